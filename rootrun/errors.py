@@ -1,0 +1,54 @@
+"""Failures that a person can act on: each has a cause and a next step."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class RootrunError(Exception):
+    """Bad input or set-up."""
+
+    exit_code = 2
+
+    def __init__(self, cause: str, hint: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n  Hint: {self.hint}" if self.hint else self.cause
+
+
+class Paused(RootrunError):
+    """The run cannot go on for now: budget, quota or an outage."""
+
+    exit_code = 4
+
+
+class NeedsPerson(Exception):
+    """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    line: int
+    cause: str
+    hint: str
+
+
+class FileError(RootrunError):
+    """Every problem in one file, in line order."""
+
+    def __init__(self, file: str, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(f"{file}:{p.line}: {p.cause}\n  Hint: {p.hint}" for p in self.problems))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A hint for a name that is not among the known ones."""
+    names = list(known)
+    if close := difflib.get_close_matches(word.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    if not names:
+        return "None is defined."
+    return f"Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."

@@ -1,0 +1,1 @@
+"""The graph: its nodes, its file and its schedule."""

@@ -1,0 +1,127 @@
+"""Reading a graph file, and listing all that is wrong with it at once."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from rootrun.config import Config
+from rootrun.errors import suggest
+from rootrun.graph.nodes import Graph, Node
+from rootrun.paths import WriteSet
+from rootrun.yamlfile import Section, Text, Where, YamlFile, invalid
+
+_BRANCH = re.compile(r"(?!.*(\.\.|\.lock(/|$)|\.$))\w[\w.+-]*(/\w[\w.+-]*)*")
+
+
+def _branch_name(name: str) -> str:
+    if not _BRANCH.fullmatch(name) or len(name) > 100:
+        raise invalid(f"'{name}' cannot name a branch.", "Set `name:` to letters, digits, '-' and '_'.")
+    return name
+
+
+class _Header(Section):
+    name: Annotated[Text, AfterValidator(_branch_name)]
+    base: Text | None = None
+    issue: Text | None = None
+    plan: Text | None = None
+    overlap: bool = True
+    nodes: Any = None
+
+
+def load_graph(path: Path, root: Path, config: Config) -> Graph:
+    """Read a graph. `root` is the user's checkout, where its plan and issue are."""
+    file = YamlFile(path)
+    stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
+    header = file.section(_Header, {"name": stem} | file.data, ())
+    entries = _entries(file)
+    nodes = {}
+    for id, (where, data) in entries.items():
+        if node := file.section(Node, {"overlap": header.overlap if header else True} | data, where):
+            nodes[id] = node
+        for role in ("specialist", "reviewer"):
+            if isinstance(name := data.get(role), str) and name not in config.agents:
+                file.report((*where, role), f"Unknown agent '{name}'.", suggest(name, config.agents))
+    depth = _depths(file, entries)
+    issue, plan = _document(file, root, "issue"), _document(file, root, "plan")
+    file.raise_problems()
+    assert header
+    writes = {id: _with_implied(WriteSet(node.writes), config) for id, node in nodes.items()}
+    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan)
+
+
+def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
+    """Each node's place and raw data, by id, from a list or a mapping."""
+    listed = file.data.get("nodes")
+    if not listed or isinstance(listed, str):
+        file.report(("nodes",), "The graph has no nodes.", "List them under `nodes:`.")
+        return {}
+    entries: dict[str, tuple[Where, dict[str, Any]]] = {}
+    for key, data in listed.items() if isinstance(listed, dict) else enumerate(listed):
+        where = ("nodes", key)
+        if not isinstance(data, dict):
+            file.report(where, "A node must be a mapping.", "Give it id, intent, acceptance and writes.")
+            continue
+        if isinstance(key, str) and data.setdefault("id", key) != key:
+            file.report((*where, "id"), f"Node '{key}' has a second id.", "Remove the `id:` line.")
+        id = data.get("id")
+        if not isinstance(id, str):
+            file.section(Node, data, where)
+        elif id.strip() in entries:
+            file.report((*where, "id"), f"Duplicate id '{id}'.", "Give each node its own id.")
+            file.section(Node, data, where)
+        else:
+            entries[id.strip()] = where, data
+    return entries
+
+
+def _depths(file: YamlFile, entries: dict[str, tuple[Where, dict[str, Any]]]) -> dict[str, int]:
+    """Check the deps, and measure the longest path from each node."""
+    import networkx as nx
+
+    edges: nx.DiGraph[str] = nx.DiGraph()
+    edges.add_nodes_from(entries)
+    for id, (where, data) in entries.items():
+        deps = data.get("deps", [])
+        for index, dep in enumerate(deps if isinstance(deps, list) else [deps]):
+            if not isinstance(dep, str):
+                continue
+            if dep.strip() in entries:
+                edges.add_edge(id, dep.strip())
+            else:
+                hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries)
+                file.report((*where, "deps", index), f"Node '{id}' depends on unknown node '{dep}'.", hint)
+    knots = [k for k in nx.strongly_connected_components(edges) if len(k) > 1 or edges.has_edge(*k, *k)]
+    for knot in knots:
+        cycle = [
+            edge[0] for edge in nx.find_cycle(edges.subgraph(knot), next(filter(knot.__contains__, edges)))
+        ]
+        cause = f"These nodes depend on each other in a cycle: {' -> '.join([*cycle, cycle[0]])}."
+        file.report((*entries[cycle[0]][0], "deps"), cause, "Remove one of these deps, or join the nodes.")
+    depth: dict[str, int] = {}
+    for id in () if knots else nx.topological_sort(edges):
+        depth[id] = 1 + max((depth[child] for child in edges.predecessors(id)), default=0)
+    return depth
+
+
+def _document(file: YamlFile, root: Path, key: str) -> str:
+    name = file.data.get(key)
+    if not isinstance(name, str):
+        return ""
+    try:
+        return (root / name.strip()).read_text("utf-8-sig", "replace")
+    except OSError as error:
+        hint = "Give a file's path from the repository root."
+        file.report((key,), f"Cannot read the {key} '{name}': {error.strerror}.", hint)
+        return ""
+
+
+def _with_implied(writes: WriteSet, config: Config) -> WriteSet:
+    while True:
+        implied = [
+            p for key, paths in config.implies.items() if writes.meeting(WriteSet([key])) for p in paths
+        ]
+        if set(implied) <= set(writes.patterns):
+            return writes
+        writes |= implied

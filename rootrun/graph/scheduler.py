@@ -1,0 +1,152 @@
+"""Who may run now. No git, clock or model: the drain, `check` and `status` all ask this object.
+
+Write sets decide who runs together; deps decide only the order of landing. Two things are handed out:
+a *hold* on a write set, kept from start to landing, and a *slot*, kept while an agent is at work.
+
+Invariant: a node holds only while each of its unlanded deps holds. Following deps from any holder
+therefore ends at one that can land, which is why there is no deadlock.
+"""
+
+from bisect import insort
+from collections.abc import Iterable
+
+from rootrun.graph.nodes import Graph
+
+
+class Scheduler:
+    def __init__(self, graph: Graph, jobs: int, landed: Iterable[str] = ()) -> None:
+        self.graph = graph
+        self.jobs = jobs
+        self.writes = dict(graph.writes)
+        self.landed = set(landed)
+        self.holding: dict[str, None] = {}  # in order of arrival, so that explanations are stable
+        self.working: set[str] = set()  # these have a slot
+        self.gating: set[str] = set()
+        self.aside: set[str] = set()  # escalated or skipped
+        self._rank = {id: (-graph.depth[id], index) for index, id in enumerate(graph.nodes)}
+        self._children: dict[str, list[str]] = {id: [] for id in graph.nodes}
+        for id, node in graph.nodes.items():
+            for dep in set(node.deps):
+                self._children[dep].append(id)
+        unlanded = (id for id in graph.nodes if id not in self.landed)
+        self._ready = self._ranked(id for id in unlanded if not self.unlanded_deps(id))
+
+    def start(self) -> list[str]:
+        """Give out the free slots: to holders that can go on, then to ready nodes, then to early ones."""
+        before = set(self.working)
+        for id in self._ranked(self.holding):
+            if self._has_slot() and self._idle(id) and not self.unlanded_deps(id):
+                self.working.add(id)
+        for id in self._ready:
+            if not self._has_slot():
+                break
+            self._try(id)
+        while self._has_slot() and any(self._try(id) for id in self._early_candidates()):
+            pass
+        return self._ranked(self.working - before)
+
+    def stop(self, id: str) -> None:
+        """The node is doing nothing for now. If it still holds, it is parked."""
+        self.working.discard(id)
+        self.gating.discard(id)
+
+    def gate(self, id: str) -> None:
+        self.working.discard(id)
+        self.gating.add(id)
+
+    def land(self, id: str) -> None:
+        self.landed.add(id)
+        del self.holding[id]
+        self._ready.remove(id)
+        for child in self._children[id]:
+            if child not in self.landed and not self.unlanded_deps(child):
+                insort(self._ready, child, key=self._rank.__getitem__)
+
+    def set_aside(self, id: str) -> None:
+        self.aside.add(id)
+        self.let_go(id)
+
+    def let_go(self, id: str) -> None:
+        """End the node's hold, and those of the early starters behind it."""
+        todo = [id]
+        while todo:
+            if (id := todo.pop()) in self.holding:
+                del self.holding[id]
+                todo += self._children[id]
+
+    def widen(self, id: str, paths: Iterable[str]) -> None:
+        """Add to a write set. Early starters in the way are evicted; behind others, the node requeues."""
+        self.writes[id] |= paths
+        if id not in self.holding:
+            return
+        rivals = [other for other in self.holding if other != id and self._meet(id, other)]
+        if self.unlanded_deps(id) or not all(map(self.unlanded_deps, rivals)):
+            rivals = [id] if rivals else []
+        for rival in rivals:
+            self.let_go(rival)
+
+    def unlanded_deps(self, id: str) -> list[str]:
+        return [dep for dep in self.graph.nodes[id].deps if dep not in self.landed]
+
+    def behind(self, ids: Iterable[str]) -> dict[str, str]:
+        """The unlanded nodes that cannot land before one of these, each with the one that stops it."""
+        found: dict[str, str] = {}
+        todo = [(id, id) for id in ids]
+        for id, cause in todo:
+            for child in self._children[id]:
+                if child not in found and child not in self.landed:
+                    found[child] = cause
+                    todo.append((child, cause))
+        return found
+
+    def why(self, id: str) -> str:
+        """Why an idle node is not working: the rest of a sentence that starts with its id."""
+        if id not in self.holding and (obstacle := self._obstacle(id)):
+            return obstacle
+        if id in self.holding and (deps := self.unlanded_deps(id)):
+            return f"is parked until {', '.join(deps)} {'lands' if len(deps) == 1 else 'land'}"
+        return "can start" if self._has_slot() else f"waits for a free job (jobs: {self.jobs})"
+
+    def _obstacle(self, id: str) -> str | None:
+        """The start rule: what, other than a slot, keeps this node from taking a hold."""
+        deps = self.unlanded_deps(id)
+        if deps and not self.graph.nodes[id].overlap:
+            return f"waits for {deps[0]} to land: overlap is off"
+        for other in self.holding:
+            if clash := self._meet(id, other):
+                return f"waits for {other}: {clash}"
+        if not deps:
+            return None
+        for dep in deps:
+            if dep not in self.holding:
+                return f"waits for {dep} to start"
+        if sum(1 for other in self.holding if self.unlanded_deps(other)) >= self.jobs - 1:
+            return f"waits for {deps[0]} to land: no room to start early (jobs: {self.jobs})"
+        for other in self._ready:
+            if other not in self.holding and other not in self.aside and (clash := self._meet(id, other)):
+                return f"waits for {other}: {clash}"
+        return None
+
+    def _try(self, id: str) -> bool:
+        if id in self.holding or id in self.aside or not self._idle(id) or self._obstacle(id):
+            return False
+        self.holding[id] = None
+        self.working.add(id)
+        return True
+
+    def _early_candidates(self) -> list[str]:
+        return self._ranked({child for id in self.holding for child in self._children[id]} - self.landed)
+
+    def _meet(self, id: str, other: str) -> str | None:
+        if not (pair := self.writes[id].meeting(self.writes[other])):
+            return None
+        return f"both write {pair[0]}" if pair[0] == pair[1] else f"{pair[0]} overlaps {pair[1]}"
+
+    def _idle(self, id: str) -> bool:
+        return id not in self.working and id not in self.gating
+
+    def _has_slot(self) -> bool:
+        return len(self.working) < self.jobs
+
+    def _ranked(self, ids: Iterable[str]) -> list[str]:
+        return sorted(ids, key=self._rank.__getitem__)

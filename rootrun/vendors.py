@@ -1,0 +1,58 @@
+"""Who serves models, and who trained them."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Vendor:
+    wire: Literal["anthropic", "responses", "chat"]
+    url: str = ""
+    key_env: str = ""
+    prices: str | None = None  # its id in genai-prices
+    default_model: str = ""  # used when no config names one
+
+
+# In order of preference for the default roles.
+VENDORS = {
+    "anthropic": Vendor(
+        "anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "anthropic", "claude-opus-5-5"
+    ),
+    "openai": Vendor("responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "openai", "gpt-6.2-sol"),
+    "google": Vendor(
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "google",
+        "gemini-4-neon",
+    ),
+    "xai": Vendor("chat", "https://api.x.ai/v1", "XAI_API_KEY", "x-ai", "grok-4.7"),
+    "deepseek": Vendor("chat", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek", "deepseek-v4-pro"),
+    "mistral": Vendor(
+        "chat", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral", "mistral-large-latest"
+    ),
+    "openrouter": Vendor("chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter"),
+    "ollama": Vendor("chat", "http://127.0.0.1:11434/v1"),
+    "chat": Vendor("chat"),
+}
+
+_FAMILIES = {
+    "anthropic": "anthropic|claude",
+    "openai": r"openai|gpt|chatgpt|codex|o\d",
+    "google": "google|gemini|gemma",
+    "xai": "x-?ai|grok",
+    "deepseek": "deepseek",
+    "mistral": "(?:mi[sx]|code?s|devs|magis|minis)tral",
+    "qwen": "qwen|qwq|alibaba",
+    "meta": "meta|llama|codellama",
+    "moonshot": "moonshot|kimi",
+    "zai": "z-?ai|zhipu|glm",
+}
+_FAMILY = re.compile("|".join(rf"(?<![a-z])(?P<{f}>{words})(?![a-z])" for f, words in _FAMILIES.items()))
+
+
+def family_of(model: str) -> str:
+    """The family that a model's id shows, or ''. Leading path segments can name hosts, so are ignored."""
+    match = _FAMILY.search(model.lower().rpartition("/")[2])
+    return (match.lastgroup or "") if match else ""

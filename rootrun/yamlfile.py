@@ -1,0 +1,174 @@
+"""Reading a YAML file into validated values, with the line of every problem.
+
+Scalars stay text until a field asks for a number or a flag, so `2.10` and `no` are not mangled.
+"""
+
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails, PydanticCustomError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from rootrun.errors import FileError, Problem, RootrunError, suggest
+
+MAX_BYTES = 10_000_000
+MAX_VALUES = 500_000  # counted after aliases are expanded
+
+Where = tuple[str | int, ...]
+T = TypeVar("T")
+S = TypeVar("S", bound="Section")
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+_QUOTE = "Put quotes around text that holds ': ', or that starts with * ` @ [ or {."
+_SHAPES = {"string_type": "text", "tuple_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def invalid(cause: str, hint: str) -> PydanticCustomError:
+    """The error for a field's validator to raise."""
+    return PydanticCustomError("invalid", "{cause}", {"cause": cause, "hint": hint})
+
+
+class YamlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problems: list[Problem] = []
+        self._lines: dict[Where, int] = {(): 1}
+        self._values = 0
+        try:
+            data = self._plain(root, ()) if (root := self._compose()) else {}
+        except RecursionError:
+            raise self._fatal(1, "It is nested without end.", "Does an alias refer to itself?") from None
+        if not isinstance(data, dict):
+            raise self._fatal(1, "The file must be a mapping.", "Write `key: value` lines, as in the README.")
+        # x- keys are a place to define anchors.
+        self.data: dict[str, Any] = {key: value for key, value in data.items() if not key.startswith("x-")}
+
+    def report(self, where: Where, cause: str, hint: str) -> None:
+        while where not in self._lines:
+            where = where[:-1]
+        self.problems.append(Problem(self._lines[where], cause, hint))
+
+    def section(self, kind: type[S], data: object, where: Where) -> S | None:
+        """The data as a `kind`, or None once its problems are reported."""
+        try:
+            return kind.model_validate(data)
+        except ValidationError as failure:
+            for error in failure.errors():
+                self.report((*where, *error["loc"]), *_explain(error, kind, where))
+            return None
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise FileError(str(self.path), self.problems)
+
+    def _fatal(self, line: int, cause: str, hint: str) -> FileError:
+        return FileError(str(self.path), [Problem(line, cause, hint)])
+
+    def _compose(self) -> Node | None:
+        try:
+            with self.path.open("rb") as file:
+                raw = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise RootrunError(f"Cannot read {self.path}: {error.strerror}.", "Check the path.") from None
+        if len(raw) > MAX_BYTES:
+            raise self._fatal(1, f"The file is over {MAX_BYTES:,} bytes.", "Split it.")
+        try:
+            documents: list[Node] = [d for d in YAML(typ="safe", pure=True).compose_all(raw) if d.value]
+        except ReaderError as error:
+            line = raw.count(b"\n", 0, error.position) + 1
+            raise self._fatal(line, f"This is not UTF-8 text: {error.reason}.", "Save it as UTF-8.") from None
+        except MarkedYAMLError as error:
+            hint = f"Indent evenly, with spaces. {_QUOTE}"
+            raise self._fatal(
+                error.problem_mark.line + 1, f"Not valid YAML: {error.problem}.", hint
+            ) from None
+        if len(documents) > 1:
+            line = documents[1].start_mark.line + 1
+            raise self._fatal(line, "A second YAML document starts here.", "Remove the `---` above it.")
+        return documents[0] if documents else None
+
+    def _plain(self, node: Node, where: Where) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self._fatal(1, f"The file expands to over {MAX_VALUES:,} values.", "Nest fewer aliases.")
+        self._lines.setdefault(where, node.start_mark.line + 1)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, where)
+        if isinstance(node, SequenceNode):
+            items = [item for item in _flatten(node) if item.value != ""]
+            return [self._plain(item, (*where, index)) for index, item in enumerate(items)]
+        return unicodedata.normalize("NFC", node.value)
+
+    def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        seen: set[str] = set()
+        merged: list[Node] = []
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            name = unicodedata.normalize("NFC", key.value).strip() if isinstance(key.value, str) else None
+            if name is None:
+                self.problems.append(Problem(line, "A key must be text.", _QUOTE))
+            elif name == "<<":
+                merged += value.value if isinstance(value, SequenceNode) else [value]
+            elif name in seen:
+                self.problems.append(Problem(line, f"Duplicate key '{name}'.", "Remove or rename one."))
+            else:
+                seen.add(name)
+                self._lines.setdefault((*where, name), line)
+                if name == "id" or not str(value.tag).endswith(":null"):
+                    values[name] = self._plain(value, (*where, name))
+                elif where == ("nodes",):
+                    values[name] = {}  # a node with nothing under it is an error, not an absence
+        for source in merged:
+            if isinstance(source, MappingNode):
+                values = {k: v for k, v in self._plain(source, where).items() if k not in seen} | values
+            else:
+                self.report(where, "`<<` needs a mapping.", "Point it at an anchor on a mapping.")
+        return values
+
+
+def _flatten(node: SequenceNode) -> list[Node]:
+    """An alias of a list, inside a list, stands for its items: `[*docs, setup.py]`."""
+    items: list[Node] = []
+    for item in node.value:
+        items += item.value if isinstance(item, SequenceNode) and item.anchor else [item]
+    return items
+
+
+def _explain(error: ErrorDetails, kind: type[Section], where: Where) -> tuple[str, str]:
+    key = next((part for part in reversed((*where, *error["loc"])) if isinstance(part, str)), "the file")
+    match error["type"]:
+        case "invalid":
+            return error["ctx"]["cause"], error["ctx"]["hint"]
+        case "missing":
+            return f"'{key}' is missing.", f"Add `{key}:` with a value."
+        case "extra_forbidden":
+            return f"Unknown key '{key}'.", suggest(key, _keys_at(kind, error["loc"][:-1]))
+        case "too_short" | "string_too_short":
+            return f"'{key}' is empty.", "Give it a value."
+        case shape if shape in _SHAPES:
+            hint = (
+                _QUOTE if shape == "string_type" else "Check the indentation and the space after each colon."
+            )
+            return f"'{key}' must be {_SHAPES[shape]} here.", hint
+    return f"'{key}' cannot be {error['input']!r}.", f"{error['msg']}."
+
+
+def _keys_at(kind: type[Section], where: Where) -> list[str]:
+    """The keys allowed in the section that lies at `where` inside a `kind`."""
+    for part in where:
+        field = kind.model_fields.get(str(part))
+        inner = (field.annotation, *get_args(field.annotation)) if field else ()
+        kind = next((k for k in inner if isinstance(k, type) and issubclass(k, Section)), kind)
+    return list(kind.model_fields)
