@@ -1,0 +1,9 @@
+"""A strict, scripted stand-in for the Messages, Responses and Chat Completions APIs.
+
+It shares no code with rootrun, so that one misreading of a wire cannot pass on both sides.
+"""
+
+from .script import Call, Fail, Request, Say
+from .server import Server
+
+__all__ = ["Call", "Fail", "Request", "Say", "Server"]
