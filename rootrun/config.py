@@ -78,6 +78,7 @@ class Limits(Section):
     turn_minutes: PositiveFloat = 60
     gate_minutes: PositiveFloat = 60
     fixes: Annotated[int, Field(ge=0)] = 3
+    retries: Annotated[int, Field(ge=0)] = 6
 
 
 class Config(Section):

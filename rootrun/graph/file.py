@@ -30,8 +30,11 @@ class _Header(Section):
     nodes: Any = None
 
 
-def load_graph(path: Path, root: Path, config: Config) -> Graph:
-    """Read a graph. `root` is the user's checkout, where its plan and issue are."""
+def load_graph(path: Path, root: Path, config: Config, to_run: bool = True) -> Graph:
+    """Read a graph. `root` is the user's checkout, where its plan and issue are.
+
+    Those documents, and the agents that nodes name, matter only if it is `to_run`.
+    """
     file = YamlFile(path)
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(_Header, {"name": stem} | file.data, ())
@@ -40,11 +43,11 @@ def load_graph(path: Path, root: Path, config: Config) -> Graph:
     for id, (where, data) in entries.items():
         if node := file.section(Node, {"overlap": header.overlap if header else True} | data, where):
             nodes[id] = node
-        for role in ("specialist", "reviewer"):
+        for role in ("specialist", "reviewer") if to_run else ():
             if isinstance(name := data.get(role), str) and name not in config.agents:
                 file.report((*where, role), f"Unknown agent '{name}'.", suggest(name, config.agents))
     depth = _depths(file, entries)
-    issue, plan = _document(file, root, "issue"), _document(file, root, "plan")
+    issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
     writes = {id: _with_implied(WriteSet(node.writes), config) for id, node in nodes.items()}

@@ -63,10 +63,6 @@ class Graph:
     issue: str = ""  # the documents' text, fixed when the graph is read
     plan: str = ""
 
-    @property
-    def branch(self) -> str:
-        return f"rootrun/{self.name}"
-
     def ancestors(self, id: str) -> list[str]:
         """All that a node depends on, nearest first."""
         found, seen = [id], {id}

@@ -1,0 +1,139 @@
+"""The gate: the hooks that a person's `git commit` would hit, and the shim that proves they ran."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rootrun.errors import RootrunError
+from rootrun.git.program import LOCAL_VARIABLES, fields, git
+from rootrun.git.repo import Repo
+from rootrun.paths import WriteSet
+
+PRE_COMMIT_CONFIG = ".pre-commit-config.yaml"
+OFFERED_GATE = ".rootrun/gate.py"
+_LEFTHOOK = [f"{dot}lefthook.{end}" for dot in ("", ".") for end in ("yml", "yaml", "toml", "json")]
+_CONFIGS = [PRE_COMMIT_CONFIG, ".pre-commit-config.yml", "prek.toml", ".husky/pre-commit", *_LEFTHOOK]
+
+# post-commit is left out: the commit that the gate makes is not the one that is published.
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_BYPASSES = ("SKIP", "PREK_SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE", "PRE_COMMIT_ALLOW_NO_CONFIG")
+
+# Without the unset, a test that calls `git init` from the hook marks the user's repository bare.
+_SHIM = """\
+#!/bin/sh
+proof=$ROOTRUN_PROOF
+unset ROOTRUN_PROOF {variables}
+{command} "$@"
+status=$?
+echo "{name}=$status" >> "$proof"
+exit $status
+"""
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A gate as it stood when the drain started."""
+
+    shims: Path  # for core.hooksPath
+    carried: dict[str, Path]  # ignored files that the hooks need in each worktree, and where they are kept
+    files: WriteSet  # a node may write these only if it names them
+
+
+def has_gate(repo: Repo) -> bool:
+    return (_hooks_folder(repo) / "pre-commit").exists() or bool(_configs(repo))
+
+
+def fix_gate(repo: Repo, base: str, folder: Path) -> Gate:
+    """Find the gate, refuse one that would not really run on `base`, and copy it into `folder`."""
+    hooks = _hooks_folder(repo)
+    in_tree = _in_checkout(repo, hooks)
+    shutil.rmtree(folder, ignore_errors=True)
+    copy, shims = folder / "copy" / "hooks", folder / "shims"
+    shims.mkdir(parents=True)
+    if hooks.is_dir():
+        shutil.copytree(hooks, copy, ignore_dangling_symlinks=True)
+    ignored = _ignored_files(repo, in_tree) if in_tree else []
+    committed, commands = [*_configs(repo)], {}
+    for name in _HOOKS:
+        if not os.access(hooks / name, os.X_OK):
+            continue
+        # A hook that lives in the checkout runs from the worktree, as it would for a person working there.
+        tracked = f"{in_tree}/{name}" if in_tree else _in_checkout(repo, (hooks / name).resolve())
+        if tracked and not in_tree and _ignored_files(repo, tracked):
+            tracked = None
+        commands[name] = [f"./{tracked}" if tracked else str(copy / name)]
+        committed += [tracked] if tracked and tracked not in ignored else []
+    if "pre-commit" not in commands:
+        commands["pre-commit"] = _without_hook(repo, hooks / "pre-commit")
+    else:
+        _refuse_stub(repo, hooks / "pre-commit")
+    if (repo.root / OFFERED_GATE).exists():
+        committed.append(OFFERED_GATE)
+    _refuse_uncommitted(repo, base, committed)
+    for name, command in commands.items():
+        variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
+        (shims / name).write_text(_SHIM.format(name=name, variables=variables, command=shlex.join(command)))
+        (shims / name).chmod(0o755)
+    carried = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
+    return Gate(shims, carried, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])]))
+
+
+def _hooks_folder(repo: Repo) -> Path:
+    folder = git(repo.root, "rev-parse", "--git-path", "hooks", hooks=True)
+    return Path(os.path.normpath(repo.root / folder))
+
+
+def _configs(repo: Repo) -> list[str]:
+    return [name for name in _CONFIGS if (repo.root / name).exists()]
+
+
+def _in_checkout(repo: Repo, path: Path) -> str | None:
+    inside = path.is_relative_to(repo.root) and not path.is_relative_to(repo.git_dir)
+    return str(path.relative_to(repo.root)) if inside else None
+
+
+def _ignored_files(repo: Repo, under: str) -> list[str]:
+    return fields(
+        git(repo.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", under)
+    )
+
+
+def _without_hook(repo: Repo, hook: Path) -> list[str]:
+    if hook.exists():
+        raise RootrunError(
+            f"{hook} is not executable, so git skips it.", f"chmod +x {shlex.quote(str(hook))}"
+        )
+    configs = _configs(repo)
+    if PRE_COMMIT_CONFIG in configs:
+        # -P: a folder called pre_commit in the worktree must not stand in for the real one.
+        return [sys.executable, "-P", "-m", "pre_commit", "run"]
+    if configs:
+        hint = "Run your hook manager's install command, such as `npx husky` or `lefthook install`."
+        raise RootrunError(f"There is a {configs[0]}, but its pre-commit hook is not installed.", hint)
+    raise RootrunError(
+        "This repository has no pre-commit hook, and that hook is rootrun's only gate.",
+        "Run `rootrun init` to add one.",
+    )
+
+
+def _refuse_stub(repo: Repo, hook: Path) -> None:
+    """Hook managers install a stub that exits 0 when it has no configuration."""
+    text = hook.read_bytes()
+    is_husky = hook.parent.match(".husky/_")
+    generated = is_husky or any(mark in text for mark in (b"generated by pre", b"call_lefthook"))
+    if not _configs(repo) and generated:
+        cause = f"{hook} was installed by a hook manager, but its configuration is missing."
+        raise RootrunError(cause, "Add the configuration, or delete the hook and run `rootrun init`.")
+
+
+def _refuse_uncommitted(repo: Repo, base: str, paths: list[str]) -> None:
+    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--", *paths)
+    edited = [entry[3:] for entry in fields(git(repo.root, *status))] if paths else []
+    if missing := edited + [path for path in paths if repo.read(base, path) is None]:
+        raise RootrunError(
+            f"{missing[0]} is part of the gate, but is not committed in the commit that the run builds on.",
+            "Commit it there: worktrees see only what is committed.",
+        )

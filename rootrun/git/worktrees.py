@@ -1,0 +1,162 @@
+"""Detached worktrees, pooled and kept outside the user's checkout."""
+
+import hashlib
+import itertools
+import json
+import os
+import re
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from rootrun.errors import RootrunError
+from rootrun.git.program import fields, git, git_async
+from rootrun.git.repo import Repo
+from rootrun.text import slug
+
+MAX_FURNITURE = 2000
+
+
+@dataclass
+class Label:
+    """What a worktree is for. It is kept in the worktree's own git folder, so it outlives a drain."""
+
+    graph: str
+    holder: str | None = None  # the ref that keeps the work of the node that is using it
+    work: str | None = None  # the snapshot that the files grew from; None while the runner rewrites them
+    furniture: list[str] = field(default_factory=list)  # what setup and the includes left: in no commit
+
+
+class Worktree:
+    def __init__(self, repo: Repo, path: Path, git_dir: Path, label: Label) -> None:
+        self.repo = repo
+        self.path = path
+        self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
+        self.label = label
+        self.git_dir = git_dir
+
+    def mark(self, work: str | None) -> None:
+        """Say which snapshot the files stand for, and keep it under the holder's ref."""
+        if work and self.label.holder:
+            self.repo.set_ref(self.label.holder, work)
+        self.label.work = work
+        draft = self.git_dir / "rootrun.json.new"
+        draft.write_text(json.dumps(asdict(self.label)))
+        draft.replace(self.git_dir / "rootrun.json")
+
+    async def check_out(self, work: str, parent: str) -> None:
+        """Make the files and index `work`, and HEAD `parent`. Only furniture is left lying about."""
+        self.mark(None)
+        await git_async(self.path, "checkout", "--quiet", "--force", "--detach", work)
+        await git_async(self.path, "reset", "--quiet", "--soft", parent)
+        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
+        await git_async(self.path, "clean", "-ffdxq", *keep)
+
+    async def write_tree(self, parent: str, *, new_files: bool) -> str:
+        """The tree that the files now make, whatever an agent did to HEAD."""
+        await git_async(self.path, "add", "--all" if new_files else "--update")
+        tree = await git_async(self.path, "write-tree")
+        changed = self.repo.changed(self.repo.snapshot(tree, parent)) if self.label.furniture else []
+        if strays := [p for p in changed if self._is_furniture(p) and self.repo.read(parent, p) is None]:
+            listed = "".join(f"{path}\0" for path in strays)
+            await git_async(self.path, "update-index", "--force-remove", "-z", "--stdin", stdin=listed)
+            tree = await git_async(self.path, "write-tree")
+        return tree
+
+    async def adopt_furniture(self) -> bool:
+        """Keep all that is untracked now. Returns whether tracked files were changed as well."""
+        args = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
+        entries = fields(await git_async(self.path, *args))
+        # A leftover __pycache__ keeps a deleted package importable.
+        found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
+        if len(found) > MAX_FURNITURE:
+            cause = f"Setup leaves over {MAX_FURNITURE} loose files, such as {found[0]}."
+            raise RootrunError(cause, "List their folders in .gitignore.")
+        self.label.furniture = found
+        return any(entry[1] not in " ?!" for entry in entries)
+
+    def _is_furniture(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{kept}/") for kept in self.label.furniture)
+
+
+class Pool:
+    """One graph's worktrees. Only the holder of that graph's drain lock may use it."""
+
+    def __init__(self, repo: Repo, graph: str) -> None:
+        self.repo = repo
+        self.graph = graph
+        home = Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun"))
+        digest = hashlib.sha256(bytes(repo.git_dir)).hexdigest()[:8]
+        self.folder = home.expanduser().resolve() / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
+        self.worktrees = [tree for tree in registered(repo) if tree.label.graph == graph]
+        self._free = [t for t in self.worktrees if not t.label.holder and t.path.parent == self.folder]
+
+    def held_by(self, holder: str) -> Worktree | None:
+        return next((t for t in self.worktrees if t.label.holder == holder and _is_whole(t)), None)
+
+    def take(self, holder: str | None, commit: str) -> Worktree:
+        """The holder's own worktree if it still has one, or else a free one, whose files mean nothing."""
+        tree = self.held_by(holder) if holder else None
+        while not tree or not _is_whole(tree):
+            tree = self._free.pop() if self._free else self._add(commit)
+        if not holder or tree.label.holder != holder:
+            tree.label.holder = holder
+            tree.mark(None)
+            shutil.rmtree(tree.scratch, ignore_errors=True)
+        tree.scratch.mkdir(exist_ok=True)
+        return tree
+
+    def release(self, tree: Worktree) -> None:
+        tree.label.holder = None
+        if _is_whole(tree):
+            tree.mark(None)
+            self._free.append(tree)
+
+    def remove(self, tree: Worktree) -> None:
+        tree.label.holder = None
+        tree.mark(None)  # first, so that half-deleted files are never taken for work
+        with self.repo.lock():
+            for folder in (tree.path, tree.scratch, tree.git_dir):
+                shutil.rmtree(folder, ignore_errors=True)
+        self.worktrees.remove(tree)
+
+    def _add(self, commit: str) -> Worktree:
+        for lost in [tree for tree in self.worktrees if not _is_whole(tree)]:
+            self.remove(lost)
+        self._free = [tree for tree in self._free if tree in self.worktrees]
+        used = {tree.path for tree in self.worktrees}
+        path = next(p for n in itertools.count(1) if (p := self.folder / str(n)) not in used)
+        shutil.rmtree(path, ignore_errors=True)
+        with self.repo.lock():
+            git(self.repo.root, "worktree", "add", "-ff", "--detach", "--no-checkout", str(path), commit)
+        tree = Worktree(
+            self.repo, path, Path(git(path, "rev-parse", "--absolute-git-dir")), Label(self.graph)
+        )
+        self.worktrees.append(tree)
+        return tree
+
+
+def registered(repo: Repo) -> list[Worktree]:
+    """Every worktree of rootrun's in this repository, wherever ROOTRUN_HOME pointed when it was made."""
+    found = []
+    for label in sorted(repo.git_dir.glob("worktrees/*/rootrun.json")):
+        dot_git = label.parent / label.with_name("gitdir").read_text().removesuffix("\n")
+        found.append(
+            Worktree(repo, dot_git.resolve().parent, label.parent, Label(**json.loads(label.read_text())))
+        )
+    return found
+
+
+def _is_whole(tree: Worktree) -> bool:
+    return (tree.path / ".git").is_file()
+
+
+def included_files(repo: Repo) -> dict[str, Path]:
+    """The ignored files and folders that .worktreeinclude lists, and where each is in the checkout."""
+    if not (repo.root / ".worktreeinclude").exists():
+        return {}
+    args = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-from=.worktreeinclude")
+    ignored = git(repo.root, "check-ignore", "-z", "--stdin", stdin=git(repo.root, *args), check=False)
+    return {path.rstrip("/"): repo.root / path for path in fields(ignored)}

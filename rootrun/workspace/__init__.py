@@ -1,0 +1,50 @@
+"""Where a node's files are, and where its commands run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Output:
+    status: int | None  # None: stopped at its deadline
+    text: str  # a bounded excerpt that names the whole log
+    last_line: str = ""  # of standard output, for a command agent
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the gate made of a snapshot."""
+
+    green: bool
+    work: str  # the snapshot after the hook: another one if the hook rewrote files
+    message: str  # the commit message after the commit-msg hook
+    output: str
+
+
+class Workspace(Protocol):
+    @property
+    def path(self) -> str: ...
+
+    async def run(self, command: str, timeout: float) -> Output:
+        """Run a model's shell command, without API keys."""
+
+    async def run_agent(self, command: Sequence[str], env: Mapping[str, str], stdin: str) -> Output:
+        """Run one of the user's own programs, with the user's environment."""
+
+    async def read(self, path: str) -> bytes:
+        """Raises OSError for a path that is outside, as for one that is missing."""
+
+    async def write(self, path: str, content: bytes) -> None: ...
+
+    async def keep(self, name: str, text: str) -> str:
+        """Put text where `read` can reach it but no commit will, and say where."""
+
+    async def snapshot(self) -> str:
+        """Save the files as they stand."""
+
+    async def move(self, work: str) -> str | None:
+        """Replace the files with a snapshot and run setup. Returns setup's output if that failed."""
+
+    async def commit(self, work: str, message: str) -> Verdict:
+        """Put exactly this snapshot through `git commit`. Nothing is published."""

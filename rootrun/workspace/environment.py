@@ -1,0 +1,51 @@
+"""The environment for code that a model wrote or asked for: no API keys, and the worktree's own code."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from rootrun.git.program import without_git_variables
+
+_KEY_ENDINGS = ("_API_KEY", "_ADMIN_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+
+# Where this Python imports from: its path, and the projects that are installed editable.
+_PROBE = """
+import importlib.metadata as m, json, sys, urllib.parse as u
+links = [json.loads(d.read_text("direct_url.json") or "{}") for d in m.distributions()]
+editable = [u.unquote(u.urlparse(x["url"]).path) for x in links if x.get("dir_info", {}).get("editable")]
+print(json.dumps([p for p in sys.path if p] + [p + end for p in editable for end in ("/src", "")]))
+"""
+
+
+class Environment:
+    def __init__(self, checkout: Path, key_names: Iterable[str]) -> None:
+        env = without_git_variables()
+        secret = {name for name in env if name.endswith(_KEY_ENDINGS)} | set(key_names)
+        keys = {env[name] for name in secret if len(env.get(name, "")) >= 8}
+        self._env = {n: v for n, v in env.items() if n not in secret and not any(key in v for key in keys)}
+        for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # installers would write to the user's own
+            self._env.pop(name, None)
+        self._imported = _imported_from(checkout)
+
+    def of(self, worktree: Path) -> dict[str, str]:
+        env = self._env | {"PWD": str(worktree), "ROOTRUN_SLOT": worktree.name, "GIT_TERMINAL_PROMPT": "0"}
+        # An editable install of the user's checkout would make tests pass on code that is not the node's.
+        for name, first in (("PATH", [".venv/bin", "node_modules/.bin"]), ("PYTHONPATH", self._imported)):
+            if first:
+                paths = [str(worktree / path) for path in first]
+                env[name] = os.pathsep.join(filter(None, [*paths, env.get(name)]))
+        return env
+
+
+def _imported_from(checkout: Path) -> list[str]:
+    """The folders of the checkout that the user's Pythons import from."""
+    found: dict[str, None] = {}
+    for python in {shutil.which("python3"), shutil.which(checkout / ".venv/bin/python")} - {None}:
+        probe = subprocess.run([str(python), "-c", _PROBE], cwd="/", capture_output=True)
+        for path in (Path(entry).resolve() for entry in json.loads(probe.stdout or "[]")):
+            if path.is_dir() and path.is_relative_to(checkout) and not path.match("*-packages"):
+                found[str(path.relative_to(checkout))] = None
+    return list(found)
