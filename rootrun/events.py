@@ -1,0 +1,180 @@
+"""What can happen in a run. Status, spend, resume and the terminal are all folds of these.
+
+Stored logs must keep opening: add events and defaulted fields freely, but rename or remove none.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Step = Literal["implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"]
+State = Literal[
+    "pending", "active", "waiting", "reviewing", "gating", "landed", "escalated", "blocked", "skipped"
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    severity: str
+    claim: str
+    evidence: str
+    path: str | None = None
+    line: int | None = None
+    strays: list[str] = field(default_factory=list)  # set on the runner's own write-set finding
+
+
+@dataclass(frozen=True)
+class Ruling:
+    finding: str
+    uphold: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    finding: str
+    action: Literal["fixed", "rebutted"]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int  # cached tokens included
+    output: int  # reasoning included
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True)
+class Event:
+    pass
+
+
+@dataclass(frozen=True)
+class DrainStarted(Event):
+    base: str
+    jobs: int
+    budget_usd: float
+    roles: dict[str, str]
+    version: str
+    prompts: str  # a hash of the prompt files
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class NodeEvent(Event):
+    node: str
+
+
+@dataclass(frozen=True)
+class Entered(NodeEvent):
+    state: State
+    doing: str = ""
+
+
+@dataclass(frozen=True)
+class Acted(NodeEvent):
+    """A tool call, a retry or the like: for watchers only."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Reserved(NodeEvent):
+    """The most that a call can cost. It counts as spent until the call is charged."""
+
+    call: str
+    usd: float
+
+
+@dataclass(frozen=True)
+class Charged(NodeEvent):
+    call: str
+    usd: float
+    role: str
+    model: str
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Progress(NodeEvent):
+    """An event that moves a node along its protocol."""
+
+
+@dataclass(frozen=True)
+class Began(Progress):
+    """Work starts on this version of the node's text."""
+
+    text: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Moved(Progress):
+    """The work moved from `since` onto a tip that has its deps, or conflicts with it."""
+
+    since: str
+    conflicts: list[str]
+
+
+@dataclass(frozen=True)
+class Answered(Progress):
+    step: Step
+    agent: str
+    status: str
+    message: str
+    replies: list[Reply]
+    recheck: bool
+
+
+@dataclass(frozen=True)
+class Reviewed(Progress):
+    step: Step
+    agent: str
+    work: str
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Strayed(Progress):
+    """The final tree has paths outside the write set."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Ruled(Progress):
+    agent: str
+    rulings: list[Ruling]
+
+
+@dataclass(frozen=True)
+class Widened(Progress):
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class Gated(Progress):
+    work: str
+    result: Literal["green", "red", "rewrote"]
+    output: str
+
+
+@dataclass(frozen=True)
+class Escalated(Progress):
+    reason: str
+    worktree: str
+
+
+@dataclass(frozen=True)
+class Resolved(Progress):
+    action: Literal["guide", "accept", "skip"]
+    guidance: str = ""
+
+
+@dataclass(frozen=True)
+class Landed(Progress):
+    commit: str

@@ -1,0 +1,1 @@
+"""The event log, and what is folded from it."""

@@ -1,0 +1,89 @@
+"""One append-only event log per graph. `drain` and `resolve` may write to it at the same time."""
+
+import fcntl
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from pydantic import TypeAdapter
+
+from rootrun import events
+from rootrun.errors import RootrunError
+from rootrun.events import Event
+from rootrun.record.state import RunState
+from rootrun.text import slug
+
+VERSION = 1
+
+
+class Log:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "events.jsonl"
+        self.state = RunState()
+        self.listeners: list[Callable[[Event], None]] = []
+        self._offset = 0
+        self._lines = 0
+        self.refresh()
+
+    def transcripts(self, node: str) -> Path:
+        return self.folder / "transcripts" / slug(node)
+
+    def refresh(self) -> None:
+        """Take in what other processes have appended."""
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                self._read_on(file)
+
+    def append(self, event: Event) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            self._read_on(file)
+            file.truncate(self._offset)  # a writer that was killed may have left half a line
+            entries = [] if self._offset else [{"rootrun": "events", "version": VERSION}]
+            entries.append({"event": type(event).__name__, "at": round(time.time(), 3), **asdict(event)})
+            file.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
+            file.flush()
+            self._read_on(file)
+
+    def restart(self, archive: Path) -> None:
+        """Move the log and the transcripts beside it to `archive`, and begin an empty one."""
+        if self.folder.exists():
+            self.folder.rename(archive)
+        self.state, self._offset, self._lines = RunState(), 0, 0
+
+    def _read_on(self, file: IO[bytes]) -> None:
+        file.seek(self._offset)
+        for line in file:
+            if not line.endswith(b"\n"):
+                break
+            self._offset += len(line)
+            self._lines += 1
+            try:
+                entry = json.loads(line)
+                if self._lines == 1:
+                    self._check_version(entry["version"])
+                    continue
+                event, at = _reader(entry["event"]).validate_python(entry), entry["at"]
+            except (ValueError, KeyError, TypeError, AttributeError):
+                raise RootrunError(
+                    f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown.",
+                    "Mend or delete the line. Landed nodes and saved work are in git, not in this file.",
+                ) from None
+            self.state.apply(event, at)
+            for listener in self.listeners:
+                listener(event)
+
+    def _check_version(self, version: int) -> None:
+        if version > VERSION:
+            raise RootrunError(f"{self.path} was written by a newer rootrun.", "Upgrade rootrun.")
+
+
+@cache
+def _reader(name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(getattr(events, name))

@@ -1,0 +1,181 @@
+"""What is known about a run: the fold of its events. It holds facts; run/protocol.py draws conclusions."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from rootrun import events as ev
+
+
+@dataclass
+class Dispute:
+    """One finding, and what came of it."""
+
+    finding: ev.Finding
+    ruling: ev.Ruling | None = None
+    reply: ev.Reply | None = None
+    open: bool = True  # until it is dismissed, rechecked or set aside by a person
+
+
+@dataclass
+class Attempt:
+    """A node's way towards one commit."""
+
+    text: dict[str, Any] | None = None  # the version of the node that is being worked on
+    earlier_text: dict[str, Any] | None = None  # if the specialist has yet to hear of a change
+    implemented: bool = False
+    message: str = ""
+    unchanged: bool = False
+    behind: str | None = None  # where the work sat before it moved, until the specialist has caught up
+    conflicts: list[str] = field(default_factory=list)
+    reviewed: str | None = None  # the snapshot that the reviewer last saw
+    recheck_due: bool = False
+    disputes: dict[str, Dispute] = field(default_factory=dict)
+    rebutted: bool = False  # this round's one rebuttal is used
+    widened: list[str] = field(default_factory=list)
+    red: ev.Gated | None = None
+    fixes: int = 0  # in this round
+    edited_for_hook: bool = False
+    fix_unreviewed: bool = False
+    guidance: list[str] = field(default_factory=list)
+    guidance_due: bool = False
+    accepted: bool = False
+    agents: dict[str, str] = field(default_factory=dict)  # who last answered in each role
+
+    @property
+    def unruled(self) -> list[Dispute]:
+        return [d for d in self.disputes.values() if d.open and not d.ruling]
+
+    @property
+    def upheld(self) -> list[Dispute]:
+        return [d for d in self.disputes.values() if d.open and d.ruling]
+
+    def apply(self, event: ev.Progress) -> None:
+        match event:
+            case ev.Began():
+                self.earlier_text, self.text = self.earlier_text or self.text, event.text
+                self._new_round()
+                self._close(self.unruled + self.upheld)
+                self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
+            case ev.Moved():
+                self.behind = self.behind or event.since
+                self.conflicts = sorted({*self.conflicts, *event.conflicts})
+                self.reviewed, self.accepted = None, False
+            case ev.Answered():
+                self._answered(event)
+            case ev.Reviewed():
+                self.agents["reviewer"] = event.agent
+                self.reviewed, self.recheck_due, self.fix_unreviewed = event.work, False, False
+                self._close(self.upheld)
+                self.disputes |= {finding.id: Dispute(finding) for finding in event.findings}
+            case ev.Strayed():
+                self.disputes[event.finding.id] = Dispute(event.finding)
+            case ev.Ruled():
+                for ruling in event.rulings:
+                    dispute = self.disputes[ruling.finding]
+                    dispute.ruling, dispute.open = ruling, ruling.uphold
+                    self.widened += [] if ruling.uphold else dispute.finding.strays
+            case ev.Widened():
+                self.widened += event.paths
+            case ev.Gated(result="red"):
+                self.red = event
+            case ev.Resolved(action="guide"):
+                self._new_round()
+                self.guidance.append(event.guidance)
+                self.guidance_due = True
+                if not (self.upheld or self.red):
+                    self.implemented, self.reviewed = False, None
+            case ev.Resolved(action="accept"):
+                self._close(self.unruled + self.upheld)
+                self.accepted = self.implemented = True
+                self.behind, self.conflicts, self.red, self.recheck_due = None, [], None, False
+
+    def _answered(self, event: ev.Answered) -> None:
+        self.agents["specialist"] = event.agent
+        self.implemented, self.guidance_due, self.unchanged = True, False, event.status == "unchanged"
+        self.behind, self.conflicts, self.red, self.earlier_text = None, [], None, None
+        self.message = event.message
+        self.recheck_due |= event.recheck
+        self.rebutted |= event.step == "reconcile"
+        if event.step == "fix":
+            self.fixes += 1
+            self.edited_for_hook = self.fix_unreviewed = True
+        for reply in event.replies:
+            self.disputes[reply.finding].reply = reply
+
+    def _new_round(self) -> None:
+        self.rebutted, self.fixes, self.accepted = False, 0, False
+
+    def _close(self, disputes: list[Dispute]) -> None:
+        for dispute in disputes:
+            dispute.open = False
+
+
+@dataclass
+class NodeRecord:
+    attempt: Attempt = field(default_factory=Attempt)
+    turn: int = 0  # counts progress, so that a turn that is resumed can be told from a new one
+    landed: ev.Landed | None = None
+    escalation: ev.Escalated | None = None
+    skipped: bool = False
+    state: ev.State = "pending"
+    doing: str = ""
+    seconds: float = 0  # of work
+    updated: float = 0
+    spend: float = 0
+    forgiven: float = 0  # spend before a person last answered, which the node's ceiling leaves out
+
+    @property
+    def busy(self) -> bool:
+        return self.state in ("active", "reviewing", "gating")
+
+    def apply(self, event: ev.NodeEvent, at: float) -> None:
+        self.seconds += at - self.updated if self.busy else 0
+        self.updated = at
+        match event:
+            case ev.Entered():
+                self.state, self.doing = event.state, event.doing
+            case ev.Acted():
+                self.doing = event.text
+            case ev.Began():
+                if self.landed:  # a person took its commit off the branch
+                    self.attempt = Attempt()
+                self.landed, self.escalation, self.skipped, self.forgiven = None, None, False, self.spend
+            case ev.Escalated():
+                self.escalation, self.state = event, "pending"
+            case ev.Resolved():
+                self.escalation, self.skipped, self.forgiven = None, event.action == "skip", self.spend
+            case ev.Landed():
+                self.landed, self.state = event, "pending"
+        if isinstance(event, ev.Progress):
+            self.turn += 1
+            self.attempt.apply(event)
+
+
+class RunState:
+    def __init__(self) -> None:
+        self.drain: ev.DrainStarted | None = None  # the latest
+        self.nodes: defaultdict[str, NodeRecord] = defaultdict(NodeRecord)
+        self.spend = 0.0  # charges, and reservations that have no charge yet
+        self.reserved: dict[str, ev.Reserved] = {}  # this drain's calls in flight
+
+    def apply(self, event: ev.Event, at: float) -> None:
+        match event:
+            case ev.DrainStarted():
+                self.drain = event
+                self.reserved.clear()  # nobody will report on those calls now, so they stay spent
+                for record in self.nodes.values():
+                    record.state = "pending"
+            case ev.Reserved():
+                self.reserved[event.call] = event
+                self._spend(event.node, event.usd)
+            case ev.Charged():
+                reservation = self.reserved.pop(event.call, None)
+                self._spend(event.node, event.usd - (reservation.usd if reservation else 0))
+        if isinstance(event, ev.NodeEvent):
+            self.nodes[event.node].apply(event, at)
+
+    def _spend(self, node: str, usd: float) -> None:
+        # Rounding keeps float dust from piling up over many reservations.
+        self.spend = round(self.spend + usd, 9)
+        self.nodes[node].spend = round(self.nodes[node].spend + usd, 9)
