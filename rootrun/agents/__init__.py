@@ -1,0 +1,1 @@
+"""Who answers: a model in a tool loop, or a command."""

@@ -1,0 +1,58 @@
+"""Any program as an agent: the prompt on standard input, the answer on the last line of standard output."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from rootrun.agents.turn import TRIES, Turn, TurnFailed
+from rootrun.errors import RootrunError
+
+
+class CommandAgent:
+    def __init__(self, name: str, command: Sequence[str], root: Path) -> None:
+        # A relative program is the checkout's copy: it need not be committed, and no node can change it.
+        program = shutil.which(root / Path(command[0]).expanduser() if "/" in command[0] else command[0])
+        if not program:
+            raise RootrunError(
+                f"Agent '{name}' cannot start: {command[0]} is not a program.", "Check its command."
+            )
+        self.label = name
+        self._command = [str(Path(program).absolute()), *command[1:]]
+
+    async def take(self, turn: Turn) -> str:
+        env = {
+            "ROOTRUN_ROLE": turn.role,
+            "ROOTRUN_STEP": turn.step,
+            "ROOTRUN_NODE": turn.node,
+            "ROOTRUN_REQUEST": await turn.workspace.keep("request.json", json.dumps(turn.request)),
+        }
+        prompt = (
+            f"{turn.system}\n\n{turn.prompt}\n\n## Your answer\n\nEnd your output with one line that holds "
+            f"a JSON object of this schema:\n\n{json.dumps(turn.schema)}\n"
+        )
+        if turn.correction:
+            prompt += f"\nYour last answer could not be used. {turn.correction}\n"
+        # Failing before its deps have landed is how a simple program says `wait`, so once is enough.
+        for _ in range(1 if turn.early else TRIES):
+            try:
+                done = await turn.workspace.run_agent(self._command, env, prompt)
+            except OSError as error:
+                raise RootrunError(
+                    f"Agent '{self.label}' cannot start: {error}", "Check its command."
+                ) from None
+            if done.status == 0:
+                if turn.role == "specialist" and not _is_object(done.last_line):
+                    return '{"status": "ready"}'
+                return done.last_line
+        raise TurnFailed(f"The {turn.role} failed {TRIES} times, last with exit {done.status}:\n{done.text}")
+
+    async def close(self) -> None:
+        pass
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False

@@ -1,0 +1,154 @@
+"""A model's tools. Each is its arguments, its description (the docstring) and what it does."""
+
+import inspect
+import re
+import shlex
+from typing import ClassVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from rootrun.agents.turn import explain, schema_of
+from rootrun.models.messages import Call, Result, Tool
+from rootrun.workspace import Workspace
+
+PAGE_CHARACTERS = 50_000
+LINE_CHARACTERS = 2000
+
+
+class Refusal(Exception):
+    """The text is for the model, and says how to retry."""
+
+
+class Action(BaseModel):
+    writes: ClassVar[bool] = False
+
+    async def run(self, workspace: Workspace) -> str:
+        raise NotImplementedError
+
+
+class Read(Action):
+    """Read a text file, with line numbers. A long file comes in pages. For folders, use search."""
+
+    path: str = Field(description="From the repository root, or a log's path that you were given.")
+    offset: int = Field(1, ge=1, description="The first line to show.")
+    limit: int = Field(2000, ge=1, description="How many lines to show.")
+
+    async def run(self, workspace: Workspace) -> str:
+        data = await workspace.read(self.path)
+        if b"\0" in data[:8000]:
+            return f"{self.path} is binary, {len(data):,} bytes."
+        lines = data.splitlines()
+        page, size = [], 0
+        for number, raw in enumerate(lines[self.offset - 1 :][: self.limit], self.offset):
+            line = raw.decode("utf-8-sig", "replace")
+            cut = f" [... {len(line) - LINE_CHARACTERS:,} more characters]" if line[LINE_CHARACTERS:] else ""
+            page.append(f"{number}\t{line[:LINE_CHARACTERS]}{cut}")
+            if (size := size + len(page[-1])) > PAGE_CHARACTERS:
+                break
+        if (after := self.offset + len(page)) <= len(lines):
+            page.append(f"[The file has {len(lines)} lines. Read on with offset {after}.]")
+        return "\n".join(page) or f"[The file has {len(lines)} lines.]"
+
+
+class Search(Action):
+    """Find the lines that match a pattern, as path:line:text. Without a pattern, list the files."""
+
+    pattern: str = Field("", description="A POSIX extended regular expression, as for `grep -E`.")
+    path: str = Field(".", description="A folder, a file or a glob such as `*.py`.")
+    ignore_case: bool = False
+
+    async def run(self, workspace: Workspace) -> str:
+        grep = [
+            "grep",
+            "--no-color",
+            "--untracked",
+            "-inIE" if self.ignore_case else "-nIE",
+            "-e",
+            self.pattern,
+        ]
+        listing = ["ls-files", "--cached", "--others", "--exclude-standard"]
+        command = ["git", "-c", "core.quotePath=false", *(grep if self.pattern else listing)]
+        done = await workspace.run(shlex.join([*command, "--", self.path or "."]), timeout=60)
+        if done.status not in (0, 1):
+            raise Refusal(done.text or "The search took too long; narrow its path.")
+        return done.text or "Nothing matches."
+
+
+class Write(Action):
+    """Create a file, and its folders, or replace the whole of it. To change part of a file, use edit."""
+
+    writes = True
+    path: str = Field(description="From the repository root.")
+    content: str
+
+    async def run(self, workspace: Workspace) -> str:
+        await workspace.write(self.path, self.content.encode())
+        return f"Wrote {self.path}."
+
+
+class Edit(Action):
+    """Replace one piece of a file. `old` must occur exactly once, so include enough lines around it."""
+
+    writes = True
+    path: str = Field(description="From the repository root.")
+    old: str = Field(min_length=1, description="The exact text, indentation included, without line numbers.")
+    new: str
+
+    async def run(self, workspace: Workspace) -> str:
+        # Working on bytes leaves the rest of the file as it is, whatever its encoding and line ends.
+        data = await workspace.read(self.path)
+        old = re.compile(rb"\r?\n".join(map(re.escape, re.split(rb"\r?\n", self.old.encode()))))
+        found = list(old.finditer(data))
+        if not found:
+            raise Refusal(f"`old` is not in {self.path}. Read the file again and copy the text exactly.")
+        if len(found) > 1:
+            lines = ", ".join(str(data.count(b"\n", 0, match.start()) + 1) for match in found[:10])
+            raise Refusal(
+                f"`old` occurs {len(found)} times, at lines {lines}. Include more of what is around it."
+            )
+        start, end = found[0].span()
+        line_end = re.compile(rb"\r?\n").search(data, start) or re.search(rb"\r?\n", data)
+        new = re.sub(rb"\r?\n", line_end[0] if line_end else b"\n", self.new.encode())
+        await workspace.write(self.path, data[:start] + new + data[end:])
+        return f"Edited {self.path}."
+
+
+class Bash(Action):
+    """Run a command in a fresh bash at the repository root, with no input.
+
+    Nothing carries over between calls but files, and background processes end when the command does.
+    """
+
+    writes = True
+    command: str
+    timeout: int = Field(300, ge=1, le=3600, description="In seconds, 3600 at most.")
+
+    async def run(self, workspace: Workspace) -> str:
+        done = await workspace.run(self.command, self.timeout)
+        if done.status is None:
+            return f"{done.text}\n[Stopped after {self.timeout} s. Pass a longer timeout if it needs one.]"
+        return f"{done.text}\n[exit {done.status}]".lstrip("\n")
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace, can_write: bool) -> None:
+        self._workspace = workspace
+        kinds = (Read, Search, Write, Edit, Bash)
+        self._kinds = {kind.__name__.lower(): kind for kind in kinds if can_write or not kind.writes}
+        self.tools = [Tool(name, inspect.getdoc(k) or "", schema_of(k)) for name, k in self._kinds.items()]
+
+    async def run(self, call: Call) -> Result:
+        try:
+            if call.name not in self._kinds:
+                raise Refusal(
+                    f"You have no tool '{call.name}'. Yours are {', '.join(self._kinds)} and submit."
+                )
+            action = self._kinds[call.name].model_validate_json(call.arguments or "{}")
+            return Result(call.id, await action.run(self._workspace))
+        except ValidationError as error:
+            problem = f"The arguments do not fit: {explain(error)}"
+        except OSError as error:
+            problem = f"{call.name} failed: {error.strerror}."
+        except (Refusal, ValueError) as error:  # ValueError: a NUL in a path or command
+            problem = str(error)
+        return Result(call.id, f"Error: {problem}", error=True)

@@ -1,0 +1,1 @@
+"""Models at the wire: neutral messages, one adapter per protocol, and prices."""

@@ -1,0 +1,100 @@
+"""The Anthropic Messages API."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import anthropic
+
+from rootrun.events import Usage
+from rootrun.models import messages as m
+
+_STOPS: dict[str, m.Stop] = {
+    "end_turn": "done",
+    "tool_use": "done",
+    "stop_sequence": "done",
+    "max_tokens": "truncated",
+    "pause_turn": "unfinished",
+    "refusal": "refused",
+    "model_context_window_exceeded": "context_full",
+}
+_NO_ADAPTIVE_THINKING = re.compile(r"claude-(3|\w+-4(-[015])?(-\d{8})?$)")
+_CACHE = {"type": "ephemeral"}
+
+
+class AnthropicMessages:
+    def __init__(self, endpoint: m.Endpoint) -> None:
+        self._endpoint = endpoint
+        self._client = anthropic.AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, max_retries=0)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def complete(
+        self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
+    ) -> m.Completion:
+        request: dict[str, Any] = {
+            "model": self._endpoint.model,
+            "max_tokens": self._endpoint.max_tokens,
+            # One cache point after the part that all nodes share, and one that follows the conversation.
+            "system": [{"type": "text", "text": system, "cache_control": _CACHE}],
+            "cache_control": _CACHE,
+            "tools": [
+                {"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools
+            ],
+            "messages": _messages(history),
+        }
+        if not _NO_ADAPTIVE_THINKING.match(self._endpoint.model):
+            request["thinking"] = {"type": "adaptive"}
+        if self._endpoint.effort:
+            request["output_config"] = {"effort": self._endpoint.effort}
+        try:
+            async with self._client.messages.stream(**request) as stream:
+                if "message_stop" not in {event.type async for event in stream}:
+                    raise m.cut_short()
+                return _completion(await stream.get_final_message())
+        except anthropic.APIStatusError as error:
+            raise m.http_failure(error.status_code, str(error.body), error.response.headers) from None
+        except anthropic.APIConnectionError as error:
+            raise m.connection_failure(error) from None
+        except ValueError as error:  # the SDK could not parse what was streamed
+            raise m.CallFailed("transient", str(error)) from None
+
+
+def _messages(history: Sequence[m.Message]) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = []
+    for entry in history:
+        blocks: list[dict[str, Any]]
+        match entry:
+            case m.Completion():
+                role, blocks = "assistant", entry.wire
+            case m.Prompt():
+                role, blocks = "user", [{"type": "text", "text": entry.text}]
+            case m.Result():
+                result = {"tool_use_id": entry.call, "content": entry.text, "is_error": entry.error}
+                role, blocks = "user", [{"type": "tool_result", **result}]
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += blocks
+        elif blocks:
+            messages.append({"role": role, "content": list(blocks)})
+    return messages
+
+
+def _completion(message: anthropic.types.Message) -> m.Completion:
+    if message.stop_reason not in _STOPS:  # schema_enforcement_failed, or one that is newer than we are
+        raise m.CallFailed("transient", f"The reply was discarded: its stop reason is {message.stop_reason}.")
+    blocks = [b for b in message.content if b.type != "text" or b.text.strip()]  # blank text cannot go back
+    text = [b.text for b in blocks if b.type == "text"]
+    if message.stop_details and message.stop_details.explanation:
+        text.append(message.stop_details.explanation)
+    read, written = message.usage.cache_read_input_tokens or 0, message.usage.cache_creation_input_tokens or 0
+    return m.Completion(
+        stop=_STOPS[message.stop_reason],
+        text="\n".join(text),
+        calls=[m.Call(b.id, b.name, json.dumps(b.input)) for b in blocks if b.type == "tool_use"],
+        wire=[
+            {k: v for k, v in b.to_dict(exclude_none=True).items() if k != "parsed_output"} for b in blocks
+        ],
+        usage=Usage(message.usage.input_tokens + read + written, message.usage.output_tokens, read, written),
+    )

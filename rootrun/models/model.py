@@ -1,0 +1,71 @@
+"""A configured model: where it is served, and what it costs."""
+
+import os
+from functools import cached_property
+
+from rootrun.config import AgentConfig
+from rootrun.errors import RootrunError
+from rootrun.events import Usage
+from rootrun.models.messages import Endpoint, Wire
+from rootrun.vendors import VENDORS
+
+
+class Model:
+    """Making one checks its key and price, so that a run fails before it spends."""
+
+    def __init__(self, name: str, config: AgentConfig) -> None:
+        self.config = config
+        self.vendor = VENDORS[config.vendor]
+        self.key_env = config.api_key_env or self.vendor.key_env
+        key = os.environ.get(self.key_env, "").strip()
+        if self.key_env and not key:
+            raise RootrunError(f"Agent '{name}' needs {self.key_env}, which is not set.", "Export it.")
+        url = config.base_url or os.environ.get(f"{config.vendor.upper()}_BASE_URL") or self.vendor.url
+        max_tokens = config.max_tokens or (16_000 if self.vendor.wire == "chat" else 32_000)
+        self.endpoint = Endpoint(config.model_id, config.trained_by, url, key, max_tokens, config.effort)
+        try:
+            self.worst_case(1)
+        except LookupError:
+            raise RootrunError(
+                f"The price of {config.model} is not known, so its spend could not be capped.",
+                f"Give agent '{name}' a `price: {{input: 0, output: 0}}`, in USD per million tokens.",
+            ) from None
+
+    @cached_property
+    def wire(self) -> Wire:
+        """Each SDK takes seconds to import, so only those in use are."""
+        if self.vendor.wire == "anthropic":
+            from rootrun.models.anthropic_messages import AnthropicMessages
+
+            return AnthropicMessages(self.endpoint)
+        if self.vendor.wire == "responses":
+            from rootrun.models.openai_responses import OpenAIResponses
+
+            return OpenAIResponses(self.endpoint)
+        from rootrun.models.chat_completions import ChatCompletions
+
+        return ChatCompletions(self.endpoint)
+
+    async def close(self) -> None:
+        if "wire" in vars(self):
+            await self.wire.close()
+
+    def cost(self, usage: Usage) -> float:
+        if price := self.config.price:
+            # With no cache rates given, reads get no discount and writes their usual quarter on top.
+            return ((usage.input + usage.cache_write / 4) * price.input + usage.output * price.output) / 1e6
+        import genai_prices
+
+        counts = genai_prices.Usage(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+        )
+        found = genai_prices.calc_price(counts, self.endpoint.model, provider_id=self.vendor.prices)
+        return float(found.total_price)
+
+    def worst_case(self, input_tokens: int) -> float:
+        """A call that misses the cache and writes to its output limit."""
+        output = self.endpoint.max_tokens
+        return max(self.cost(Usage(input_tokens, output, cache_write=n)) for n in (0, input_tokens))

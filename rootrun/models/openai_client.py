@@ -1,0 +1,33 @@
+"""What the two adapters on OpenAI's SDK share."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import openai
+
+from rootrun.models import messages as m
+
+
+class OpenAIClient:
+    def __init__(self, endpoint: m.Endpoint) -> None:
+        self._endpoint = endpoint
+        # Given no key, the SDK would send OPENAI_API_KEY to whatever server this is.
+        self._client = openai.AsyncOpenAI(
+            api_key=endpoint.key or "none", base_url=endpoint.url, max_retries=0
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    @asynccontextmanager
+    async def _failures(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise m.http_failure(error.status_code, str(error.body), error.response.headers) from None
+        except openai.APIConnectionError as error:
+            raise m.connection_failure(error) from None
+        except openai.APIError as error:
+            raise m.http_failure(200, str(error.body), {}) from None
+        except ValueError as error:  # the SDK could not parse what was streamed
+            raise m.CallFailed("transient", str(error)) from None

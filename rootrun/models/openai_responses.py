@@ -1,0 +1,75 @@
+"""The OpenAI Responses API."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from rootrun.events import Usage
+from rootrun.models import messages as m
+from rootrun.models.openai_client import OpenAIClient
+
+_ENDS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class OpenAIResponses(OpenAIClient):
+    async def complete(
+        self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
+    ) -> m.Completion:
+        request: dict[str, Any] = {
+            "model": self._endpoint.model,
+            "instructions": system,
+            "input": [item for entry in history for item in _items(entry)],
+            "tools": [
+                {"type": "function", "name": t.name, "description": t.description}
+                | {"parameters": t.schema, "strict": False}
+                for t in tools
+            ],
+            "max_output_tokens": self._endpoint.max_tokens,
+            "prompt_cache_key": hashlib.sha256(system.encode()).hexdigest()[:32],
+            "store": False,
+        }
+        if self._endpoint.effort:
+            request["reasoning"] = {"effort": self._endpoint.effort}
+        # The SDK's own stream helper raises on an incomplete reply, and adds fields that cannot go back.
+        async with self._failures(), await self._client.responses.create(stream=True, **request) as stream:
+            async for event in stream:
+                if event.type == "error":
+                    raise m.http_failure(200, f"{event.code}: {event.message}", {})
+                if event.type in _ENDS:
+                    body: Any = event.to_dict(warnings=False)
+                    return _completion(body["response"])
+        raise m.cut_short()
+
+
+def _items(entry: m.Message) -> list[dict[str, Any]]:
+    match entry:
+        case m.Completion():
+            return entry.wire
+        case m.Prompt():
+            return [{"role": "user", "content": entry.text}]
+        case m.Result():
+            return [{"type": "function_call_output", "call_id": entry.call, "output": entry.text}]
+
+
+def _completion(response: dict[str, Any]) -> m.Completion:
+    if response["status"] not in ("completed", "incomplete"):
+        raise m.http_failure(200, str(response.get("error") or f"The reply was {response['status']}."), {})
+    items = list(response.get("output") or [])
+    while items and items[-1]["type"] == "reasoning":  # it cannot go back without the item that it led to
+        items.pop()
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    refused = reason == "content_filter" or any(part["type"] == "refusal" for part in parts)
+    calls = [item for item in items if item["type"] == "function_call"]
+    usage = None
+    if counts := response.get("usage"):
+        cache = counts.get("input_tokens_details") or {}
+        read, written = cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0
+        usage = Usage(counts.get("input_tokens") or 0, counts.get("output_tokens") or 0, read, written)
+    return m.Completion(
+        stop="refused" if refused else "done" if response["status"] == "completed" else "truncated",
+        text="\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
+        calls=[m.Call(call["call_id"], call["name"], call["arguments"]) for call in calls],
+        wire=items,
+        usage=usage,
+    )
