@@ -1,0 +1,47 @@
+"""The typed answers. Their descriptions reach models as part of the schema."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Reply(BaseModel):
+    finding: str = Field(description="The finding's id, such as F1.")
+    action: Literal["fixed", "rebutted"]
+    note: str = Field(
+        default="", description="What you changed, or the evidence that the finding is mistaken."
+    )
+
+
+class Work(BaseModel):
+    status: Literal["ready", "wait", "unchanged", "blocked"]
+    message: str = Field(
+        default="",
+        description="For ready: the commit message for the node's whole change; leave it out to keep your "
+        "earlier one. For any other status: why.",
+    )
+    replies: list[Reply] | None = Field(
+        default=None, description="One for each upheld finding that you were given."
+    )
+
+
+class Finding(BaseModel):
+    severity: Literal["high", "medium", "low"]
+    path: str | None = None
+    line: int | None = Field(default=None, description="In the file as it is after the change.")
+    claim: str = Field(min_length=1, description="What is wrong, in a sentence or two.")
+    evidence: str = Field(description="The code or the input that shows it.")
+
+
+class Review(BaseModel):
+    findings: list[Finding] = Field(description="Most severe first. Empty if you found nothing.")
+
+
+class Ruling(BaseModel):
+    finding: str = Field(description="The finding's id, such as F1.")
+    uphold: bool
+    reason: str = Field(min_length=1)
+
+
+class Rulings(BaseModel):
+    rulings: list[Ruling] = Field(description="One for each finding that you were given.")

@@ -1,0 +1,1 @@
+"""A run: setting it up, draining it, and answering it."""

@@ -1,0 +1,114 @@
+"""The drain loop: start what the scheduler allows, wait for something to happen, and repeat."""
+
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+
+import anyio
+
+from rootrun import events as ev
+from rootrun.errors import RootrunError
+from rootrun.run.clean import release
+from rootrun.run.job import Job
+from rootrun.run.node import advance
+from rootrun.run.start import Run
+from rootrun.run.train import Train
+
+POLL_SECONDS = 0.5  # for answers that `rootrun resolve` appends from another process
+
+
+class Drain:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.log = run.project.log
+        self.scheduler = run.scheduler
+        self.halt: RootrunError | None = None  # once set, nothing new starts
+        self._train = Train()
+        self._running: dict[str, anyio.CancelScope] = {}
+        self._parked: set[str] = set()
+        self._changed = anyio.Event()
+
+    async def drain(self) -> None:
+        """Returns when nothing more can be done. `halt` says if that is because of a pause or an error."""
+        self._take_stock()
+        self.log.listeners.append(self._follow)
+        async with aclosing(self.run.roster), anyio.create_task_group() as tasks:
+            while True:
+                with self._halting():
+                    self.log.refresh()
+                    self._evict()
+                for id in [] if self.halt else self.scheduler.start():
+                    self._running[id] = anyio.CancelScope()
+                    tasks.start_soon(self._run_node, id)
+                if not self._running:
+                    break
+                self._changed = anyio.Event()
+                with anyio.move_on_after(POLL_SECONDS):
+                    await self._changed.wait()
+        skipped = [id for id in self.scheduler.aside if self.log.state.nodes[id].skipped]
+        with self._halting():
+            await release(self.run.project, self.run.pool, [*skipped, *self.scheduler.behind(skipped)])
+
+    async def _run_node(self, id: str) -> None:
+        def free_slot() -> None:
+            self.scheduler.gate(id)
+            self._changed.set()
+
+        self._parked.discard(id)
+        try:
+            with self._running[id], self._halting():
+                job = Job(self.run, id)
+                await advance(job, self._train, free_slot)
+                if id in self.run.landed:
+                    self.run.pool.release(job.tree)
+                    job.repo.delete_ref(job.ref)
+        finally:
+            del self._running[id]
+            self.scheduler.stop(id)
+            self._changed.set()
+            if id in self.scheduler.holding:
+                self._parked.add(id)
+            if self.log.state.nodes[id].busy:
+                with self._halting():
+                    self.log.append(ev.Entered(id, "waiting" if id in self._parked else "pending"))
+
+    @contextmanager
+    def _halting(self) -> Iterator[None]:
+        """A pause or an error lets the other nodes finish what they have begun."""
+        try:
+            yield
+        except RootrunError as error:
+            self.halt = self.halt or error
+        except OSError as error:
+            self.halt = self.halt or RootrunError(str(error), "Mend that, then run the same command again.")
+
+    def _follow(self, event: ev.Event) -> None:
+        """Keep the scheduler in step with the log."""
+        match event:
+            case ev.Landed():
+                self.scheduler.land(event.node)
+            case ev.Escalated():
+                self.scheduler.set_aside(event.node)
+            case ev.Resolved(action="guide" | "accept"):
+                self.scheduler.aside.discard(event.node)
+        if isinstance(event, ev.Progress):
+            self._changed.set()
+
+    def _evict(self) -> None:
+        """Stop the nodes that have lost their hold. Each saves its work on the way out."""
+        for id in self._running.keys() - self.scheduler.holding.keys():
+            self._running[id].cancel()
+        for id in self._parked - self.scheduler.holding.keys():
+            self._parked.remove(id)
+            self.log.append(ev.Entered(id, "pending"))
+
+    def _take_stock(self) -> None:
+        """Carry over what earlier drains left. Editing a node's text counts as answering it."""
+        for id, record in self.log.state.nodes.items():
+            node = self.run.project.graph.nodes.get(id)
+            if not node or id in self.run.landed or record.landed:
+                continue
+            if record.attempt.text != node.text:
+                self.log.append(ev.Began(id, node.text))
+            if record.escalation or record.skipped:
+                self.scheduler.set_aside(id)
+            self.scheduler.widen(id, record.attempt.widened)

@@ -1,0 +1,161 @@
+"""A node in flight: its worktree, its saved work and its record. The protocol's steps work through this."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from typing import Any
+
+import anyio
+
+from rootrun import events as ev
+from rootrun.agents.turn import A, Role, Turn, ask, schema_of
+from rootrun.errors import RootrunError
+from rootrun.record.state import Attempt, Dispute
+from rootrun.roles.briefs import Brief, quoted
+from rootrun.run.protocol import next_step
+from rootrun.run.start import Run
+from rootrun.text import excerpt
+from rootrun.workspace import Workspace
+from rootrun.workspace.local import LocalWorkspace
+
+DIFF_CHARACTERS = 120_000
+
+
+class Job:
+    def __init__(self, run: Run, id: str) -> None:
+        self.run = run
+        self.id = id
+        self.node = run.project.graph.nodes[id]
+        self.repo = run.project.repo
+        self.log = run.project.log
+        self.record = self.log.state.nodes[id]
+        self.ref = run.project.work_ref(id)
+        self.tree = run.pool.take(self.ref, run.base)
+        self.workspace: Workspace = LocalWorkspace(self.tree, run.fittings)
+        self.ahead: list[str] = []  # the ancestors that had not landed when the work last moved
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.record.attempt
+
+    @property
+    def step(self) -> ev.Step:
+        return next_step(self.attempt, self.run.limits.fixes)
+
+    @property
+    def work(self) -> str:
+        """The latest snapshot."""
+        return str(self.repo.ref(self.ref))
+
+    async def save(self) -> None:
+        if self.tree.label.work:
+            with anyio.CancelScope(shield=True):
+                await self.workspace.snapshot()
+
+    async def bring_to_tip(self) -> None:
+        """Make the worktree show the node's work on the tip of the branch."""
+        await self.save()  # a killed drain or a person may have left edits
+        work = self.onto_tip()
+        if work != self.tree.label.work:
+            failure = await self.workspace.move(work)
+            # With changes of its own, the node may be the cause, and the gate will tell it so.
+            if failure and not self.repo.changed(work):
+                self.tree.mark(None)
+                raise RootrunError(failure, "Correct `setup:` in the config, then run the same command.")
+
+    def onto_tip(self) -> str:
+        """A snapshot of the work on the tip. If that calls for a catch-up, the record says so."""
+        tip, ancestors = self.run.project.branch.tip(), self.run.project.graph.ancestors(self.id)
+        early = self.run.scheduler.unlanded_deps(self.id)
+        self.ahead = [id for id in ancestors if early and id not in self.run.landed]
+        if not self.repo.ref(self.ref):
+            return self.repo.snapshot(self.repo.tree(tip), tip)
+        since = self.repo.parent(self.work)
+        work, conflicts = self.repo.move(self.work, tip)
+        if conflicts or (not self.attempt.accepted and self.landed_since(since, tip)):
+            self.log.append(ev.Moved(self.id, since, conflicts))
+        return work
+
+    def landed_since(self, since: str, tip: str) -> list[str]:
+        """The commits of this node's ancestors between two commits, oldest first."""
+        ancestors, landed = self.run.project.graph.ancestors(self.id), self.run.landed
+        commits = {landed[id].commit for id in ancestors if id in landed}
+        return [commit for commit in self.repo.history(tip, since) if commit in commits][::-1]
+
+    def comparable(self, earlier: str) -> str:
+        """An earlier snapshot on the work's present parent, so that a diff shows this node's edits alone."""
+        return self.repo.move(earlier, self.repo.parent(self.work))[0]
+
+    def gate_files(self, paths: list[str]) -> list[str]:
+        """Those of the paths that are part of the gate, and that the node's writes do not name."""
+        named = self.run.project.graph.writes[self.id].without_wildcards()
+        return [
+            path for path in paths if self.run.fittings.gate.files.covers(path) and not named.covers(path)
+        ]
+
+    def strays(self, work: str) -> list[str]:
+        """The changed paths that the node may not write."""
+        changed, writes = self.repo.changed(work), self.run.project.graph.writes[self.id]
+        outside = {path for path in changed if not writes.covers(path)} - set(self.attempt.widened)
+        return sorted(outside.union(self.gate_files(changed)))
+
+    def stray_finding(self, strays: list[str], number: int) -> ev.Finding:
+        listed = excerpt(", ".join(strays), 2000)
+        evidence = f"The node's writes are: {', '.join(self.run.project.graph.writes[self.id].patterns)}"
+        claim = f"The change touches paths outside the write set: {listed}"
+        return ev.Finding(f"F{number}", "high", claim, evidence, strays[0], None, strays)
+
+    @asynccontextmanager
+    async def spare_checkout(self, work: str) -> AsyncIterator[Workspace]:
+        """A throwaway copy of a snapshot. Whatever happens in it, the node's work is untouched."""
+        tree = self.run.pool.take(None, self.run.base)
+        try:
+            workspace = LocalWorkspace(tree, self.run.fittings)
+            await workspace.move(work)
+            yield workspace
+        finally:
+            self.run.pool.release(tree)
+
+    async def ask(
+        self,
+        role: Role,
+        workspace: Workspace,
+        brief: Brief,
+        facts: dict[str, Any],
+        kind: type[A],
+        check: Callable[[A], Awaitable[None]] | None = None,
+    ) -> A:
+        node = self.node.model_dump(mode="json") | {"writes": self.run.scheduler.writes[self.id].patterns}
+        facts |= {"node": node, "guidance": "\n\n".join(self.attempt.guidance)}
+        turn = Turn(
+            node=self.id,
+            role=role,
+            step=self.step,
+            number=self.record.turn,
+            system=self.run.briefs.system(role),
+            prompt=str(brief),
+            request={key: value for key, value in facts.items() if value or isinstance(value, list)},
+            schema=schema_of(kind),
+            workspace=workspace,
+            early=bool(self.ahead),
+        )
+        return await ask(
+            self.run.roster.agent(self.id, role), turn, kind, self.run.limits.turn_minutes, check
+        )
+
+    def label(self, role: Role) -> str:
+        return self.run.roster.agent(self.id, role).label
+
+
+async def shown(workspace: Workspace, name: str, diff: str) -> str:
+    """A diff for a prompt. One that is too long is cut, and the reader is told where the whole is."""
+    if len(diff) <= DIFF_CHARACTERS:
+        return quoted(diff) if diff else "Nothing."
+    where = f"The diff is too long for this prompt. Read all of it in {await workspace.keep(name, diff)}"
+    return f"{where}\n\n{quoted(excerpt(diff, DIFF_CHARACTERS))}"
+
+
+def dispute_facts(disputes: list[Dispute], replied: list[Dispute]) -> dict[str, Any]:
+    """For a command agent's request file."""
+    findings = [asdict(d.finding) | ({"ruling": d.ruling.reason} if d.ruling else {}) for d in disputes]
+    return {"findings": findings, "replies": [asdict(d.reply) for d in replied if d.reply]}

@@ -1,0 +1,60 @@
+"""Taking one node as far as it can go."""
+
+from collections.abc import Callable
+
+from rootrun import events as ev
+from rootrun.errors import NeedsPerson
+from rootrun.run.job import Job
+from rootrun.run.review import review, rule
+from rootrun.run.specialist import specialist_turn
+from rootrun.run.train import Train
+
+PREPARING = "preparing its worktree"
+
+
+async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None:
+    """Returns when the node has landed, parked, escalated or lost its hold, or needs a slot again."""
+    try:
+        try:
+            if await _work(job):
+                free_slot()
+                await train.land(job)
+        finally:
+            await job.save()
+    except NeedsPerson as trouble:
+        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path))
+
+
+async def _work(job: Job) -> bool:
+    """The steps that need an agent. True when the change is ready to commit."""
+    if job.attempt.text != job.node.text or job.record.landed:
+        job.log.append(ev.Began(job.id, job.node.text))
+    job.log.append(ev.Entered(job.id, "active", PREPARING))
+    await job.bring_to_tip()
+    while True:
+        job.run.scheduler.widen(job.id, job.attempt.widened)
+        step = job.step
+        if job.id not in job.run.scheduler.holding or (job.ahead and step != "implement"):
+            return False
+        match step:
+            case "implement" | "catch-up" | "reconcile" | "fix":
+                job.log.append(ev.Entered(job.id, "active", f"{step}, early" if job.ahead else step))
+                job.log.append(await specialist_turn(job))
+            case "review" | "recheck":
+                job.log.append(ev.Entered(job.id, "reviewing", step))
+                job.log.append(await review(job))
+            case "rule":
+                job.log.append(ev.Entered(job.id, "reviewing", step))
+                job.log.append(await rule(job))
+            case "escalate":
+                raise NeedsPerson(_impasse(job))
+            case "commit":
+                return True
+
+
+def _impasse(job: Job) -> str:
+    if upheld := job.attempt.upheld:
+        claims = " ".join(f"{d.finding.id}: {d.finding.claim}" for d in upheld)
+        return f"A finding still stands after the specialist's one reply. {claims}"
+    too = " It is red on the untouched base too." if job.run.base_red else ""
+    return f"The hook is still red, and limits.fixes ({job.run.limits.fixes}) is used up.{too}"

@@ -1,0 +1,77 @@
+"""A graph in its repository, with its branch and its log: what every command starts from."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rootrun.config import FILE_NAME, Config, load_config
+from rootrun.errors import RootrunError, suggest
+from rootrun.git.branch import Branch, Landing
+from rootrun.git.repo import Repo
+from rootrun.graph.file import load_graph
+from rootrun.record.log import Log
+from rootrun.text import slug
+
+
+class Project:
+    def __init__(self, graph: Path, config: Path | None = None, to_run: bool = False) -> None:
+        self.repo = Repo(Path.cwd())
+        self.config_path = config
+        config = config or config_file(self.repo.root)
+        self.config = load_config(config) if config else Config()
+        self.graph = load_graph(graph, self.repo.root, self.config, to_run)
+        self.branch = Branch(self.repo, self.graph.name)
+        self.folder = self.repo.folder / "runs" / slug(self.graph.name)
+        self.refs = f"refs/rootrun/{slug(self.graph.name)}"
+
+    @cached_property
+    def log(self) -> Log:
+        return Log(self.folder)
+
+    def work_ref(self, id: str) -> str:
+        return f"{self.refs}/work/{slug(id)}"
+
+    def known(self, id: str) -> str:
+        if id not in self.graph.nodes:
+            raise RootrunError(f"The graph has no node '{id}'.", suggest(id, self.graph.nodes))
+        return id
+
+    def tip(self) -> str | None:
+        """The branch's tip; in a fresh clone, the remote's."""
+        return self.repo.ref(self.branch.ref) or (None if self.log.state.drain else self.branch.fetched_tip())
+
+    def base(self) -> str | None:
+        """Where the run started, if it has."""
+        if self.log.state.drain:
+            return self.log.state.drain.base
+        tip = self.tip()
+        return tip and (self.branch.recorded_base(tip) or tip)
+
+    def landed(self) -> dict[str, Landing]:
+        """Git is the truth about this. Only when the branch is gone, merged perhaps, does the log speak."""
+        tip, base = self.tip(), self.base()
+        if tip and base:
+            return self.branch.landed(tip, base)
+        return {id: Landing(r.landed.commit, "") for id, r in self.log.state.nodes.items() if r.landed}
+
+
+def config_file(root: Path) -> Path | None:
+    return next((path for path in (root / FILE_NAME, root / "rootrun.yml") if path.exists()), None)
+
+
+@contextmanager
+def drain_lock(repo: Repo, graph: str, patience: float = 1) -> Iterator[bool]:
+    """Whether we got the graph to ourselves. The wait outlasts a `status` that is only looking."""
+    lock = FileLock(repo.folder / "locks" / slug(graph))
+    try:
+        lock.acquire(patience)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()

@@ -1,0 +1,32 @@
+r"""The node protocol.
+
+    implement -> [catch-up] -> review --no findings--------------------------------> commit -> land
+                                 \-> rule --none upheld----------------------------/   |  ^
+                                       \-> reconcile -> recheck -> [rule] --clear--/  red  fix
+                                                                      \-> upheld: escalate
+
+The next step follows from recorded facts alone, so a drain that resumes simply asks again.
+"""
+
+from rootrun.events import Step
+from rootrun.record.state import Attempt
+
+
+def next_step(attempt: Attempt, max_fixes: int) -> Step:
+    if attempt.conflicts or (attempt.behind and attempt.implemented):
+        return "catch-up"
+    if not attempt.implemented:
+        return "implement"
+    if attempt.unruled:
+        return "rule"
+    if attempt.upheld and not attempt.rebutted:
+        return "reconcile"
+    if not attempt.reviewed and not attempt.accepted:
+        return "review"
+    if attempt.recheck_due:
+        return "recheck"
+    if attempt.upheld:
+        return "escalate"
+    if attempt.red:
+        return "fix" if attempt.fixes < max_fixes or attempt.guidance_due else "escalate"
+    return "commit"

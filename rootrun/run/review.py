@@ -1,0 +1,63 @@
+"""The steps that judge a change: review, recheck and rule. Each happens in a throwaway checkout."""
+
+from rootrun import events as ev
+from rootrun.agents.turn import InvalidAnswer
+from rootrun.roles.answers import Review, Rulings
+from rootrun.roles.briefs import Brief, disputes_text, quoted
+from rootrun.run.job import Job, dispute_facts, shown
+from rootrun.workspace import Workspace
+
+
+async def review(job: Job) -> ev.Reviewed:
+    step, attempt, work = job.step, job.attempt, job.work
+    async with job.spare_checkout(work) as checkout:
+        brief = await _brief(job, checkout)
+        if attempt.upheld:
+            brief.add("Upheld findings, with the replies", quoted(disputes_text(attempt.upheld)))
+        if step == "recheck" and attempt.reviewed:
+            edits = job.repo.diff(work, job.comparable(attempt.reviewed))
+            brief.add("The edits since the review", await shown(checkout, "edits.diff", edits))
+        facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
+        answer = await job.ask("reviewer", checkout, brief, facts, Review)
+    first = len(attempt.disputes) + 1
+    findings = [ev.Finding(f"F{n}", **found.model_dump()) for n, found in enumerate(answer.findings, first)]
+    if strays := job.strays(work):
+        findings.append(job.stray_finding(strays, first + len(findings)))
+    return ev.Reviewed(job.id, step, job.label("reviewer"), work, findings)
+
+
+async def rule(job: Job) -> ev.Ruled:
+    """The rulings that the foreman gives. Any finding that it passes over comes round again."""
+    unruled = job.attempt.unruled
+    for dispute in unruled:
+        if guarded := job.gate_files(dispute.finding.strays):
+            reason = f"Only a node that names it in its writes may change the gate: {', '.join(guarded)}."
+            return ev.Ruled(job.id, "rootrun", [ev.Ruling(dispute.finding.id, True, reason)])
+    ids = [dispute.finding.id for dispute in unruled]
+
+    async def check(answer: Rulings) -> None:
+        ruled = [ruling.finding for ruling in answer.rulings if ruling.finding in ids]
+        if not ruled or len(set(ruled)) < len(ruled):
+            raise InvalidAnswer(f"Give one ruling for each of {', '.join(ids)}.")
+
+    earlier = [dispute for dispute in job.attempt.disputes.values() if dispute.ruling]
+    async with job.spare_checkout(job.work) as checkout:
+        brief = await _brief(job, checkout)
+        if earlier:
+            brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
+        brief.add("Findings to rule on", quoted(disputes_text(unruled)))
+        answer = await job.ask("foreman", checkout, brief, dispute_facts(unruled, earlier), Rulings, check)
+    rulings = [ev.Ruling(r.finding, r.uphold, r.reason) for r in answer.rulings if r.finding in ids]
+    return ev.Ruled(job.id, job.label("foreman"), rulings)
+
+
+async def _brief(job: Job, checkout: Workspace) -> Brief:
+    brief = job.run.briefs.step(job.step, job.id, job.attempt)
+    if job.attempt.unchanged:
+        lead = "The specialist changed nothing, and claims that the repository already meets the acceptance."
+        brief.add("The claim under review", lead, quoted(job.attempt.message))
+        return brief
+    if job.attempt.message:
+        brief.add("The specialist's commit message", quoted(job.attempt.message))
+    brief.add("The whole change", await shown(checkout, "change.diff", job.repo.diff(job.work)))
+    return brief

@@ -1,0 +1,98 @@
+"""The specialist's steps: implement, catch-up, reconcile and fix."""
+
+import re
+from typing import Any
+
+from rootrun import events as ev
+from rootrun.agents.turn import InvalidAnswer, TurnFailed
+from rootrun.errors import NeedsPerson
+from rootrun.roles.answers import Work
+from rootrun.roles.briefs import Brief, disputes_text, node_text, quoted
+from rootrun.run.job import Job, dispute_facts, shown
+from rootrun.text import excerpt
+
+_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/._]|[._](test|spec)\.|Tests?\.\w+$|conftest\.py$")
+_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+async def specialist_turn(job: Job) -> ev.Answered:
+    step, attempt = job.step, job.attempt
+    brief, facts = await _brief(job)
+    try:
+        answer = await job.ask("specialist", job.workspace, brief, facts, Work, lambda a: _check(job, a))
+    except TurnFailed:
+        if not job.ahead:
+            raise
+        await job.save()
+        answer = Work(status="wait")
+    if answer.status == "blocked":
+        raise NeedsPerson(f"The specialist is blocked: {answer.message}")
+    if answer.status == "unchanged" and job.repo.changed(job.work):
+        answer = Work(status="ready", replies=answer.replies)  # it can only mean that this step added nothing
+    message = "" if answer.status == "wait" else answer.message.strip()
+    if not message and attempt.unchanged == (answer.status == "unchanged"):
+        message = attempt.message
+    replies = [r for r in answer.replies or () if step == "reconcile" and r.finding in attempt.disputes]
+    return ev.Answered(
+        job.id,
+        step,
+        job.label("specialist"),
+        answer.status,
+        message,
+        [ev.Reply(r.finding, r.action, r.note) for r in replies],
+        recheck=step == "reconcile" or (step == "fix" and _fix_needs_recheck(job)),
+    )
+
+
+async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
+    attempt, briefs, repo = job.attempt, job.run.briefs, job.repo
+    brief = briefs.step(job.step, job.id, attempt)
+    facts: dict[str, Any] = {}
+    if attempt.earlier_text:
+        lead = "The node was edited after work on it began, and that work is kept. It used to read:"
+        brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
+    if job.ahead:
+        brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, job.ahead))
+    if attempt.behind and (commits := job.landed_since(attempt.behind, repo.parent(job.work))):
+        landed = "\n".join(f"{repo.message(commit)}\n{repo.diff(commit)}" for commit in commits)
+        brief.add("What has landed", await shown(job.workspace, "landed.diff", landed))
+    if attempt.conflicts:
+        brief.add("Conflicts", briefs.wording["conflicts"], quoted("\n".join(attempt.conflicts)))
+        facts["conflicts"] = attempt.conflicts
+    if job.step == "reconcile":
+        brief.add("Upheld findings", quoted(disputes_text(attempt.upheld)))
+        facts |= dispute_facts(attempt.upheld, attempt.upheld)
+    if job.step == "fix" and attempt.red:
+        brief.add("The hook's output", quoted(attempt.red.output))
+        facts["gate_output"] = attempt.red.output or "The hook failed and printed nothing."
+        if job.run.base_red:
+            lead = "The hook also fails on the untouched base, with every file staged. There it says:"
+            brief.add("The base is red too", lead, quoted(excerpt(job.run.base_red, 5000)))
+    return brief, facts
+
+
+async def _check(job: Job, answer: Work) -> None:
+    await job.save()
+    if answer.status == "blocked" or job.ahead:  # an early node is looked at after its catch-up
+        return
+    if answer.status == "wait":
+        raise InvalidAnswer(
+            "There is nothing to wait for: all deps have landed. Finish, or answer `blocked`."
+        )
+    if answer.status == "ready" and not job.repo.changed(job.work):
+        raise InvalidAnswer(
+            "It says `ready`, but no file that git would commit has changed. "
+            "Make the change, or answer `unchanged` or `blocked` and say why."
+        )
+    if marked := [
+        path for path in job.attempt.conflicts if _MARKER.search(job.repo.read(job.work, path) or b"")
+    ]:
+        raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
+
+
+def _fix_needs_recheck(job: Job) -> bool:
+    """The specialist owns a red hook, unless its fix could be hiding the failure or is new ground."""
+    assert job.attempt.red
+    before = job.comparable(job.attempt.red.work)
+    new_files = set(job.repo.changed(job.work, before)) - set(job.repo.changed(before))
+    return bool(new_files) or any(map(_TEST_FILE.search, job.repo.shrunk(job.work, before)))

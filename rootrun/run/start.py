@@ -1,0 +1,165 @@
+"""Starting or continuing a run. Whatever can be refused is refused here, before anything is spent."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rootrun import __version__
+from rootrun.agents.roster import Roster
+from rootrun.config import Limits
+from rootrun.errors import RootrunError
+from rootrun.events import DrainStarted, Landed, Notice
+from rootrun.git.branch import Landing
+from rootrun.git.gate import fix_gate
+from rootrun.git.program import GitError, git
+from rootrun.git.worktrees import Pool, included_files
+from rootrun.graph.scheduler import Scheduler
+from rootrun.record.budget import Budget
+from rootrun.roles.briefs import Briefs
+from rootrun.run.clean import release
+from rootrun.run.project import Project, drain_lock
+from rootrun.workspace.environment import Environment
+from rootrun.workspace.local import Fittings
+
+
+@dataclass
+class Run:
+    """All that one drain works with. The harness in it is fixed until the drain ends."""
+
+    project: Project
+    limits: Limits
+    base: str
+    landed: dict[str, Landing]
+    scheduler: Scheduler
+    roster: Roster
+    briefs: Briefs
+    pool: Pool
+    fittings: Fittings
+    base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
+
+
+@contextmanager
+def exclusive(project: Project) -> Iterator[None]:
+    with drain_lock(project.repo, project.graph.name) as ours:
+        if not ours:
+            cause = f"Another drain of '{project.graph.name}' is running."
+            raise RootrunError(cause, "Watch it with `rootrun status`, or stop it first.")
+        yield
+
+
+async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
+    """The caller holds `exclusive`."""
+    repo, graph, config = project.repo, project.graph, project.config
+    _refuse_unsupported(project)
+    _refuse_no_identity(project)
+    project.branch.refuse_if_checked_out()
+    base, tip, landed = _first_position(project) if fresh else _position(project)
+
+    pool = Pool(repo, graph.name)
+    gate = fix_gate(repo, tip, pool.folder / "gate")
+    budget = Budget(project.log, limits.budget_usd, limits.node_usd)
+    todo = [node for id, node in graph.nodes.items() if id not in landed]
+    roster = Roster(config, todo, repo.root, project.log, budget)
+    environment = Environment(repo.root, [a.api_key_env for a in config.agents.values() if a.api_key_env])
+    fittings = Fittings(gate, included_files(repo), config.setup, environment, limits.gate_minutes * 60)
+    briefs = Briefs(graph, repo.root)
+
+    notices = list(_notices(project, landed))
+    if fresh:
+        notices += await _put_away(project, pool)
+    else:
+        await _finish_landings(project, pool, landed)
+    if repo.ref(project.branch.ref) != tip:
+        repo.set_ref(project.branch.ref, tip)
+    roles = roster.summary()
+    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, roles, __version__, briefs.version))
+    for notice in notices:
+        project.log.append(Notice(notice))
+    return Run(
+        project, limits, base, landed, Scheduler(graph, limits.jobs, landed), roster, briefs, pool, fittings
+    )
+
+
+def _first_position(project: Project) -> tuple[str, str, dict[str, Landing]]:
+    if base := project.repo.resolve(project.graph.base or "HEAD"):
+        return base, base, {}
+    if project.graph.base:
+        raise RootrunError(f"The graph's base '{project.graph.base}' is not a commit.", "Correct `base:`.")
+    raise RootrunError("This repository has no commits.", "Make a first commit, with the gate in it.")
+
+
+def _position(project: Project) -> tuple[str, str, dict[str, Landing]]:
+    """The run's base, the branch's tip and what has landed."""
+    base, tip, landed, branch = project.base(), project.tip(), project.landed(), project.branch.name
+    if landed and not tip:
+        last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.landed else 0).landed
+        hint = (
+            f"Restore it with `git branch {branch} {last and last.commit[:12]}`, or start over with --fresh."
+        )
+        raise RootrunError(f"The branch {branch}, where this run's nodes landed, is gone.", hint)
+    if landed and not landed.keys() & project.graph.nodes.keys():
+        raise RootrunError(
+            f"The branch {branch} belongs to a graph that shares no node with this one.",
+            "Give this graph its own `name:`, or start over with --fresh, which keeps a backup.",
+        )
+    # A drain that failed before any agent answered has not tied the run to its base.
+    begun = any(r.attempt.implemented or r.spend for r in project.log.state.nodes.values())
+    if not base or (project.log.state.drain and tip in (base, None) and not begun):
+        return _first_position(project)
+    return base, tip or base, landed
+
+
+async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landing]) -> None:
+    """A drain can be killed between moving the branch and tidying up after it."""
+    await release(project, pool, landed)
+    for id in landed.keys() & project.log.state.nodes.keys():
+        project.repo.delete_ref(project.work_ref(id))
+        if not project.log.state.nodes[id].landed:
+            project.log.append(Landed(id, landed[id].commit))
+
+
+async def _put_away(project: Project, pool: Pool) -> list[str]:
+    """For --fresh: move the old run's branch, work and log out of the way."""
+    repo, stamp = project.repo, f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 1000 % 10**6:06}"
+    backup, tip = f"{project.refs}/backup/{stamp}", repo.ref(project.branch.ref)
+    await release(project, pool)
+    for ref in repo.refs(f"{project.refs}/work/"):
+        repo.set_ref(f"{backup}-work/{ref.rpartition('/')[2]}", str(repo.ref(ref)))
+        repo.delete_ref(ref)
+    if tip:
+        repo.set_ref(backup, tip)
+    project.log.restart(project.folder.with_name(f"{project.folder.name}.{stamp}"))
+    return [f"The old branch is kept as {backup}"] if tip else []
+
+
+def _refuse_unsupported(project: Project) -> None:
+    """Settings that this version reads but cannot honour, and that it would be unsafe to pass over."""
+    if project.config.sandbox == "required":
+        hint = "Run rootrun itself in a container, and set `sandbox: off`."
+        raise RootrunError("The config requires a sandbox, and this version has none.", hint)
+    for node in project.graph.nodes.values():
+        if node.approve:
+            hint = "Remove `approve:`, and read that commit before you merge the branch."
+            raise RootrunError(
+                f"Node '{node.id}' asks for approval, which this version cannot wait for.", hint
+            )
+
+
+def _refuse_no_identity(project: Project) -> None:
+    try:
+        for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            git(project.repo.root, "var", who)
+    except GitError:
+        hint = "Set user.name and user.email with `git config`."
+        raise RootrunError("Git does not know who you are, so it cannot commit.", hint) from None
+
+
+def _notices(project: Project, landed: dict[str, Landing]) -> Iterator[str]:
+    config, nodes = project.config, project.graph.nodes
+    unused = {"merge": config.merge, "deny": config.deny, "roles.council": config.roles.council}
+    unused["reads"] = tuple(path for node in nodes.values() for path in node.reads)
+    if names := [name for name, value in unused.items() if value]:
+        yield f"This version does not act on: {', '.join(names)}."
+    if edited := [id for id, landing in landed.items() if id in nodes and landing.spec != nodes[id].spec]:
+        yield f"Edited since landing, and not redone: {', '.join(edited)}. Add a node for the further change."

@@ -1,0 +1,72 @@
+"""Where each node of a run stands, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rootrun.events import State
+from rootrun.git.branch import Landing
+from rootrun.graph.scheduler import Scheduler
+from rootrun.record.state import NodeRecord
+from rootrun.run.project import Project, drain_lock
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    state: State
+    record: NodeRecord
+    reason: str | None = None  # what it is doing or waiting for, or why it stopped
+    commit: str | None = None
+    worktree: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    nodes: dict[str, NodeStatus]
+    running: bool
+
+    def having(self, *states: State) -> list[str]:
+        return [id for id, node in self.nodes.items() if node.state in states]
+
+
+def look(project: Project) -> Status:
+    """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
+    with drain_lock(project.repo, project.graph.name, patience=0) as idle:
+        state, landed = project.log.state, project.landed()
+    scheduler = Scheduler(
+        project.graph, state.drain.jobs if state.drain else project.config.limits.jobs, landed
+    )
+    for id in project.graph.nodes.keys() & state.nodes.keys() - landed.keys():
+        record = state.nodes[id]
+        scheduler.widen(id, record.attempt.widened)
+        if record.escalation or record.skipped:
+            scheduler.aside.add(id)
+        elif not idle and record.state != "pending":
+            scheduler.holding[id] = None
+            if record.state in ("active", "reviewing"):
+                scheduler.working.add(id)
+    return status_of(project, scheduler, landed, running=not idle)
+
+
+def status_of(project: Project, scheduler: Scheduler, landed: Mapping[str, Landing], running: bool) -> Status:
+    records = {id: project.log.state.nodes.get(id) or NodeRecord() for id in project.graph.nodes}
+    unlanded = {id: record for id, record in records.items() if id not in landed}
+    dropped = scheduler.behind(id for id, record in unlanded.items() if record.skipped)
+    blocked = scheduler.behind(id for id, record in unlanded.items() if record.escalation)
+    nodes = {}
+    for id, record in records.items():
+        if id in landed:
+            nodes[id] = NodeStatus("landed", record, commit=landed[id].commit)
+        elif record.skipped or id in dropped:
+            why = "skipped by a person" if record.skipped else f"depends on {dropped[id]}, which was skipped"
+            nodes[id] = NodeStatus("skipped", record, why)
+        elif record.escalation:
+            nodes[id] = NodeStatus(
+                "escalated", record, record.escalation.reason, None, record.escalation.worktree
+            )
+        elif id in blocked:
+            nodes[id] = NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
+        elif not running:
+            nodes[id] = NodeStatus("pending", record, "its work is saved" if record.attempt.text else None)
+        else:
+            nodes[id] = NodeStatus(record.state, record, record.doing if record.busy else scheduler.why(id))
+    return Status(nodes, running)
