@@ -16,5 +16,11 @@ repos:
         name: mypy
         entry: .venv/bin/mypy
         language: system
+        files: ^(rootrun|hooks|graphs)/
+        pass_filenames: false
+      - id: imports
+        name: import-linter
+        entry: .venv/bin/lint-imports
+        language: system
         files: ^rootrun/
         pass_filenames: false

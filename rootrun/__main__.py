@@ -1,0 +1,3 @@
+from rootrun.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import io
+import sys
+import tempfile
+import traceback
+from typing import Annotated
+
+import typer
+
+from rootrun import __version__
+from rootrun.cli import check, clean, demo, drain, init, resolve, show, status
+from rootrun.errors import RootrunError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    demo.demo,
+    init.init,
+    check.check,
+    drain.drain,
+    status.status,
+    show.show,
+    resolve.resolve,
+    clean.clean,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"rootrun {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Run a graph of small changes through coding agents: one reviewed, green commit per node."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="rootrun")
+    except (RootrunError, OSError) as error:
+        _fail(str(error), error.exit_code if isinstance(error, RootrunError) else 2)
+    except Exception:
+        with tempfile.NamedTemporaryFile("w", prefix="rootrun-crash-", suffix=".log", delete=False) as log:
+            traceback.print_exc(file=log)
+        _fail(f"This is a bug in rootrun. Your work is kept. Please report it with {log.name}", 1)
+
+
+def _fail(message: str, code: int) -> None:
+    from rootrun.terminal import complain
+
+    complain(message)
+    sys.exit(code)

@@ -1,0 +1,27 @@
+"""What several commands share."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="The graph file.")]
+NodeId = Annotated[str, typer.Argument(metavar="NODE", help="The node's id.")]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Use this in place of rootrun.yaml.")
+]
+Jobs = Annotated[
+    int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Nodes at work at once (limits.jobs).")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def bundled(path: str) -> Path:
+    """A file from graphs/ or hooks/: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / path
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,79 @@
+import json
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rootrun.cli.common import bundled
+from rootrun.cli.drain import run_drain
+from rootrun.errors import RootrunError
+
+_INTRODUCTION = """\
+The agents in this demo are scripted: no model is called, and no key or network is needed.
+Git, the worktrees and the pre-commit hook, which runs the sample's tests, are real.
+Watch four nodes overlap, a finding be upheld and fixed, and a red hook turn green.
+"""
+
+
+def demo(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FOLDER]", help="Where to make it; by default, a temporary folder."),
+    ] = None,
+) -> None:
+    """Drain a sample graph with scripted agents. Needs no key and no network."""
+    from rootrun.git.program import git
+    from rootrun.run.clean import clean
+    from rootrun.run.project import Project
+    from rootrun.terminal import say
+
+    folder = (folder or Path(tempfile.mkdtemp(prefix="rootrun-demo-"))).absolute()
+    if folder.exists() and any(folder.iterdir()):
+        raise RootrunError(f"{folder} is not empty.", "Name a new folder, or none.")
+    say(_INTRODUCTION)
+    # The user's own signing, hooks and templates are no part of the sample.
+    os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    _make_sample(folder)
+    os.chdir(folder)
+    with tempfile.TemporaryDirectory(prefix="rootrun-worktrees-") as home:
+        os.environ["ROOTRUN_HOME"] = home
+        project = Project(Path("search.yaml"), to_run=True)
+        try:
+            code = run_drain(project, project.config.limits)
+        finally:
+            clean(project.repo, None)
+    say(f"\n$ git log main..{project.branch.name}", "bold")
+    say(git(folder, "log", "--format=%h %s%n%w(0,4,4)%b", f"main..{project.branch.name}"))
+    say(f"Look around: cd {shlex.quote(str(folder))} && rootrun show search.yaml index")
+    raise typer.Exit(code)
+
+
+def _make_sample(folder: Path) -> None:
+    from rootrun.git.program import git
+    from rootrun.yamlfile import YamlFile
+
+    script = bundled("graphs/search.script.yaml")
+    command = [sys.executable, str(bundled("graphs/scripted_agent.py")), str(script)]
+    agents = {f"scripted-{n}": {"command": command, "family": f"script-{n}"} for n in ("writer", "reader")}
+    config = "agents:\n" + "".join(
+        f"  {name}: {json.dumps(agent, ensure_ascii=False)}\n" for name, agent in agents.items()
+    )
+    for path, text in YamlFile(script).data["repository"].items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    shutil.copyfile(bundled("graphs/search.yaml"), folder / "search.yaml")
+    git(folder, "init", "--initial-branch=main")
+    git(folder, "config", "user.name", "rootrun demo")
+    git(folder, "config", "user.email", "demo@example.invalid")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message=Keep notes in a folder")
+    (folder / "rootrun.yaml").write_text(config)
+    hook = folder / ".git/hooks/pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -m unittest\n")
+    hook.chmod(0o755)

@@ -1,0 +1,58 @@
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rootrun.cli.common import bundled, can_ask
+
+_PRE_COMMIT = """\
+repos:
+  - repo: local
+    hooks:
+      - id: rootrun-gate
+        name: lint, types and affected tests
+        entry: python3 {script}
+        language: system
+        pass_filenames: false
+        always_run: true
+        stages: [pre-commit]
+"""
+_OFFER = """\
+There is no pre-commit hook, and a drain needs one. rootrun has one for Python and JavaScript:
+lint, type check, and the tests of changed packages and of those that depend on them."""
+
+
+def init(
+    gate: Annotated[
+        bool | None, typer.Option("--gate/--no-gate", help="Where there is no hook, add rootrun's or don't.")
+    ] = None,
+) -> None:
+    """Write a commented rootrun.yaml, and offer a gate where there is none."""
+    from rootrun.config import FILE_NAME
+    from rootrun.git.gate import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
+    from rootrun.git.repo import Repo
+    from rootrun.run.project import config_file
+    from rootrun.terminal import say
+
+    repo = Repo(Path.cwd())
+    if existing := config_file(repo.root):
+        say(f"{existing.name} is already there, and is left as it is.")
+    else:
+        shutil.copyfile(Path(__file__).with_name(FILE_NAME), repo.root / FILE_NAME)
+        say(f"Wrote {FILE_NAME}.")
+    if has_gate(repo):
+        say("This repository has a pre-commit hook or its config. That is the gate.")
+        return
+    say(_OFFER)
+    if not (typer.confirm("Add it?", default=True) if gate is None and can_ask() else gate):
+        say("Add your own, or run `rootrun init --gate`.")
+        return
+    script = repo.root / OFFERED_GATE
+    script.parent.mkdir(exist_ok=True)
+    if not script.exists():
+        shutil.copyfile(bundled("hooks/gate.py"), script)
+    (repo.root / PRE_COMMIT_CONFIG).write_text(_PRE_COMMIT.format(script=OFFERED_GATE))
+    say(f"Wrote {PRE_COMMIT_CONFIG} and {OFFERED_GATE}. From the repository root, try it and commit it:")
+    say(f"python3 {OFFERED_GATE}", indent=2)
+    say(f"git add {PRE_COMMIT_CONFIG} {OFFERED_GATE} && git commit -m 'Add a pre-commit gate'", indent=2)

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from rootrun.cli.common import ConfigFile, GraphFile, NodeId
+from rootrun.errors import RootrunError
+
+
+def resolve(
+    graph: GraphFile,
+    node: NodeId,
+    guide: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Buy another round, with guidance.")
+    ] = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Send its worktree to the hook as it stands.")
+    ] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Drop the node and its dependants.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Answer an escalation."""
+    import anyio
+
+    from rootrun.run.project import Project
+    from rootrun.run.resolve import resolve
+    from rootrun.run.status import look
+    from rootrun.terminal import say
+    from rootrun.terminal.report import command
+
+    if [guide is not None, accept, skip].count(True) != 1 or (guide is not None and not guide.strip()):
+        raise RootrunError("Give one answer.", 'Pass --guide "what to do", or --accept, or --skip.')
+    project = Project(graph, config)
+    anyio.run(resolve, project, node, "accept" if accept else "skip" if skip else "guide", guide or "")
+    status = look(project)
+    if skip:
+        say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")
+    elif status.running:
+        say("Recorded. The running drain will act on it.")
+    else:
+        say(f"Recorded. Continue with: {command(project, 'drain')}")

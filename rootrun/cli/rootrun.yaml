@@ -1,0 +1,32 @@
+# rootrun's settings. All are optional; the values shown are the defaults or examples.
+# With no agents listed, the roles go to two model families found among your API keys.
+
+# agents:
+#   opus: {model: "anthropic:claude-opus-5-5"}  # needs ANTHROPIC_API_KEY
+#   gpt: {model: "openai:gpt-6.2-sol"}          # needs OPENAI_API_KEY
+#   gemini: {model: "google:gemini-4-neon"}     # also xai:, deepseek:, mistral:, openrouter:, ollama:
+#   local:                                      # any Chat Completions server
+#     model: "chat:my-model"
+#     base_url: http://127.0.0.1:8080/v1
+#     family: qwen                              # who trained it, where the id does not show that
+#     price: {input: 0, output: 0}              # USD per million tokens, where it is not known
+#   mine: {command: [python3, /opt/agent.py], family: mine}
+
+# The reviewer must be of another family than the specialist.
+# roles: {specialist: opus, reviewer: gpt, foreman: opus}
+
+limits:
+  jobs: 4           # nodes that have an agent at work
+  budget_usd: 25    # the whole run, across restarts
+  node_usd: 10      # one node, before it asks you
+  calls: 150        # model calls in one turn
+  turn_minutes: 60  # one agent's turn
+  gate_minutes: 60  # one run of the hook or of setup
+  fixes: 3          # tries at a red hook
+
+# Worktrees start with tracked files only. This gives each its own environment.
+# Ignored files that they need, such as .env, go in .worktreeinclude.
+# setup: uv sync --frozen
+
+# Whoever writes the key also writes the values.
+# implies: {pyproject.toml: [uv.lock]}

@@ -1,0 +1,19 @@
+"""What a person sees in a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from rootrun.text import printable
+
+# Text from users, models and hooks must never be taken for markup, and commands must stay on one line.
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def say(text: str = "", style: str = "", indent: int = 0) -> None:
+    lines = printable(text).split("\n")
+    out.print(Text("\n".join(" " * indent + line if line else "" for line in lines), style))
+
+
+def complain(text: str) -> None:
+    err.print(Text(printable(text), "red"))

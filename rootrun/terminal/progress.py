@@ -1,0 +1,86 @@
+"""Following a drain: a live table on a terminal, plain lines elsewhere."""
+
+import time
+
+import anyio
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from rootrun import events as ev
+from rootrun.run.node import PREPARING
+from rootrun.run.start import Run
+from rootrun.run.status import status_of
+from rootrun.terminal import out, say
+from rootrun.terminal.table import clock, table, totals
+from rootrun.text import one_line, plural
+
+
+def announce(event: ev.Event) -> None:
+    """What concerns the whole run."""
+    match event:
+        case ev.DrainStarted():
+            for role, agents in event.roles.items():
+                say(f"{role + ':':11} {agents}", "dim")
+        case ev.Notice():
+            say(f"Note: {event.text}", "yellow")
+
+
+async def watch(run: Run) -> None:
+    """Show the nodes until cancelled."""
+    began, width = time.monotonic(), min(30, max(map(len, run.project.graph.nodes)))
+
+    def narrate(event: ev.Event) -> None:
+        if isinstance(event, ev.NodeEvent):
+            for text, style in _news(run, event) + ([] if out.is_interactive else _routine(run, event)):
+                say(f"{clock(time.monotonic() - began):>5}  {event.node:{width}}  {text}", style)
+
+    run.project.log.listeners.append(narrate)
+    if out.is_interactive:
+        with Live(console=out, auto_refresh=False, transient=True) as live:
+            while True:
+                status = status_of(run.project, run.scheduler, run.landed, running=True)
+                footer = Text(totals(status, run.project.log.state), "dim")
+                live.update(Group(Text(), table(status, max(1, out.height - 5)), footer), refresh=True)
+                await anyio.sleep(0.25)
+
+
+def _news(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
+    """What is worth a line that stays."""
+    match event:
+        case ev.Reviewed() | ev.Strayed():
+            found = event.findings if isinstance(event, ev.Reviewed) else [event.finding]
+            return [(f"finding {f.id} ({f.severity}): {one_line(f.claim, 120)}", "") for f in found]
+        case ev.Ruled():
+            verbs = {True: "upheld", False: "dismissed"}
+            return [(f"{r.finding} {verbs[r.uphold]}: {one_line(r.reason, 120)}", "") for r in event.rulings]
+        case ev.Answered():
+            return [(f"{r.finding} {r.action}: {one_line(r.note, 120)}", "") for r in event.replies]
+        case ev.Gated(result="red"):
+            return [("the hook is red", "yellow")]
+        case ev.Gated(result="rewrote"):
+            return [("the hook rewrote files; gating again", "")]
+        case ev.Moved() if event.conflicts:
+            return [(f"conflicts with the tip in {plural(len(event.conflicts), 'file')}", "yellow")]
+        case ev.Escalated():
+            return [(f"needs you: {one_line(event.reason)}", "bold red")]
+        case ev.Resolved():
+            return [(f"answered with --{event.action}", "")]
+        case ev.Landed():
+            subject = run.project.repo.message(event.commit).partition("\n")[0]
+            return [(f"landed {event.commit[:10]} {one_line(subject, 100)}", "green")]
+    return []
+
+
+def _routine(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
+    """What the live table would show."""
+    match event:
+        case ev.Entered(state="waiting") if run.scheduler.unlanded_deps(event.node):
+            return [(run.scheduler.why(event.node), "")]
+        case ev.Entered(state="pending"):
+            return [("stopped; its work is saved", "")]
+        case ev.Entered() if event.doing not in ("", PREPARING):
+            return [(event.doing, "")]
+        case ev.Acted():
+            return [(f"  {one_line(event.text)}", "")]
+    return []

@@ -1,0 +1,98 @@
+"""A run's closing summary, and one node in detail."""
+
+import shlex
+
+from rootrun.roles.briefs import disputes_text, node_text
+from rootrun.run.project import Project
+from rootrun.run.status import NodeStatus, Status
+from rootrun.terminal import say
+from rootrun.terminal.table import clock, print_table, totals, usd
+from rootrun.text import excerpt
+
+CARD_DIFF_LINES = 60
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+def summary(project: Project, status: Status) -> None:
+    print_table(status)
+    for id in status.having("escalated"):
+        _escalation(project, status, id)
+    say()
+    say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
+    if status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
+        say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
+        say(f"Merge:  git merge {project.branch.name}", indent=2)
+
+
+def detail(project: Project, id: str, node: NodeStatus) -> None:
+    record, attempt = node.record, node.record.attempt
+    say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
+    say(node_text(project.graph.nodes[id].text), indent=2)
+    say(f"Took {clock(record.seconds)} and cost {usd(record.spend)}.", indent=2)
+    for role, agent in attempt.agents.items():
+        say(f"{role.capitalize()}: {agent}", indent=2)
+    _section("Why", node.reason)
+    _section("Guidance", "\n".join(attempt.guidance))
+    _section("Findings", disputes_text(attempt.disputes.values()))
+    _section("The hook said", attempt.red.output if attempt.red else "")
+    _section("Message", project.repo.message(node.commit) if node.commit else attempt.message)
+    _diff(project, id, node, None)
+    if project.log.transcripts(id).exists():
+        _section("Transcripts", str(project.log.transcripts(id)))
+    if node.state == "escalated":
+        _answers(project, id, node)
+
+
+def command(project: Project, verb: str, id: str | None = None, flags: str = "") -> str:
+    """A command to paste."""
+    config = ["--config", str(project.config_path)] if project.config_path else []
+    positional = shlex.join([str(project.graph.path), *([id] if id else [])])
+    options = f"{flags} {shlex.join(config)}".strip()
+    words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
+    return " ".join(filter(None, ["rootrun", verb, *words]))
+
+
+def _escalation(project: Project, status: Status, id: str) -> None:
+    node, attempt = status.nodes[id], status.nodes[id].record.attempt
+    say()
+    say(f"{id} needs you", "bold red")
+    say(excerpt(node.reason or "", 3000), indent=2)
+    upheld = [dispute for dispute in attempt.disputes.values() if dispute.ruling and dispute.ruling.uphold]
+    _section("Findings", disputes_text(upheld + attempt.unruled))
+    _section("The hook said", excerpt(attempt.red.output, 3000) if attempt.red else "")
+    _diff(project, id, node, CARD_DIFF_LINES)
+    _answers(project, id, node)
+    if not status.running:
+        say(f"then run `{command(project, 'drain')}` again.", indent=2)
+
+
+def _answers(project: Project, id: str, node: NodeStatus) -> None:
+    _section("Worktree, which you may edit", node.worktree)
+    choices = {
+        '--guide "what to do"': "another round, with your guidance",
+        "--accept": "send the worktree to the hook as it stands",
+        "--skip": "drop it, and what depends on it",
+    }
+    lines = {command(project, "resolve", id, flags): meaning for flags, meaning in choices.items()}
+    width = max(map(len, lines))
+    _section("Answer with one of", "\n".join(f"{line:{width}}  # {what}" for line, what in lines.items()))
+
+
+def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
+    work = node.commit or project.repo.ref(project.work_ref(id))
+    lines = project.repo.diff(work).removesuffix("\n").split("\n") if work else [""]
+    if lines == [""]:
+        return
+    say()
+    say("Diff", "bold", indent=2)
+    for line in lines[:limit]:
+        say(line[: 500 if limit else None].removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""), indent=4)
+    if limit and lines[limit:]:
+        say(f"... {len(lines) - limit} more lines: {command(project, 'show', id)}", "dim", indent=4)
+
+
+def _section(title: str, text: str | None) -> None:
+    if text:
+        say()
+        say(title, "bold", indent=2)
+        say(text.rstrip(), indent=4)

@@ -1,0 +1,88 @@
+"""The table of nodes, for `status` and for a live drain."""
+
+import time
+from collections import Counter
+
+from rich.table import Table
+from rich.text import Text
+
+from rootrun.events import State
+from rootrun.record.state import RunState
+from rootrun.run.status import NodeStatus, Status
+from rootrun.terminal import out, say
+from rootrun.text import one_line
+
+# In the order in which rows earn a place on a screen that is too short for all.
+STYLES: dict[State, str] = {
+    "escalated": "bold red",
+    "active": "cyan",
+    "reviewing": "magenta",
+    "gating": "yellow",
+    "waiting": "blue",
+    "pending": "dim",
+    "blocked": "red",
+    "landed": "green",
+    "skipped": "dim",
+}
+_HEADINGS = ("node", "state", "", "time", "cost")
+
+
+def table(status: Status, rows: int | None = None) -> Table:
+    order = list(STYLES)
+    shown = set(sorted(status.nodes, key=lambda id: order.index(status.nodes[id].state))[:rows])
+    grid = Table(box=None, pad_edge=False, header_style="dim", expand=True)
+    for heading in _HEADINGS:
+        right = heading in ("time", "cost")
+        grid.add_column(
+            heading, no_wrap=True, ratio=None if heading else 1, justify="right" if right else "left"
+        )
+    for id, node in status.nodes.items():
+        if id in shown:
+            name, state, *rest = _cells(id, node, status.running)
+            grid.add_row(Text(one_line(name, 30)), Text(state, STYLES[node.state]), *map(Text, rest))
+    return grid
+
+
+def print_table(status: Status) -> None:
+    if out.is_terminal:
+        return out.print(table(status), soft_wrap=False)
+    width = max(map(len, status.nodes))
+    for id, node in status.nodes.items():
+        _, state, detail, took, cost = _cells(id, node, status.running)
+        say(f"{id:{width}}  {state:9}  {took:>7}  {cost:>6}  {detail}".rstrip())
+
+
+def totals(status: Status, state: RunState) -> str:
+    counts = Counter(node.state for node in status.nodes.values())
+    parts = [
+        f"{counts.pop('landed', 0)} of {len(status.nodes)} landed",
+        *(f"{n} {s}" for s, n in counts.items()),
+    ]
+    if not state.drain:
+        return f"{', '.join(parts)}."
+    # Only a running drain has calls in flight; a killed one's reservations count as spent.
+    held = sum(call.usd for call in state.reserved.values()) if status.running else 0
+    reserved = f", with {usd(held)} more reserved" if held else ""
+    return f"{', '.join(parts)}. Spent {usd(state.spend - held)} of {usd(state.drain.budget_usd)}{reserved}."
+
+
+def usd(amount: float) -> str:
+    return "<$0.01" if 1e-9 < amount < 0.005 else f"${abs(amount):.2f}"
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str, str]:
+    record = node.record
+    seconds = record.seconds + (time.time() - record.updated if running and record.busy else 0)
+    detail = node.commit[:10] if node.commit else one_line(node.reason or "")
+    return (
+        id,
+        node.state,
+        detail,
+        clock(seconds) if seconds else "",
+        usd(record.spend) if record.spend else "",
+    )
