@@ -84,7 +84,9 @@ class ModelAgent:
             self._log.append(Acted(turn.node, "the reply was cut off at the output limit"))
             history.add(Prompt(_CUT_OFF, turn.number))
         if reply.stop == "done" and not reply.calls:
-            raise InvalidAnswer("The turn ended without a call to `submit`.")
+            raise InvalidAnswer(
+                "There was no call to `submit`. When you are done, call submit with your answer."
+            )
         for call in reply.calls[len(results) :]:
             if call.name != "submit":
                 self._log.append(Acted(turn.node, _describe(call)))
@@ -95,10 +97,11 @@ class ModelAgent:
                 result = Result(call.id, "Received.")
             history.add(result)
             results.append(result)
-        answers = [c for c, r in zip(reply.calls, results, strict=True) if c.name == "submit" and not r.error]
+        taken = (call for call, result in zip(reply.calls, results, strict=True) if not result.error)
+        answers = {call.arguments for call in taken if call.name == "submit"}
         if len(answers) > 1:
             raise InvalidAnswer("Call `submit` once, with the whole answer.")
-        return answers[0].arguments if answers else None
+        return answers.pop() if answers else None
 
 
 def _describe(call: Call) -> str:

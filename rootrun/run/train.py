@@ -98,7 +98,8 @@ async def _try_base(job: Job) -> None:
     base = repo.snapshot(repo.tree(repo.parent(job.work)), repo.snapshot(repo.empty_tree()))
     async with job.spare_checkout(base) as checkout:
         verdict = await checkout.commit(base, commit_message(job))
-    job.run.base_red = "" if verdict.green or verdict.work != base else verdict.output or "(nothing)"
+    passes = verdict.green or verdict.about_message or verdict.work != base
+    job.run.base_red = "" if passes else verdict.output or "(no output)"
     if job.run.base_red:
         lead = "The hook is red on the untouched base too, with every file staged:"
         job.log.append(ev.Notice(f"{lead}\n{excerpt(job.run.base_red, 2000)}"))

@@ -20,6 +20,7 @@ class Verdict:
     work: str  # the snapshot after the hook: another one if the hook rewrote files
     message: str  # the commit message after the commit-msg hook
     output: str
+    about_message: bool = False  # the files passed, and it is the message that was refused
 
 
 class Workspace(Protocol):

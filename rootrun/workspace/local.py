@@ -108,6 +108,8 @@ class LocalWorkspace:
             return Verdict(True, work, self._repo.message(made), done.text)
         work = self._repo.snapshot(after, parent, work) if rewrote else work
         await self.move(work)
+        if red and "pre-commit=0" in ran:
+            return Verdict(False, work, message, f"The commit message was refused.\n{done.text}", True)
         return Verdict(False, work, message, done.text)
 
     async def _lay_out(self, work: str) -> str | None:
