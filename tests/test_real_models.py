@@ -18,21 +18,16 @@ from tests.world import node
 
 LLAMA = os.environ.get("ROOTRUN_TEST_LLAMA")
 
-# The model is too small for the real prompts, so this proves the wire and the loop, not coding.
+# The model is too small for the real prompts, and needs its calls spelled out. This proves the wire only.
 SYSTEM = "You are a coding agent. Reply only with a tool call. Use write, then call submit."
 PROMPT = """\
-Example:
+Create NAME. Reply with these two calls:
 <tool_call>
-{"name": "write", "arguments": {"path": "a.txt", "content": "a"}}
+{"name": "write", "arguments": {"path": "NAME", "content": "TEXT"}}
 </tool_call>
-<tool_response>
-Wrote a.txt.
-</tool_response>
 <tool_call>
 {"name": "submit", "arguments": {"status": "ready"}}
-</tool_call>
-
-"""
+</tool_call>"""
 
 
 @pytest.mark.skipif(not LLAMA, reason="set ROOTRUN_TEST_LLAMA to the address of a llama.cpp server")
@@ -53,7 +48,7 @@ def test_a_local_model_drives_the_tool_loop(workspace, tmp_path, monkeypatch, ve
     )
 
     async def create(number, name, content):
-        prompt = f"{PROMPT}Create {name} containing {content}"
+        prompt = PROMPT.replace("NAME", name).replace("TEXT", content)
         turn = Turn("a", "specialist", "implement", number, SYSTEM, prompt, {}, schema_of(Work), workspace)
         assert (await ask(agent, turn, Work, minutes=10)).status == "ready"
         assert Path(workspace.path, name).read_text().strip() == content

@@ -121,12 +121,13 @@ class Bash(Action):
 
     writes = True
     command: str
-    timeout: int = Field(300, ge=1, le=3600, description="In seconds, 3600 at most.")
+    timeout: int = Field(300, ge=1, description="In seconds, 3600 at most.")
 
     async def run(self, workspace: Workspace) -> str:
-        done = await workspace.run(self.command, self.timeout)
+        seconds = min(self.timeout, 3600)  # many models think in milliseconds
+        done = await workspace.run(self.command, seconds)
         if done.status is None:
-            return f"{done.text}\n[Stopped after {self.timeout} s. Pass a longer timeout if it needs one.]"
+            return f"{done.text}\n[Stopped after {seconds} s. Pass a longer timeout if it needs one.]"
         return f"{done.text}\n[exit {done.status}]".lstrip("\n")
 
 
