@@ -1,10 +1,19 @@
 """rootrun.yaml and its defaults, as plain values."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from rootrun.errors import suggest
 from rootrun.paths import Pattern
@@ -33,6 +42,7 @@ class AgentConfig(Section):
     price: Price | None = None
     effort: Text | None = None
     max_tokens: PositiveInt | None = None
+    context: PositiveInt | None = None
 
     @property
     def vendor(self) -> str:
@@ -74,11 +84,29 @@ class Limits(Section):
     gates: PositiveInt = 2
     budget_usd: NonNegativeFloat = 25
     node_usd: NonNegativeFloat = 10
+    month_usd: NonNegativeFloat | None = None
     calls: PositiveInt = 150
     turn_minutes: PositiveFloat = 60
     gate_minutes: PositiveFloat = 60
     fixes: Annotated[int, Field(ge=0)] = 3
     retries: Annotated[int, Field(ge=0)] = 6
+
+
+class Confine(Section):
+    network: bool = True
+    writable: Many[Text] = ()
+    readable: Many[Text] = ()
+    hidden: Many[Text] = ()
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise invalid(
+            f"'{pattern}' is not a regular expression: {error}.", "Escape ( [ * + ? with \\."
+        ) from None
+    return pattern
 
 
 class Config(Section):
@@ -90,6 +118,8 @@ class Config(Section):
     merge: dict[Pattern, Any] = Field(default_factory=dict)
     deny: Many[Pattern] = ()
     sandbox: Literal["auto", "required", "off"] = "auto"
+    confine: Confine = Confine()
+    forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"
 
 
 def load_config(path: Path) -> Config:

@@ -4,7 +4,11 @@ Stored logs must keep opening: add events and defaulted fields freely, but renam
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # a NaN would slip under every ceiling
 
 Step = Literal["implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"]
 State = Literal[
@@ -88,13 +92,13 @@ class Reserved(NodeEvent):
     """The most that a call can cost. It counts as spent until the call is charged."""
 
     call: str
-    usd: float
+    usd: Usd
 
 
 @dataclass(frozen=True)
 class Charged(NodeEvent):
     call: str
-    usd: float
+    usd: Usd
     role: str
     model: str
     usage: Usage | None = None
@@ -109,6 +113,7 @@ class Progress(NodeEvent):
 class Began(Progress):
     """Work starts on this version of the node's text."""
 
+    spec: str
     text: dict[str, Any]
 
 

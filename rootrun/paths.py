@@ -13,8 +13,12 @@ from pydantic import AfterValidator
 
 from rootrun.yamlfile import Text, invalid
 
+MAX_PATTERN = 1000
+
 
 def _checked(path: str) -> str:
+    if len(path) > MAX_PATTERN:
+        raise invalid(f"A path is over {MAX_PATTERN:,} characters.", "Name a folder above it.")
     parts = _split(path)
     if path.startswith(("/", "~/")) or ".." in parts:
         raise invalid(f"'{path}' is outside the repository.", "Start at its root, with no leading / or '..'.")

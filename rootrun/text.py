@@ -3,12 +3,14 @@
 import hashlib
 import re
 
+from rootrun.masking import mask
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """The text with terminal escapes and other control characters spelled out."""
-    return _CONTROL.sub(lambda m: ascii(m[0])[1:-1], text.replace("\r\n", "\n"))
+    """The text with secrets masked, and terminal escapes and other control characters spelled out."""
+    return _CONTROL.sub(lambda m: ascii(m[0])[1:-1], mask(text).replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int = 200) -> str:

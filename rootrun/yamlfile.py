@@ -16,8 +16,9 @@ from ruamel.yaml.reader import ReaderError
 
 from rootrun.errors import FileError, Problem, RootrunError, suggest
 
-MAX_BYTES = 10_000_000
-MAX_VALUES = 500_000  # counted after aliases are expanded
+# Both hold with aliases expanded, too.
+MAX_BYTES = 5_000_000
+MAX_VALUES = 300_000
 
 Where = tuple[str | int, ...]
 T = TypeVar("T")
@@ -44,7 +45,7 @@ class YamlFile:
         self.path = path
         self.problems: list[Problem] = []
         self._lines: dict[Where, int] = {(): 1}
-        self._values = 0
+        self._values = self._characters = 0
         try:
             data = self._plain(root, ()) if (root := self._compose()) else {}
         except RecursionError:
@@ -100,8 +101,10 @@ class YamlFile:
 
     def _plain(self, node: Node, where: Where) -> Any:
         self._values += 1
-        if self._values > MAX_VALUES:
-            raise self._fatal(1, f"The file expands to over {MAX_VALUES:,} values.", "Nest fewer aliases.")
+        self._characters += len(node.value)
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            cause = f"The file expands to over {MAX_VALUES:,} values or {MAX_BYTES:,} characters."
+            raise self._fatal(1, cause, "Use fewer aliases, or split it.")
         self._lines.setdefault(where, node.start_mark.line + 1)
         if isinstance(node, MappingNode):
             return self._mapping(node, where)

@@ -1,12 +1,11 @@
 import anyio
 import pytest
 
-from rootrun.git.gate import Gate
+from rootrun.config import Config
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
-from rootrun.paths import WriteSet
-from rootrun.workspace.environment import Environment
-from rootrun.workspace.local import Fittings, LocalWorkspace
+from rootrun.workspace.fittings import fit_out
+from rootrun.workspace.local import LocalWorkspace
 from tests.world import World
 
 
@@ -26,7 +25,7 @@ def workspace(world, monkeypatch):
         monkeypatch.setenv(name, value)
     repo = Repo(world.repo)
     head = repo.resolve("HEAD")
-    fittings = Fittings(Gate(world.root, {}, WriteSet()), {}, (), Environment(repo.root, []), 60)
-    made = LocalWorkspace(Pool(repo, "graph").take(None, head), fittings)
+    pool = Pool(repo, "graph")
+    made = LocalWorkspace(pool.take(None, head), fit_out(repo, Config(), pool, head))
     anyio.run(made.move, repo.snapshot(repo.tree(head), head))
     return made

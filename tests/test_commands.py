@@ -81,3 +81,39 @@ def test_version_and_errors_outside_a_run(world):
     )
     world.graph(node("a", approve=True))
     assert "asks for approval" in world.drain(code=2)
+
+
+def test_doctor_passes_a_sound_repository_and_leaves_nothing_behind(world):
+    output = world.rootrun("doctor")
+    names = [
+        "git",
+        "sandbox",
+        "families",
+        "agent writer",
+        "agent reader",
+        "signing",
+        "setup",
+        "imports",
+        "gate",
+    ]
+    assert re.findall(r"(?m)^(?:ok|warn) +([\w ]+):", output) == names
+    assert len(world.git("worktree", "list").splitlines()) == 1
+    assert len(world.lines("gated")) == 1
+
+
+def test_doctor_gives_a_remedy_for_each_failure(world):
+    world.commit({"old.txt": "BAD\n"})
+    world.git("config", "commit.gpgsign", "true")
+    world.git("config", "gpg.program", "false")
+    world.config(agents={"gpt": {"model": "openai:gpt-6.2-sol"}, "oss": {"model": "ollama:gpt-unpriced"}})
+    output = world.rootrun("doctor", code=2)
+    assert re.findall(r"(?m)^fail +([\w ]+):", output) == [
+        "families",
+        "agent gpt",
+        "agent oss",
+        "signing",
+        "gate",
+    ]
+    assert all("Hint: " in part for part in output.split("\nfail")[1:])
+    world.config(setup="no-such-tool")
+    assert "fail  setup" in world.rootrun("doctor", code=2)

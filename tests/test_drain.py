@@ -117,10 +117,13 @@ def test_widening_queues_behind_another_holder(world):
 
 
 def test_a_persons_commit_during_the_gate_becomes_the_tip(world):
-    commit = f"git commit-tree -p {BRANCH} -m Mine {BRANCH}^{{tree}}"
-    world.hook(f'mkdir "$STAGE/once" 2>/dev/null && git update-ref refs/heads/{BRANCH} "$({commit})"; true')
+    world.hook('touch "$STAGE/gating"; until test -e "$STAGE/go"; do sleep 0.05; done')
     world.graph(node("a"))
-    world.drain()
+    drain = world.start()
+    wait_for((world.stage / "gating").exists)
+    world.git("branch", "-f", BRANCH, world.git("commit-tree", "-p", BRANCH, "-m", "Mine", "main^{tree}"))
+    (world.stage / "go").touch()
+    assert drain.wait(60) == 0
     assert world.git("log", "--format=%s", f"main..{BRANCH}").splitlines() == ["Add a", "Mine"]
 
 

@@ -211,3 +211,17 @@ limits:
         (8, "Did you mean 'budget_usd'?"),
         (9, "Input should be a finite number."),
     ]
+
+
+def test_stated_limits(load, tmp_path):
+    (tmp_path / "plan.md").write_text("x" * 200_001)
+    too_much = {
+        "over 5,000,000 bytes": "#" * 5_000_001,
+        "over 5,000 nodes": "nodes: [" + "a," * 5001 + "]",
+        "5,000,000 characters": f"x-a: &a {'x' * 100_000}\nx-b: [{'*a,' * 60}]",
+        "plan is over 200,000 bytes": "plan: plan.md\n" + GRAPH,
+        "over 1,000 characters": GRAPH.replace("b.py", "b" * 1001),
+    }
+    for words, content in too_much.items():
+        [(_, cause, _)] = problems(load, content)
+        assert words in cause

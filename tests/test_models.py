@@ -3,50 +3,12 @@
 import json
 import re
 import signal
-import threading
-from contextlib import contextmanager
 
 import pytest
 
-from tests.loopback import Call, Fail, Say, Server
+from tests.loopback import Call, Fail, Say
+from tests.scripts import READY, THREE, WIRES, WRITE, in_order, serving, step
 from tests.world import AGENTS, BRANCH, node, wait_for
-
-WIRES = {
-    "anthropic": "anthropic:claude-opus-5-5",
-    "responses": "openai:gpt-6.2-sol",
-    "gemini": "google:gemini-4-neon",
-    "mistral": "mistral:mistral-large-latest",
-}
-THREE = ["anthropic", "responses", "gemini"]
-WRITE = Call("write", {"path": "a.txt", "content": "one\n"})
-READY = Call("submit", {"status": "ready", "message": "Add a"})
-
-
-def step(request):
-    return [found for text in request.prompts for found in re.findall(r"(?m)^# Step: (\S+)", text)][-1]
-
-
-def in_order(*replies):
-    """A script that gives these replies one by one. A callable is asked for its reply."""
-    queue = list(replies)
-
-    def script(request):
-        reply = queue.pop(0)
-        return reply(request) if callable(reply) else reply
-
-    return script
-
-
-@contextmanager
-def serving(world, script, wire=None, **limits):
-    """With a wire, the specialist is a model on it and the reviewer a command."""
-    with Server(script) as server:
-        world.env |= server.env | {"GEMINI_API_KEY": "gemini-dummy", "MISTRAL_API_KEY": "mistral-dummy"}
-        world.env |= dict.fromkeys(["GOOGLE_BASE_URL", "MISTRAL_BASE_URL"], f"{server.url}/v1")
-        if wire:
-            world.config(agents={"model": {"model": WIRES[wire]}, "reader": AGENTS["reader"]}, limits=limits)
-        yield server
-    assert server.rejected == []
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +22,7 @@ def test_two_keys_and_no_config_are_enough(world):
     turns = {
         "implement": [Say(WRITE, text="Writing."), Say(READY)],
         "review": [
-            Say(Call("read", {"path": "a.txt"}), Call("bash", {"command": 'touch "$STAGE/wrote"'})),
+            Say(Call("read", {"path": "a.txt"}), Call("write", {"path": "a.txt", "content": "mine"})),
             Say(Call("submit", {"findings": [finding]})),
         ],
         "rule": [Say(Call("submit", {"rulings": [{"finding": "F1", "uphold": True, "reason": "Yes."}]}))],
@@ -79,9 +41,9 @@ def test_two_keys_and_no_config_are_enough(world):
         "anthropic",
     ]
     assert by_step["implement"].tools == ["read", "search", "write", "edit", "bash", "submit"]
-    assert by_step["review"].tools == by_step["rule"].tools == ["read", "search", "submit"]
+    assert not {"write", "edit"} & {*by_step["review"].tools, *by_step["rule"].tools}
     assert by_step["review"].results[0] == "1\tone"
-    assert not (world.stage / "wrote").exists()
+    assert "no tool 'write'" in by_step["review"].results[1]
     assert len(by_step["fix"].prompts) == 3  # one conversation for the whole node
     assert any(usage["cache_read"] for model, usage in server.billed if "claude" in model)
 
@@ -135,9 +97,8 @@ def test_failures_are_retried_and_no_tool_runs_twice(world, wire):
         ("anthropic", Fail(402, "billing_error"), 4, "out of quota"),
         ("responses", Fail(429, "insufficient_quota"), 4, "out of quota"),
         ("responses", Fail(401), 2, "Check the agent's key"),
-        ("anthropic", Fail(400, message="prompt is too long"), 3, "prompt is too long"),
+        ("anthropic", Fail(400, message="bad image"), 3, "bad image"),
         ("anthropic", Say(READY, stop="refusal"), 3, "refused to go on"),
-        ("anthropic", Say(READY, stop="model_context_window_exceeded"), 3, "filled its model's context"),
         ("anthropic", Say(READY, stop="schema_enforcement_failed"), 4, "was discarded"),
         ("responses", Say(READY, stop="content_filter"), 3, "refused to go on"),
         ("gemini", Say(READY, stop="content_filter"), 3, "refused to go on"),
@@ -164,40 +125,6 @@ def test_a_conversation_continues_after_ctrl_c_in_a_tool(world, wire):
     assert server.requests[1].results[0] == "Wrote a.txt."
     assert "was stopped" in server.requests[1].results[1]
     assert world.file("a.txt") == "one"
-
-
-def test_a_call_in_flight_at_a_kill_stays_spent(world):
-    release = threading.Event()
-    script = in_order(lambda _: release.wait(60) and Fail(500), Say(WRITE, READY))
-    with serving(world, script, "anthropic") as server:
-        drain = world.start()
-        wait_for(lambda: server.requests)
-        drain.kill()
-        drain.wait()
-        release.set()
-        assert "The budget of $1.00 is reached" in world.drain("--budget", "1", code=4)
-        assert len(server.requests) == 1
-        world.drain()
-    assert world.status()["spend_usd"] > 32_000 * 20 / 1e6
-
-
-def test_the_budget_holds_across_jobs_and_restarts(world):
-    world.graph(*(node(id) for id in "abcd"))
-    endless = Say(Call("search", {}), text="word " * 20_000)
-    with serving(world, lambda _: endless, "anthropic") as server:
-        for _ in range(2):
-            assert "--budget" in world.drain("--budget", "3", code=4)
-    floor = sum(usage["output"] * 20 for _, usage in server.billed) / 1e6
-    assert 1 < floor < world.status()["spend_usd"] <= 3
-
-
-@pytest.mark.parametrize(("limits", "calls"), [({"calls": 3}, 3), ({"node_usd": 0.5}, 1)])
-def test_an_agent_that_never_finishes_is_stopped(world, limits, calls):
-    """With no usage in the replies, each call costs its reservation, which is over $0.25."""
-    with serving(world, lambda _: Say(Call("search", {}), usage=False), "gemini", **limits) as server:
-        assert f"limits.{next(iter(limits))}" in world.drain(code=3)
-    assert len(server.requests) == calls
-    assert world.status()["spend_usd"] > 0.25 * calls
 
 
 def test_keys_reach_neither_shell_nor_hook_nor_another_server(world):
@@ -228,3 +155,57 @@ def test_a_reviewer_can_read_all_of_a_diff_that_is_too_long(world):
         world.drain()
     assert "\t+50000\n" in server.requests[1].results[0]
     assert world.git("rev-list", "--count", f"main..{BRANCH}") == "1"
+
+
+@pytest.mark.parametrize("wire", THREE)
+def test_near_its_context_limit_a_specialist_hands_over(world, wire):
+    world.commit({"long": "some words here\n" * 1500})
+
+    def script(request):
+        if "Write its hand-over" in request.prompts[-1]:
+            return Say(Call("bash", {"command": "touch must-not-run"}), text="Only submitting is left.")
+        if "Only submitting is left." in request.prompts[0]:
+            return Say(READY)
+        return Say(WRITE, Call("read", {"path": "long"}))
+
+    with serving(world, script) as server:
+        model = {"model": WIRES[wire], "context": 40_000, "max_tokens": 4000}
+        world.config(agents={"model": model, "reader": AGENTS["reader"]})
+        world.drain()
+    last = server.requests[-1]
+    assert (len(last.prompts), last.replies, step(last)) == (1, 0, "implement")
+    assert 20_000 < max(usage["input"] for _, usage in server.billed) < 36_000
+    assert world.touched() == ["a.txt"]
+
+
+@pytest.mark.parametrize(
+    "overflow", [Fail(400, message="prompt is too long"), Say(READY, stop="model_context_window_exceeded")]
+)
+def test_an_overflow_starts_afresh_once(world, overflow):
+    with serving(world, in_order(Say(WRITE), overflow, overflow), "anthropic") as server:
+        assert "filled its model's context" in world.drain(code=3)
+    assert "Your last tool calls:\nwrite a.txt" in server.requests[-1].prompts[0]
+
+
+def test_a_refusal_reaches_the_person_the_transcript_and_the_model(world):
+    script = in_order(Say(WRITE), Say(text="I will not.", stop="refusal"), Say(READY))
+    with serving(world, script, "anthropic") as server:
+        assert "refused to go on. I will not." in world.drain(code=3)
+        world.resolve("a", "--guide", "It is harmless.")
+        world.drain()
+    [transcript] = world.repo.glob(".git/rootrun/runs/graph/transcripts/a/*")
+    assert '"stop": "refused"' in transcript.read_text()
+    assert "refused to go on. I will not." in server.requests[-1].prompts[0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [Say(Call("bash", {"command": "date +%N; false"})), Say(Call("read", {})), Say(WRITE, stop="max_tokens")],
+)
+def test_a_model_that_repeats_a_failure_is_stopped(world, reply):
+    with serving(world, lambda _: reply, "anthropic") as server:
+        output = world.drain(code=3)
+    assert "failed the same way 5 times" in output
+    assert len(server.requests) == 5
+    assert ("cut off at max_tokens" in output) == bool(reply.stop)
+    assert ("Try another way" in server.requests[3].prompts[-1]) != bool(reply.stop)

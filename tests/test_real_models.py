@@ -1,15 +1,19 @@
 """Opt-in tests that meet a real model. docs/testing.md says how to run them."""
 
 import os
+from contextlib import aclosing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 import pytest
 
-from rootrun.agents.calls import Caller
+from rootrun.agents.calls import Caller, Pace
 from rootrun.agents.loop import ModelAgent
-from rootrun.agents.turn import Turn, ask, schema_of
-from rootrun.config import AgentConfig
+from rootrun.agents.transcript import Transcript
+from rootrun.agents.turn import InvalidAnswer, Turn, ask, schema_of
+from rootrun.config import AgentConfig, Limits
+from rootrun.models.messages import Completion
 from rootrun.models.model import Model
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
@@ -21,9 +25,9 @@ LLAMA = os.environ.get("ROOTRUN_TEST_LLAMA")
 # The model is too small for the real prompts, and needs its calls spelled out. This proves the wire only.
 SYSTEM = "You are a coding agent. Reply only with a tool call. Use write, then call submit."
 PROMPT = """\
-Create NAME. Reply with these two calls:
+Create hello.txt. Reply with these two calls:
 <tool_call>
-{"name": "write", "arguments": {"path": "NAME", "content": "TEXT"}}
+{"name": "write", "arguments": {"path": "hello.txt", "content": "hello"}}
 </tool_call>
 <tool_call>
 {"name": "submit", "arguments": {"status": "ready"}}
@@ -44,22 +48,25 @@ def test_a_local_model_drives_the_tool_loop(workspace, tmp_path, monkeypatch, ve
     )
     log = Log(tmp_path / "run")
     agent = ModelAgent(
-        "local", Caller(Model("local", config), log, Budget(log, 1, 1), retries=2), log, calls=8
+        "local", Caller(Model("local", config), log, Budget(log, Limits()), Pace(), retries=2), log, calls=8
     )
 
-    async def create(number, name, content):
-        prompt = PROMPT.replace("NAME", name).replace("TEXT", content)
-        turn = Turn("a", "specialist", "implement", number, SYSTEM, prompt, {}, schema_of(Work), workspace)
-        assert (await ask(agent, turn, Work, minutes=10)).status == "ready"
-        assert Path(workspace.path, name).read_text().strip() == content
+    turn = Turn("a", "specialist", "implement", 1, SYSTEM, PROMPT, {}, schema_of(Work), workspace)
 
     async def two_turns():
-        """The second sends the first one's calls and results back to the server."""
-        await create(1, "hello.txt", "hello")
-        await create(2, "bye.txt", "bye")
-        await agent.close()
+        async with aclosing(agent):
+            answer = await ask(agent, turn, Work, minutes=10)
+            # This sends the calls and their results back. The model rarely makes a second call.
+            with suppress(InvalidAnswer):
+                await agent.take(replace(turn, number=2, prompt="Thank you."))
+        return answer
 
-    anyio.run(two_turns)
+    assert anyio.run(two_turns).status == "ready"
+    assert Path(workspace.path, "hello.txt").read_text().strip() == "hello"
+    [transcript] = log.transcripts("a").iterdir()
+    first, *_, last = (m for m in Transcript(transcript).messages if isinstance(m, Completion))
+    assert last.stop == "done"
+    assert last.usage.input > first.usage.input + first.usage.output
     assert log.state.spend > 0
 
 

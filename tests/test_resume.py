@@ -1,6 +1,5 @@
 """Escalations, a person's answers, and picking a run up again."""
 
-import os
 import re
 import shutil
 import signal
@@ -8,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.world import BRANCH, LOG, answer, finds, node, rules, wait_for
+from tests.world import BRANCH, LOG, alive, answer, finds, node, rules, wait_for
 
 
 @pytest.fixture
@@ -129,12 +128,7 @@ def test_the_same_command_continues_after_an_interruption(world, number, code):
     wait_for(lambda: len(world.lines("pids")) == 2)
     drain.send_signal(number)
     assert drain.wait(60) == code
-    for pid in map(int, world.lines("pids")):
-        if number == signal.SIGKILL:
-            os.kill(pid, signal.SIGKILL)
-        else:
-            with pytest.raises(ProcessLookupError):
-                os.kill(pid, 0)
+    wait_for(lambda: not any(map(alive, world.lines("pids"))))
     assert world.states() == {"a": "pending", "b": "pending"}
     with (world.repo / ".git" / LOG).open("a") as log:
         log.write('{"event": "Ente')

@@ -68,6 +68,8 @@ def test_file_tools_stay_in_the_worktree(tool, world):
     for path in (outside, os.path.relpath(outside, tool.path), "link/README", ".git"):
         assert "outside the worktree" in tool("write", path=path, content="x")
         assert "outside the worktree" in tool("read", path=path)
+    for path in (str(tool.path / "README"), "sub/../README"):
+        assert "from the repository root" in tool("write", path=path, content="x")
     assert (world.repo / "README").read_text() == "one\ntwo\nthree\n"
 
 

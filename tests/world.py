@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 AGENTS = {"writer": {"command": AGENT, "family": "one"}, "reader": {"command": AGENT, "family": "two"}}
 BRANCH = "rootrun/graph"
@@ -35,11 +37,21 @@ def rules(**upheld):
     )
 
 
+def needs(present, what):
+    """Skip without an optional tool, except in CI, which installs them all."""
+    return pytest.mark.skipif(not present and not os.environ.get("CI"), reason=f"needs {what}")
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 90
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
+
+
+def alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
 
 
 class World:
@@ -65,6 +77,9 @@ class World:
     def git(self, *args, cwd=None):
         return subprocess.check_output(["git", *args], cwd=cwd or self.repo, env=self.env, text=True).strip()
 
+    def sh(self, command):
+        subprocess.run(command, shell=True, check=True, cwd=self.repo, env=self.env)
+
     def write(self, files):
         for path, text in files.items():
             (self.repo / path).parent.mkdir(parents=True, exist_ok=True)
@@ -81,7 +96,13 @@ class World:
         self.write({f".git/hooks/{name}": f"#!/bin/sh\n{body}\n"})
 
     def config(self, **settings):
-        self.write({"rootrun.yaml": json.dumps({"agents": AGENTS} | settings)})
+        self.write(
+            {
+                "rootrun.yaml": json.dumps(
+                    {"agents": AGENTS, "confine": {"writable": str(self.stage)}} | settings
+                )
+            }
+        )
 
     def graph(self, *nodes, **header):
         self.write({"graph.yaml": json.dumps(header | {"nodes": nodes}, ensure_ascii=False)})

@@ -1,15 +1,15 @@
-"""One model call as the run sees it: reserved, retried and charged."""
+"""One model call as the run sees it: reserved, paced, retried and charged."""
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
 
 import anyio
 
 from rootrun.agents.transcript import Transcript
 from rootrun.agents.turn import Turn
-from rootrun.errors import NeedsPerson, Paused, RootrunError
-from rootrun.events import Acted, Charged, Usage
+from rootrun.errors import Paused, RootrunError
+from rootrun.events import Acted, Charged, Notice, Usage
 from rootrun.models.messages import CallFailed, Completion, Tool
 from rootrun.models.model import Model
 from rootrun.record.budget import Budget
@@ -19,21 +19,30 @@ from rootrun.text import one_line
 LONGEST_WAIT = 120
 
 
-class Rejected(NeedsPerson):
-    """This conversation cannot go on, though a new one might."""
+@dataclass
+class Pace:
+    """Shared by all who call one provider, so that a rate limit on one call holds back the rest."""
+
+    not_before: float = 0
+
+    async def wait(self) -> None:
+        while anyio.current_time() < self.not_before:
+            await anyio.sleep_until(self.not_before + random.uniform(0, 0.25))
 
 
 class Caller:
-    def __init__(self, model: Model, log: Log, budget: Budget, retries: int) -> None:
+    def __init__(self, model: Model, log: Log, budget: Budget, pace: Pace, retries: int) -> None:
         self.model = model
+        self._name = str(model.config.model)
         self._log = log
         self._budget = budget
+        self._pace = pace
         self._retries = retries
+        self._told_of_odd_usage = False
 
     async def complete(
         self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript
     ) -> Completion:
-        name = self.model.config.model
         retry = 0
         while True:
             try:
@@ -42,37 +51,53 @@ class Caller:
                 said = one_line(failure.text, 600)
                 if failure.kind == "setup":
                     hint = "Check the agent's key, model id and address, then run the same command again."
-                    raise RootrunError(f"{name} refused the call. {said}", hint) from None
-                if failure.kind == "rejected":
-                    raise Rejected(f"{name} rejected the {turn.role}'s request. {said}") from None
+                    raise RootrunError(f"{self._name} refused the call. {said}", hint) from None
+                if failure.kind in ("rejected", "too_long"):
+                    return Completion(
+                        "rejected" if failure.kind == "rejected" else "context_full", said, [], [], None
+                    )
                 if failure.kind == "quota" or retry == self._retries or failure.retry_after > LONGEST_WAIT:
                     state = "is out of quota" if failure.kind == "quota" else "is unavailable"
                     hint = "The work is saved. Run the same command when that has passed."
-                    raise Paused(f"{name} {state}. {said}", hint) from None
+                    raise Paused(f"{self._name} {state}. {said}", hint) from None
                 wait = min(max(failure.retry_after, 2**retry * random.uniform(0.5, 1)), LONGEST_WAIT)
+                if failure.kind == "busy":
+                    self._pace.not_before = max(self._pace.not_before, anyio.current_time() + wait)
                 self._log.append(Acted(turn.node, f"retrying in {wait:.0f} s: {said}"))
                 await anyio.sleep(wait)
                 retry += 1
 
     async def _once(self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript) -> Completion:
         wire = self.model.wire
-        usd = self.model.worst_case(history.most_tokens(len(system.encode()) + len(str(tools))))
+        # No token is shorter than a byte, so this is a bound and not a guess.
+        usd = self.model.worst_case(history.tokens(preamble_bytes(system, tools), bytes_per_token=1))
+        await self._pace.wait()
         call = await self._budget.reserve(turn.node, usd)
         usage = None
         try:
-            reply = await wire.complete(system, tools, history.messages)
+            reply = await wire.complete(system, tools, history.conversation)
             if usage := _believable(reply.usage):
                 usd = self.model.cost(usage)
+            elif usd and not self._told_of_odd_usage:
+                self._told_of_odd_usage = True
+                text = (
+                    f"{self._name} sent no believable token counts. Such calls are charged their worst case."
+                )
+                self._log.append(Notice(text))
             return replace(reply, usage=usage)
         except CallFailed as failure:
             usd = usd if failure.billable else 0
             raise
         finally:
             # A call whose cost is unknown, a cancelled one included, is charged its reservation.
-            self._budget.charge(Charged(turn.node, call, usd, turn.role, str(self.model.config.model), usage))
+            self._budget.charge(Charged(turn.node, call, usd, turn.role, self._name, usage))
+
+
+def preamble_bytes(system: str, tools: Sequence[Tool]) -> int:
+    return len(f"{system}{tools}".encode())
 
 
 def _believable(usage: Usage | None) -> Usage | None:
-    if not usage or min(usage.input, usage.output) <= 0 or min(usage.cache_read, usage.cache_write) < 0:
+    if not usage or not all(type(count) is int and count >= 0 for count in astuple(usage)):
         return None
-    return usage if usage.cache_read + usage.cache_write <= usage.input else None
+    return usage if usage.output and usage.input >= max(1, usage.cache_read + usage.cache_write) else None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rootrun.agents.turn import TRIES, Turn, TurnFailed
 from rootrun.errors import RootrunError
+from rootrun.process import describe
 
 
 class CommandAgent:
@@ -35,19 +36,16 @@ class CommandAgent:
             prompt += f"\nYour last answer could not be used. {turn.correction}\n"
         # Failing before its deps have landed is how a simple program says `wait`, so once is enough.
         for _ in range(1 if turn.early else TRIES):
-            try:
-                done = await turn.workspace.run_agent(self._command, env, prompt)
-            except OSError as error:
-                raise RootrunError(
-                    f"Agent '{self.label}' cannot start: {error}", "Check its command."
-                ) from None
+            done = await turn.workspace.run_agent(self._command, env, prompt)
             if done.status == 0:
                 if turn.role == "specialist" and not _is_object(done.last_line):
                     return '{"status": "ready"}'
                 return done.last_line
-        raise TurnFailed(f"The {turn.role} failed {TRIES} times, last with exit {done.status}:\n{done.text}")
+        raise TurnFailed(
+            f"The {turn.role} failed {TRIES} times. It last {describe(done.status)}:\n{done.text}"
+        )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         pass
 
 

@@ -1,12 +1,13 @@
 """Which agent fills which role for each node."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import anyio
 
-from rootrun.agents.calls import Caller
+from rootrun.agents.calls import Caller, Pace
 from rootrun.agents.command import CommandAgent
 from rootrun.agents.loop import ModelAgent
 from rootrun.agents.turn import Agent, Role
@@ -26,23 +27,57 @@ _TWO_FAMILIES = (
 )
 
 
+class Casting:
+    """Names only: who would fill each role."""
+
+    def __init__(self, config: Config) -> None:
+        self.agents = config.agents or _agents_from_keys()
+        self._roles = config.roles
+
+    def usable(self, name: str) -> AgentConfig:
+        if self.agents[name].cli:
+            hint = "Use a `model:`, or run the CLI through a `command:` agent."
+            raise RootrunError(f"Agent '{name}': this version cannot drive `cli:` agents.", hint)
+        return self.agents[name]
+
+    def cast(self, specialist: str | None = None, reviewer: str | None = None) -> dict[Role, str]:
+        """The arguments are a node's own choices."""
+        usual = self._roles.specialist or self._other_than(self._roles.reviewer)
+        writer = specialist or usual
+        reader = reviewer or self._roles.reviewer or self._other_than(writer)
+        if specialist and not reviewer and self._family(reader) == self._family(writer):
+            reader = usual
+        if self._family(reader) == self._family(writer):
+            family = self._family(writer)
+            cause = f"'{reader}' cannot review '{writer}': they are both of the family {family}."
+            raise RootrunError(cause, _TWO_FAMILIES)
+        return {"specialist": writer, "reviewer": reader, "foreman": self._roles.foreman or writer}
+
+    def _other_than(self, name: str | None) -> str:
+        """The first agent of another family."""
+        for other in self.agents:
+            if not name or self._family(other) != self._family(name):
+                return other
+        found = f"Only one model family is at hand: {self._family(name)}." if name else "No agent is at hand."
+        raise RootrunError(found, _TWO_FAMILIES)
+
+    def _family(self, name: str) -> str:
+        return self.agents[name].trained_by
+
+
 class Roster:
     """Making one checks every agent that these nodes need, so that a run fails before it spends."""
 
     def __init__(self, config: Config, nodes: Iterable[Node], root: Path, log: Log, budget: Budget) -> None:
-        self._configs = config.agents or _agents_from_keys()
-        self._roles = config.roles
-        self._names = {node.id: self._cast(node) for node in nodes}
+        casting, paces = Casting(config), defaultdict[str, Pace](Pace)
+        self._names = {node.id: casting.cast(node.specialist, node.reviewer) for node in nodes}
         self._agents: dict[str, Agent] = {}
         for name in sorted({name for cast in self._names.values() for name in cast.values()}):
-            agent = self._configs[name]
-            if agent.cli:
-                hint = "Use a `model:`, or run the CLI through a `command:` agent."
-                raise RootrunError(f"Agent '{name}': this version cannot drive `cli:` agents.", hint)
-            if agent.command:
+            if (agent := casting.usable(name)).command:
                 self._agents[name] = CommandAgent(name, agent.command, root)
             else:
-                caller = Caller(Model(name, agent), log, budget, config.limits.retries)
+                model = Model(name, agent)
+                caller = Caller(model, log, budget, paces[model.endpoint.url], config.limits.retries)
                 self._agents[name] = ModelAgent(name, caller, log, config.limits.calls)
 
     def agent(self, node: str, role: Role) -> Agent:
@@ -51,7 +86,7 @@ class Roster:
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
             for agent in self._agents.values():
-                await agent.close()
+                await agent.aclose()
 
     def summary(self) -> dict[str, str]:
         """For each role, who fills it."""
@@ -60,31 +95,6 @@ class Roster:
             for role, name in cast.items():
                 labels.setdefault(role, {})[self._agents[name].label] = None
         return {role: ", ".join(found) for role, found in labels.items()}
-
-    def _cast(self, node: Node) -> dict[Role, str]:
-        usual_specialist = self._roles.specialist or self._other_than(self._roles.reviewer)
-        specialist = node.specialist or usual_specialist
-        reviewer = node.reviewer or self._roles.reviewer or self._other_than(specialist)
-        if node.specialist and not node.reviewer and self._family(reviewer) == self._family(specialist):
-            reviewer = usual_specialist
-        if self._family(reviewer) == self._family(specialist):
-            raise RootrunError(
-                f"Node '{node.id}' would be written by '{specialist}' and reviewed by '{reviewer}', "
-                f"which are both of the family {self._family(specialist)}.",
-                _TWO_FAMILIES,
-            )
-        return {"specialist": specialist, "reviewer": reviewer, "foreman": self._roles.foreman or specialist}
-
-    def _other_than(self, name: str | None) -> str:
-        """The first agent of another family."""
-        for other in self._configs:
-            if not name or self._family(other) != self._family(name):
-                return other
-        found = f"Only one model family is at hand: {self._family(name)}." if name else "No agent is at hand."
-        raise RootrunError(found, _TWO_FAMILIES)
-
-    def _family(self, name: str) -> str:
-        return self._configs[name].trained_by
 
 
 def _agents_from_keys() -> dict[str, AgentConfig]:

@@ -1,6 +1,7 @@
 """A model's tools. Each is its arguments, its description (the docstring) and what it does."""
 
 import inspect
+import json
 import re
 import shlex
 from typing import ClassVar
@@ -8,7 +9,9 @@ from typing import ClassVar
 from pydantic import BaseModel, Field, ValidationError
 
 from rootrun.agents.turn import explain, schema_of
+from rootrun.masking import mask_own
 from rootrun.models.messages import Call, Result, Tool
+from rootrun.text import one_line
 from rootrun.workspace import Workspace
 
 PAGE_CHARACTERS = 50_000
@@ -19,9 +22,11 @@ class Refusal(Exception):
     """The text is for the model, and says how to retry."""
 
 
-class Action(BaseModel):
-    writes: ClassVar[bool] = False
+class Failure(Exception):
+    """A command ran and did not succeed. The text is its output."""
 
+
+class Action(BaseModel):
     async def run(self, workspace: Workspace) -> str:
         raise NotImplementedError
 
@@ -68,7 +73,7 @@ class Search(Action):
         ]
         listing = ["ls-files", "--cached", "--others", "--exclude-standard"]
         command = ["git", "-c", "core.quotePath=false", *(grep if self.pattern else listing)]
-        done = await workspace.run(shlex.join([*command, "--", self.path or "."]), timeout=60)
+        done = await workspace.run(shlex.join([*command, "--", self.path or "."]), 60, read_only=True)
         if done.status not in (0, 1):
             raise Refusal(done.text or "The search took too long; narrow its path.")
         return done.text or "Nothing matches."
@@ -77,7 +82,6 @@ class Search(Action):
 class Write(Action):
     """Create a file, and its folders, or replace the whole of it. To change part of a file, use edit."""
 
-    writes = True
     path: str = Field(description="From the repository root.")
     content: str
 
@@ -89,7 +93,6 @@ class Write(Action):
 class Edit(Action):
     """Replace one piece of a file. `old` must occur exactly once, so include enough lines around it."""
 
-    writes = True
     path: str = Field(description="From the repository root.")
     old: str = Field(min_length=1, description="The exact text, indentation included, without line numbers.")
     new: str
@@ -119,23 +122,38 @@ class Bash(Action):
     Nothing carries over between calls but files, and background processes end when the command does.
     """
 
-    writes = True
+    read_only: ClassVar[bool] = False
     command: str
     timeout: int = Field(300, ge=1, description="In seconds, 3600 at most.")
 
     async def run(self, workspace: Workspace) -> str:
         seconds = min(self.timeout, 3600)  # many models think in milliseconds
-        done = await workspace.run(self.command, seconds)
-        if done.status is None:
-            return f"{done.text}\n[Stopped after {seconds} s. Pass a longer timeout if it needs one.]"
-        return f"{done.text}\n[exit {done.status}]".lstrip("\n")
+        done = await workspace.run(self.command, seconds, self.read_only)
+        if done.status == "timeout":
+            raise Failure(f"{done.text}\n[Stopped after {seconds} s. Pass a longer timeout if it needs one.]")
+        ending = "[Stopped: it printed too much.]" if done.status == "flood" else f"[exit {done.status}]"
+        if done.status != 0:
+            raise Failure(f"{done.text}\n{ending}".lstrip("\n"))
+        return f"{done.text}\n{ending}".lstrip("\n")
+
+
+class ReadOnlyBash(Bash):
+    """Run a command, such as a test, in a fresh bash at the repository root, with no input.
+
+    The checkout is read-only; $TMPDIR is not.
+    """
+
+    read_only = True
 
 
 class Toolbox:
     def __init__(self, workspace: Workspace, can_write: bool) -> None:
         self._workspace = workspace
-        kinds = (Read, Search, Write, Edit, Bash)
-        self._kinds = {kind.__name__.lower(): kind for kind in kinds if can_write or not kind.writes}
+        self._kinds: dict[str, type[Action]] = {"read": Read, "search": Search}
+        if can_write:
+            self._kinds |= {"write": Write, "edit": Edit, "bash": Bash}
+        elif workspace.confined:  # unconfined, a shell could write anywhere
+            self._kinds["bash"] = ReadOnlyBash
         self.tools = [Tool(name, inspect.getdoc(k) or "", schema_of(k)) for name, k in self._kinds.items()]
 
     async def run(self, call: Call) -> Result:
@@ -145,11 +163,22 @@ class Toolbox:
                     f"You have no tool '{call.name}'. Yours are {', '.join(self._kinds)} and submit."
                 )
             action = self._kinds[call.name].model_validate_json(call.arguments or "{}")
-            return Result(call.id, await action.run(self._workspace))
+            return Result(call.id, mask_own(await action.run(self._workspace)))
+        except Failure as failure:
+            return Result(call.id, str(failure), failed=True)
         except ValidationError as error:
             problem = f"The arguments do not fit: {explain(error)}"
         except OSError as error:
-            problem = f"{call.name} failed: {error.strerror}."
+            problem = f"{call.name} failed: {error.strerror or error}."
         except (Refusal, ValueError) as error:  # ValueError: a NUL in a path or command
             problem = str(error)
-        return Result(call.id, f"Error: {problem}", error=True)
+        return Result(call.id, f"Error: {problem}", error=True, failed=True)
+
+
+def describe(call: Call) -> str:
+    try:
+        arguments = json.loads(call.arguments)
+        subject = next(arguments[key] for key in ("command", "pattern", "path") if key in arguments)
+    except (ValueError, TypeError, StopIteration):
+        subject = ""
+    return one_line(f"{call.name} {subject}", 120)

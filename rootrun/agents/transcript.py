@@ -1,35 +1,47 @@
-"""A conversation on disk. It is append-only, because vendors sign the history before a reasoning block."""
+"""A role's conversations on disk. Append-only, because vendors sign the history before a reasoning block."""
 
 import json
 import os
-import time
 from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from rootrun.masking import mask_json
 from rootrun.models.messages import Completion, Message, Prompt, Result
 
 _READER: TypeAdapter[Message] = TypeAdapter(Message)
 
 
 class Transcript:
+    """The file is masked. A message that this alters is also kept whole and private, for replay."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
         whole, newline, _torn = path.read_bytes().rpartition(b"\n")
         os.truncate(path, len(whole + newline))
-        self.messages = [_READER.validate_python(json.loads(line)) for line in whole.splitlines()]
+        self.messages: list[Message] = []
+        for line in whole.splitlines():
+            text = self._verbatim().read_bytes() if self._verbatim().exists() else line
+            self.messages.append(_READER.validate_python(json.loads(text)))
 
     def add(self, message: Message) -> None:
+        line, masked = json.dumps(asdict(message)), json.dumps(mask_json(asdict(message)))
+        self._verbatim().unlink(missing_ok=True)
+        if masked != line:
+            self._verbatim().touch(0o600)
+            self._verbatim().write_text(line)
         with self.path.open("a") as file:
-            file.write(json.dumps(asdict(message)) + "\n")
+            file.write(masked + "\n")
         self.messages.append(message)
 
-    def retire(self) -> None:
-        """Keep it for reading, and let the next turn start afresh."""
-        self.path.rename(self.path.with_suffix(f".{time.time_ns()}.jsonl"))
+    @property
+    def conversation(self) -> list[Message]:
+        """What is sent: everything since the last fresh start."""
+        starts = [i for i, m in enumerate(self.messages) if isinstance(m, Prompt) and m.purpose == "fresh"]
+        return self.messages[max(starts, default=0) :]
 
     def turn(self, number: int) -> list[Message]:
         """The messages from a turn's first prompt on."""
@@ -45,11 +57,20 @@ class Transcript:
             results.insert(0, message)
         return None, []
 
-    def most_tokens(self, preamble_bytes: int) -> int:
-        """A bound on the next request: the last count by the vendor, and a token for every byte since."""
-        tokens = 1000  # for the vendor's own framing
-        for message in reversed(self.messages):
+    def tokens(self, preamble_bytes: int, bytes_per_token: int) -> int:
+        """The next request's size: the vendor's last count, and an allowance for the bytes since."""
+        size = 1000  # for the vendor's own framing
+        for message in reversed(self.conversation):
             if isinstance(message, Completion) and message.usage:
-                return tokens + message.usage.input + message.usage.output
-            tokens += len(json.dumps(asdict(message)))
-        return tokens + preamble_bytes
+                return message.usage.input + message.usage.output + size // bytes_per_token
+            size += len(json.dumps(asdict(message)))
+        return (size + preamble_bytes) // bytes_per_token
+
+    def _verbatim(self) -> Path:
+        return self.path.with_suffix(f".{len(self.messages)}.verbatim")
+
+
+def forget_secrets(folder: Path) -> None:
+    """Once a node has landed, nothing in its transcripts' folder is replayed."""
+    for file in folder.glob("*.verbatim"):
+        file.unlink()

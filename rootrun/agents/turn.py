@@ -38,7 +38,7 @@ class Agent(Protocol):
     async def take(self, turn: Turn) -> str:
         """The answer, as JSON that has not been validated."""
 
-    async def close(self) -> None: ...
+    async def aclose(self) -> None: ...
 
 
 class InvalidAnswer(Exception):

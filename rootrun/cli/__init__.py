@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from rootrun import __version__
-from rootrun.cli import check, clean, demo, drain, init, resolve, show, status
+from rootrun.cli import check, clean, demo, doctor, drain, init, resolve, show, status
 from rootrun.errors import RootrunError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     init.init,
+    doctor.doctor,
     check.check,
     drain.drain,
     status.status,

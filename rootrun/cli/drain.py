@@ -43,7 +43,7 @@ def run_drain(project: "Project", limits: "Limits", fresh: bool = False) -> int:
     from rootrun.run.status import look
     from rootrun.terminal import report, say
 
-    with exclusive(project):
+    with exclusive(project.repo, project.graph.name):
         interrupted, halt = anyio.run(_watched, project, limits, fresh)
     status = look(project)
     say()

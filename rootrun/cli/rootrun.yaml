@@ -18,6 +18,7 @@
 limits:
   jobs: 4           # nodes that have an agent at work
   budget_usd: 25    # the whole run, across restarts
+  # month_usd: 200  # all your runs together
   node_usd: 10      # one node, before it asks you
   calls: 150        # model calls in one turn
   turn_minutes: 60  # one agent's turn
@@ -30,3 +31,10 @@ limits:
 
 # Whoever writes the key also writes the values.
 # implies: {pyproject.toml: [uv.lock]}
+
+# The hook, setup and a model's shell run in a sandbox where there is one. `required` refuses to run without.
+# sandbox: auto
+# confine: {network: true, writable: [~/.pub-cache], readable: [], hidden: [~/secrets]}
+
+# Regular expressions that no added line or commit message may match, beside the known key formats.
+# forbid: ['pytest\.mark\.skip', 'DO NOT COMMIT']

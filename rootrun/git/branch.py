@@ -1,15 +1,17 @@
 """A run's branch: what has landed on it, and how a gated tree joins it."""
 
+import os
 import re
-import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rootrun import process
 from rootrun.errors import RootrunError
-from rootrun.git.program import GitError, git, git_async
+from rootrun.git.program import GIT, GitError, git, without_git_variables
 from rootrun.git.repo import Repo
 
-SIGNING_SECONDS = 120
+SIGNING_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,7 @@ class Branch:
 
     async def publish(self, tree: str, parent: str, message: str, note: str) -> str | None:
         """Put a gated tree on the branch. None if someone moved the branch off `parent` first."""
-        sign = git(self.repo.root, "config", "--type=bool", "commit.gpgsign", check=False) == "true"
-        args = ("commit-tree", *(["-S"] if sign else []), "-p", parent, tree)
-        try:
-            commit = await git_async(self.repo.root, *args, stdin=message, timeout=SIGNING_SECONDS)
-        except subprocess.TimeoutExpired:
-            cause = f"Commit signing did not finish in {SIGNING_SECONDS} s."
-            raise RootrunError(cause, "Unlock your key in its agent, then run the same command.") from None
+        commit = await commit_tree(self.repo, tree, parent, message)
         self.refuse_if_checked_out()
         self.repo.add_note(commit, note)
         try:
@@ -80,3 +76,31 @@ class Branch:
                 found = dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block))
                 if found.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= found.keys():
                     yield commit, found
+
+
+def signs(repo: Repo) -> bool:
+    return git(repo.root, "config", "--type=bool", "commit.gpgsign", check=False) == "true"
+
+
+async def commit_tree(repo: Repo, tree: str, parent: str, message: str) -> str:
+    """A commit by the user, signed if theirs are. It is never silently unsigned."""
+    if not signs(repo):
+        return git(repo.root, "commit-tree", "-p", parent, tree, stdin=message)
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        status = await process.run(
+            [*GIT, "commit-tree", "-S", "-p", parent, tree],
+            cwd=repo.root,
+            env=without_git_variables(),
+            stdin=os.fsencode(message),
+            stdout=out,
+            stderr=err,
+            timeout=SIGNING_SECONDS,
+        )
+        out.seek(0)
+        err.seek(0)
+        if status != 0:
+            raise RootrunError(
+                f"Commit signing {process.describe(status)}. {err.read().decode(errors='replace')}".strip(),
+                "Nothing can ask for a passphrase here. Unlock your key in its agent, and run again.",
+            )
+        return out.read().decode().strip()

@@ -5,8 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-import anyio
-
+from rootrun import process
 from rootrun.errors import RootrunError
 
 # These tie git to one repository. Inherited, they would aim a worktree's commands at the wrong one.
@@ -23,48 +22,51 @@ LOCAL_VARIABLES = (
     "GIT_WORK_TREE",
 )
 
-# Housekeeping would outlive the command, and a file monitor would outlive the worktree.
-GIT = ("git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.fsmonitor=false")
+SETTINGS = {
+    # These would start processes that outlive the command.
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "core.fsmonitor": "false",
+    # The gate needs the whole tree, and the index must be one file that can be copied.
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "submodule.recurse": "false",
+}
+GIT = ("git", *(word for key, value in SETTINGS.items() for word in ("-c", f"{key}={value}")))
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 class GitError(RootrunError):
-    pass
+    def __init__(self, command: str, where: Path, said: str) -> None:
+        hint = "Mend what git reports, then run the same command again."
+        super().__init__(f"`git {command}` failed in {where}:\n{said.strip()}", hint)
 
 
-def without_git_variables(env: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name not in LOCAL_VARIABLES}
+def without_git_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
 
 
 def git(
     cwd: Path,
     *args: str,
     stdin: str = "",
+    env: Mapping[str, str] | None = None,
     check: bool = True,
     hooks: bool = False,
-    timeout: float | None = None,
 ) -> str:
     """Git's output, with hooks off by default. Its own session keeps Ctrl-C from stopping it halfway."""
     done = subprocess.run(
         [*GIT, *(() if hooks else _NO_HOOKS), *args],
         cwd=cwd,
-        env=without_git_variables(),
+        env={**without_git_variables(), **(env or {})},
         input=os.fsencode(stdin),
         capture_output=True,
         start_new_session=True,
-        timeout=timeout,
+        pass_fds=process.tethers,
     )
     if done.returncode and check:
-        raise GitError(
-            f"`git {args[0]}` failed in {cwd}:\n{done.stderr.decode(errors='replace').strip()}",
-            "Mend what git reports, then run the same command again.",
-        )
+        raise GitError(args[0], cwd, done.stderr.decode(errors="replace"))
     return os.fsdecode(done.stdout).removesuffix("\n")
-
-
-async def git_async(cwd: Path, *args: str, stdin: str = "", timeout: float | None = None) -> str:
-    """The same, off the event loop. Once started it runs to its end, even if cancelled."""
-    return await anyio.to_thread.run_sync(lambda: git(cwd, *args, stdin=stdin, timeout=timeout))
 
 
 def fields(output: str) -> list[str]:

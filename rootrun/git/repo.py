@@ -7,12 +7,15 @@ from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import FileMode, MergeFlag
+from pygit2.enums import DiffOption, FileMode, MergeFlag
 
 from rootrun.errors import RootrunError
 from rootrun.git.program import GitError, git
 
 NOTES = "refs/notes/rootrun"
+ObjectError = pygit2.GitError  # what a full disk looks like from inside libgit2
+
+pygit2.settings.cache_max_size(16_000_000)  # the default, 256 MB, fills with trees that are never read again
 
 
 class Repo:
@@ -58,8 +61,16 @@ class Repo:
         self._git.references.create(name, commit, force=True)
 
     def delete_ref(self, name: str) -> None:
+        # This takes packed-refs.lock. Git gives that back even if we are killed; pygit2 would not.
         if self.ref(name):
-            self._git.references.delete(name)
+            git(self.root, "update-ref", "-d", name)
+
+    def remove_stale_locks(self, branch: str, folder: str) -> None:
+        """Those of one run's refs, whose drain lock the caller holds, and that of the notes."""
+        with self.lock():
+            ours = [self.git_dir / f"{ref}.lock" for ref in (branch, NOTES)]
+            for lock in [*ours, *(self.git_dir / folder).rglob("*.lock")]:
+                lock.unlink(missing_ok=True)
 
     def checked_out(self, branch: str) -> bool:
         found = self._git.lookup_branch(branch)
@@ -87,6 +98,9 @@ class Repo:
             walker.hide(since)
         return (str(commit.id) for commit in walker)
 
+    def has(self, commit: str, path: str) -> bool:
+        return path in self._commit(commit).tree
+
     def read(self, commit: str, path: str) -> bytes | None:
         tree = self._commit(commit).tree
         entry = tree[path] if path in tree else None  # noqa: SIM401 - a Tree has no get()
@@ -95,8 +109,9 @@ class Repo:
     def snapshot(self, tree: str, *parents: str) -> str:
         return str(self._git.create_commit(None, _runner(), _runner(), "rootrun snapshot", tree, [*parents]))
 
-    def empty_tree(self) -> str:
-        return str(self._git.TreeBuilder().write())
+    def all_staged(self, commit: str) -> str:
+        """A commit's tree as a snapshot that adds every file. With none staged, many hooks check nothing."""
+        return self.snapshot(self.tree(commit), self.snapshot(str(self._git.TreeBuilder().write())))
 
     def move(self, work: str, onto: str) -> tuple[str, list[str]]:
         """A snapshot of the same change on another commit, and the paths that conflict there.
@@ -132,6 +147,16 @@ class Repo:
         """The paths that lost a line."""
         patches = [patch for patch in self._diff(commit, since) if patch and patch.line_stats[2]]
         return [os.fsdecode(patch.delta.new_file.raw_path) for patch in patches]
+
+    def added_lines(self, commit: str) -> Iterator[tuple[str, int, str]]:
+        """Path, number and text. A moved file adds none, and no attribute can pass a file off as binary."""
+        old, new = self._commit(self.parent(commit)).tree, self._commit(commit).tree
+        diff = old.diff_to_tree(new, DiffOption.FORCE_TEXT)
+        diff.find_similar()
+        for patch in filter(None, diff):
+            for line in (line for hunk in patch.hunks for line in hunk.lines if line.origin == "+"):
+                text = line.raw_content.decode(errors="replace").rstrip("\r\n")
+                yield os.fsdecode(patch.delta.new_file.raw_path), line.new_lineno, text
 
     def diff(self, commit: str, since: str | None = None) -> str:
         diff = self._diff(commit, since)

@@ -9,14 +9,16 @@ import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import anyio
 import platformdirs
 
 from rootrun.errors import RootrunError
-from rootrun.git.program import fields, git, git_async
+from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.text import slug
 
 MAX_FURNITURE = 2000
+MAX_COMMITTED_BYTES = 500_000_000
 
 
 @dataclass
@@ -46,29 +48,56 @@ class Worktree:
         draft.write_text(json.dumps(asdict(self.label)))
         draft.replace(self.git_dir / "rootrun.json")
 
-    async def check_out(self, work: str, parent: str) -> None:
-        """Make the files and index `work`, and HEAD `parent`. Only furniture is left lying about."""
-        self.mark(None)
-        await git_async(self.path, "checkout", "--quiet", "--force", "--detach", work)
-        await git_async(self.path, "reset", "--quiet", "--soft", parent)
-        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
-        await git_async(self.path, "clean", "-ffdxq", *keep)
+    def point_at(self, git_dir: Path) -> None:
+        """Choose the git folder that commands run in the worktree will find."""
+        draft = self.scratch / "dot-git"
+        draft.write_bytes(b"gitdir: %s\n" % bytes(git_dir))
+        shutil.rmtree(self.path / ".git", ignore_errors=True)  # if an agent made it a repository of its own
+        draft.replace(self.path / ".git")
 
-    async def write_tree(self, parent: str, *, new_files: bool) -> str:
-        """The tree that the files now make, whatever an agent did to HEAD."""
-        await git_async(self.path, "add", "--all" if new_files else "--update")
-        tree = await git_async(self.path, "write-tree")
-        changed = self.repo.changed(self.repo.snapshot(tree, parent)) if self.label.furniture else []
-        if strays := [p for p in changed if self._is_furniture(p) and self.repo.read(parent, p) is None]:
-            listed = "".join(f"{path}\0" for path in strays)
-            await git_async(self.path, "update-index", "--force-remove", "-z", "--stdin", stdin=listed)
-            tree = await git_async(self.path, "write-tree")
-        return tree
+    async def git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
+        """Git on the real folder, wherever `.git` points. Once started it finishes, even if cancelled."""
+        env = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
+        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        return await anyio.to_thread.run_sync(lambda: git(self.path, *args, stdin=stdin, env=env))
+
+    async def check_out(self, work: str) -> None:
+        """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
+        self.label.furniture = [path for path in self.label.furniture if not self.repo.has(work, path)]
+        self.mark(None)
+        await self.git("checkout", "--quiet", "--force", "--detach", work)
+        await self.git("reset", "--quiet", "--soft", self.repo.parent(work))
+        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
+        await self.git("clean", "-ffdxq", *keep)
+
+    async def write_tree(self, new_files: list[str] | None = None) -> str:
+        """The tree that the files now make: with these new ones, or else all that git does not ignore.
+
+        `git add` would run git inside nested repositories, under whatever config a model left there.
+        """
+        others = ("--others", "--exclude-standard") if new_files is None else ()
+        listed = fields(await self.git("ls-files", "-z", "--modified", *others)) + (new_files or [])
+        paths = [path.rstrip("/") for path in listed]
+        for path in paths:
+            if (file := self.path / path).is_file() and file.lstat().st_size > MAX_COMMITTED_BYTES:
+                raise OSError(f"{path} is over {MAX_COMMITTED_BYTES:,} bytes; delete it or ignore it.")
+        # Deletions go first, and by force: a file may have become a folder, or a folder a link.
+        gone = [path for path in paths if self._is_gone(path)]
+        kept = [path for path in paths if not self._is_gone(path) and not self._is_furniture(path)]
+        for flags, batch in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
+            if batch:
+                await self.git("update-index", *flags, "-z", "--stdin", stdin="\0".join(batch) + "\0")
+        if self.label.furniture:  # a command agent may have staged it
+            flags = ["-rfq", "--cached", "--ignore-unmatch", "--pathspec-from-file=-", "--pathspec-file-nul"]
+            await self.git(
+                "rm", *flags, stdin="\0".join(f":(literal){path}" for path in self.label.furniture)
+            )
+        return await self.git("write-tree")
 
     async def adopt_furniture(self) -> bool:
         """Keep all that is untracked now. Returns whether tracked files were changed as well."""
-        args = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-        entries = fields(await git_async(self.path, *args))
+        flags = ("--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+        entries = fields(await self.git("status", "--porcelain", "-z", *flags))
         # A leftover __pycache__ keeps a deleted package importable.
         found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
         if len(found) > MAX_FURNITURE:
@@ -76,6 +105,10 @@ class Worktree:
             raise RootrunError(cause, "List their folders in .gitignore.")
         self.label.furniture = found
         return any(entry[1] not in " ?!" for entry in entries)
+
+    def _is_gone(self, path: str) -> bool:
+        file = self.path / path
+        return not os.path.lexists(file) or file.parent.resolve() != file.parent
 
     def _is_furniture(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{kept}/") for kept in self.label.furniture)
@@ -89,9 +122,16 @@ class Pool:
         self.graph = graph
         home = Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun"))
         digest = hashlib.sha256(bytes(repo.git_dir)).hexdigest()[:8]
-        self.folder = home.expanduser().resolve() / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
+        self.home = home.expanduser().resolve()
+        self.folder = self.home / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
         self.worktrees = [tree for tree in registered(repo) if tree.label.graph == graph]
         self._free = [t for t in self.worktrees if not t.label.holder and t.path.parent == self.folder]
+
+    def remove_stale_locks(self) -> None:
+        """Git leaves these when it is killed. The caller knows that no git of ours is running."""
+        for tree in self.worktrees:
+            for lock in tree.git_dir.glob("*.lock"):
+                lock.unlink(missing_ok=True)
 
     def held_by(self, holder: str) -> Worktree | None:
         return next((t for t in self.worktrees if t.label.holder == holder and _is_whole(t)), None)
@@ -106,6 +146,7 @@ class Pool:
             tree.mark(None)
             shutil.rmtree(tree.scratch, ignore_errors=True)
         tree.scratch.mkdir(exist_ok=True)
+        tree.point_at(tree.git_dir)  # a killed drain may have left it on the stand-in
         return tree
 
     def release(self, tree: Worktree) -> None:
@@ -121,6 +162,11 @@ class Pool:
             for folder in (tree.path, tree.scratch, tree.git_dir):
                 shutil.rmtree(folder, ignore_errors=True)
         self.worktrees.remove(tree)
+
+    def remove_all(self) -> None:
+        for tree in list(self.worktrees):
+            self.remove(tree)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _add(self, commit: str) -> Worktree:
         for lost in [tree for tree in self.worktrees if not _is_whole(tree)]:
@@ -150,7 +196,7 @@ def registered(repo: Repo) -> list[Worktree]:
 
 
 def _is_whole(tree: Worktree) -> bool:
-    return (tree.path / ".git").is_file()
+    return (tree.path / ".git").exists()
 
 
 def included_files(repo: Repo) -> dict[str, Path]:

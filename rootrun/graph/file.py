@@ -12,6 +12,9 @@ from rootrun.graph.nodes import Graph, Node
 from rootrun.paths import WriteSet
 from rootrun.yamlfile import Section, Text, Where, YamlFile, invalid
 
+MAX_NODES = 5000
+MAX_DOCUMENT_BYTES = 200_000
+
 _BRANCH = re.compile(r"(?!.*(\.\.|\.lock(/|$)|\.$))\w[\w.+-]*(/\w[\w.+-]*)*")
 
 
@@ -59,6 +62,9 @@ def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
     listed = file.data.get("nodes")
     if not listed or isinstance(listed, str):
         file.report(("nodes",), "The graph has no nodes.", "List them under `nodes:`.")
+        return {}
+    if len(listed) > MAX_NODES:
+        file.report(("nodes",), f"The graph has over {MAX_NODES:,} nodes.", "Split it into several graphs.")
         return {}
     entries: dict[str, tuple[Where, dict[str, Any]]] = {}
     for key, data in listed.items() if isinstance(listed, dict) else enumerate(listed):
@@ -113,11 +119,14 @@ def _document(file: YamlFile, root: Path, key: str) -> str:
     if not isinstance(name, str):
         return ""
     try:
-        return (root / name.strip()).read_text("utf-8-sig", "replace")
+        if (root / name.strip()).stat().st_size <= MAX_DOCUMENT_BYTES:
+            return (root / name.strip()).read_text("utf-8-sig", "replace")
+        hint = "It goes into every prompt. Shorten it, and let it point to other files."
+        file.report((key,), f"The {key} is over {MAX_DOCUMENT_BYTES:,} bytes.", hint)
     except OSError as error:
         hint = "Give a file's path from the repository root."
         file.report((key,), f"Cannot read the {key} '{name}': {error.strerror}.", hint)
-        return ""
+    return ""
 
 
 def _with_implied(writes: WriteSet, config: Config) -> WriteSet:

@@ -58,7 +58,7 @@ class AnthropicMessages:
             raise m.http_failure(error.status_code, str(error.body), error.response.headers) from None
         except anthropic.APIConnectionError as error:
             raise m.connection_failure(error) from None
-        except ValueError as error:  # the SDK could not parse what was streamed
+        except (ValueError, RuntimeError) as error:  # the SDK could not parse what was streamed
             raise m.CallFailed("transient", str(error)) from None
 
 
@@ -85,6 +85,8 @@ def _completion(message: anthropic.types.Message) -> m.Completion:
     if message.stop_reason not in _STOPS:  # schema_enforcement_failed, or one that is newer than we are
         raise m.CallFailed("transient", f"The reply was discarded: its stop reason is {message.stop_reason}.")
     blocks = [b for b in message.content if b.type != "text" or b.text.strip()]  # blank text cannot go back
+    while blocks and "thinking" in blocks[-1].type:  # nor can a reply that ends in thinking
+        blocks.pop()
     text = [b.text for b in blocks if b.type == "text"]
     if message.stop_details and message.stop_details.explanation:
         text.append(message.stop_details.explanation)
@@ -96,5 +98,7 @@ def _completion(message: anthropic.types.Message) -> m.Completion:
         wire=[
             {k: v for k, v in b.to_dict(exclude_none=True).items() if k != "parsed_output"} for b in blocks
         ],
-        usage=Usage(message.usage.input_tokens + read + written, message.usage.output_tokens, read, written),
+        usage=Usage(
+            (message.usage.input_tokens or 0) + read + written, message.usage.output_tokens, read, written
+        ),
     )

@@ -1,5 +1,6 @@
 """What the tool loop and the adapters say to each other. No vendor's types get past this border."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -7,13 +8,14 @@ from typing import Any, Literal, Protocol
 from rootrun.events import Usage
 
 # done: ended by itself. truncated: hit the output limit. unfinished: send it back to have it go on.
-Stop = Literal["done", "truncated", "unfinished", "refused", "context_full"]
+Stop = Literal["done", "truncated", "unfinished", "refused", "rejected", "context_full"]
 
 
 @dataclass(frozen=True)
 class Prompt:
     text: str
     turn: int
+    purpose: Literal["", "hand-over", "fresh"] = ""  # fresh: nothing before it is sent any more
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Completion:
 class Result:
     call: str
     text: str
-    error: bool = False
+    error: bool = False  # the call could not be carried out
+    failed: bool = False  # that, or its command did not exit 0
 
 
 Message = Prompt | Completion | Result
@@ -68,32 +71,36 @@ class Wire(Protocol):
 
 @dataclass
 class CallFailed(Exception):
-    # transient: retry. quota: wait or pay. setup: the key or model is wrong. rejected: the request is.
-    kind: Literal["transient", "quota", "setup", "rejected"]
+    # transient: retry. busy: retry, and slow everyone. quota: wait or pay. setup: a wrong key or model.
+    kind: Literal["transient", "busy", "quota", "setup", "rejected", "too_long"]
     text: str
     billable: bool = True  # whether the vendor may have generated tokens
     retry_after: float = 0
 
 
-_QUOTA = ("insufficient_quota", "billing", "credit balance", "spend_limit", "usage limit")
-_REJECTED = ("invalid_request", "invalid_prompt", "context_length", "_policy")
+_QUOTA = re.compile("insufficient_quota|billing|credit balance|spend_limit|usage limit")
+_TOO_LONG = re.compile(
+    r"context.(length|window|size)|prompt is too long|too many tokens|token count.*exceeds"
+)
+_REJECTED = re.compile("invalid_request|invalid_prompt|_policy")
+_BUSY = re.compile("rate_limit|overloaded")
 
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     """The meaning of an error. A status of 200 is an error event inside a stream."""
-    text = f"HTTP {status}: {detail}" if status != 200 else detail
-    if status == 402 or (status in (200, 400, 403, 429) and any(word in detail for word in _QUOTA)):
-        # Gemini's per-minute limits mention billing too, but say when to come back.
-        if "retryDelay" not in detail:
-            return CallFailed("quota", text, billable=status == 200)
-    elif status in (401, 403, 404):
-        return CallFailed("setup", text, billable=False)
-    elif status == 200:
-        return CallFailed("rejected" if any(word in detail for word in _REJECTED) else "transient", text)
-    elif status < 500 and status not in (408, 409, 429):
-        return CallFailed("rejected", text, billable=False)
+    text, billable = detail if status == 200 else f"HTTP {status}: {detail}", status == 200
+    # Gemini's per-minute limits mention billing too, but say when to come back.
+    if status == 402 or (status < 500 and _QUOTA.search(detail) and "retryDelay" not in detail):
+        return CallFailed("quota", text, billable)
+    if status in (401, 403, 404):
+        return CallFailed("setup", text, billable)
+    if status == 413 or (status in (200, 400) and _TOO_LONG.search(detail)):
+        return CallFailed("too_long", text, billable)
+    if _REJECTED.search(detail) if status == 200 else status < 500 and status not in (408, 409, 429):
+        return CallFailed("rejected", text, billable)
     wait = headers.get("retry-after", "")
-    return CallFailed("transient", text, billable=False, retry_after=int(wait) if wait.isdecimal() else 0)
+    busy = status in (429, 503, 529) or _BUSY.search(detail)
+    return CallFailed("busy" if busy else "transient", text, billable, int(wait) if wait.isdecimal() else 0)
 
 
 def connection_failure(error: Exception) -> CallFailed:

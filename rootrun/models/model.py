@@ -1,13 +1,22 @@
 """A configured model: where it is served, and what it costs."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
 from rootrun.models.messages import Endpoint, Wire
 from rootrun.vendors import VENDORS
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+# Beyond this some vendors' rates rise, and one call's reservation would eat much of a node's allowance.
+DEFAULT_CONTEXT = 270_000
+UNKNOWN_CONTEXT = 128_000
 
 
 class Model:
@@ -54,6 +63,19 @@ class Model:
         if price := self.config.price:
             # With no cache rates given, reads get no discount and writes their usual quarter on top.
             return ((usage.input + usage.cache_write / 4) * price.input + usage.output * price.output) / 1e6
+        return float(self._listed(usage).total_price)
+
+    @cached_property
+    def room(self) -> int:
+        """The most tokens that a request may hold."""
+        window = self.config.context
+        if not window:
+            with suppress(LookupError):
+                window = self._listed(Usage(1, 1)).model.context_window
+            window = min(window or UNKNOWN_CONTEXT, DEFAULT_CONTEXT)
+        return max(window - self.endpoint.max_tokens, window // 2)
+
+    def _listed(self, usage: Usage) -> "PriceCalculation":
         import genai_prices
 
         counts = genai_prices.Usage(
@@ -62,8 +84,7 @@ class Model:
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,
         )
-        found = genai_prices.calc_price(counts, self.endpoint.model, provider_id=self.vendor.prices)
-        return float(found.total_price)
+        return genai_prices.calc_price(counts, self.endpoint.model, provider_id=self.vendor.prices)
 
     def worst_case(self, input_tokens: int) -> float:
         """A call that misses the cache and writes to its output limit."""

@@ -1,45 +1,66 @@
-"""The spend ceiling. A call's worst case is logged before the call, so the ceiling survives a kill."""
+"""The spend ceilings. A call's worst case is logged before the call, so they survive a kill."""
 
 import uuid
+from pathlib import Path
 
 import anyio
 
+from rootrun.config import Limits
 from rootrun.errors import NeedsPerson, Paused
 from rootrun.events import Charged, Reserved
+from rootrun.record.ledger import Ledger
 from rootrun.record.log import Log
 
 
 class Budget:
-    def __init__(self, log: Log, run_usd: float, node_usd: float) -> None:
+    def __init__(self, log: Log, limits: Limits) -> None:
         self._log = log
-        self._run_usd = run_usd
-        self._node_usd = node_usd
+        self._limits = limits
+        self._ledger = Ledger(limits.month_usd)
+        self._months: dict[str, Path] = {}  # where each call in flight is in the ledger
         self._settled = anyio.Event()
 
     async def reserve(self, node: str, usd: float) -> str:
-        """An id to charge the call under. Waits while other calls' reservations are in the way."""
-        state = self._log.state
-        while usd and state.spend + usd > self._run_usd:
-            settled = state.spend - sum(call.usd for call in state.reserved.values())
-            if not state.reserved or settled + usd > self._run_usd:
-                raise Paused(
-                    f"The budget of ${self._run_usd:.2f} is reached: ${settled:.2f} is spent, "
-                    f"and the next call could cost up to ${usd:.2f}.",
-                    "The work is saved. Run the same command with a higher --budget.",
-                )
-            await self._settled.wait()
-        record = state.nodes[node]
-        if usd and record.spend - record.forgiven + usd > self._node_usd:
-            raise NeedsPerson(
-                f"It has spent ${record.spend - record.forgiven:.2f} and its next call could cost up to "
-                f"${usd:.2f}, which would pass limits.node_usd (${self._node_usd:.2f}). "
-                "Guiding it renews that allowance."
-            )
+        """An id to charge the call under. Waits while this drain's other reservations are in the way."""
         call = uuid.uuid4().hex[:12]
-        self._log.append(Reserved(node, call, usd))
+        while usd and call not in self._months:
+            try:
+                self._check(node, usd)
+                self._months[call] = self._ledger.reserve(usd)
+            except Paused:
+                if not self._months:
+                    raise
+                await self._settled.wait()
+        try:
+            self._log.append(Reserved(node, call, usd), durable=True)
+        except OSError:
+            self._release(call, -usd)
+            raise
         return call
 
     def charge(self, charge: Charged) -> None:
-        self._log.append(charge)
+        try:
+            self._release(charge.call, charge.usd - self._log.state.reserved[charge.call].usd)
+        finally:
+            self._log.append(charge)
+
+    def _release(self, call: str, correction: float) -> None:
         self._settled.set()
         self._settled = anyio.Event()
+        if month := self._months.pop(call, None):
+            self._ledger.correct(month, correction)
+
+    def _check(self, node: str, usd: float) -> None:
+        state, record = self._log.state, self._log.state.nodes[node]
+        if state.spend + usd > self._limits.budget_usd:
+            raise Paused(
+                f"The budget of ${self._limits.budget_usd:.2f} is reached: ${state.spend:.2f} is spent, "
+                f"and the next call could cost up to ${usd:.2f}.",
+                "The work is saved. Run the same command with a higher --budget.",
+            )
+        if record.spend - record.forgiven + usd > self._limits.node_usd:
+            raise NeedsPerson(
+                f"It has spent ${record.spend - record.forgiven:.2f} and its next call could cost up to "
+                f"${usd:.2f}, which would pass limits.node_usd (${self._limits.node_usd:.2f}). "
+                "Guiding it renews that allowance."
+            )

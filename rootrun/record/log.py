@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
@@ -14,10 +15,13 @@ from pydantic import TypeAdapter
 from rootrun import events
 from rootrun.errors import RootrunError
 from rootrun.events import Event
+from rootrun.masking import mask_json
 from rootrun.record.state import RunState
 from rootrun.text import slug
 
 VERSION = 1
+
+_NAMES = frozenset({"node", "paths", "strays", "conflicts", "worktree"})  # looked up later, so never masked
 
 
 class Log:
@@ -39,16 +43,25 @@ class Log:
             with self.path.open("rb") as file:
                 self._read_on(file)
 
-    def append(self, event: Event) -> None:
+    def append(self, event: Event, durable: bool = False) -> None:
+        """`durable` makes the event survive a power cut too, at the price of a wait for the disk."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             self._read_on(file)
             file.truncate(self._offset)  # a writer that was killed may have left half a line
             entries = [] if self._offset else [{"rootrun": "events", "version": VERSION}]
-            entries.append({"event": type(event).__name__, "at": round(time.time(), 3), **asdict(event)})
+            entries.append(
+                {
+                    "event": type(event).__name__,
+                    "at": round(time.time(), 3),
+                    **mask_json(asdict(event), _NAMES),
+                }
+            )
             file.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
             file.flush()
+            if durable:
+                os.fsync(file.fileno())
             self._read_on(file)
 
     def restart(self, archive: Path) -> None:

@@ -21,7 +21,8 @@ class Dispute:
 class Attempt:
     """A node's way towards one commit."""
 
-    text: dict[str, Any] | None = None  # the version of the node that is being worked on
+    spec: str = ""  # the version of the node that is being worked on
+    text: dict[str, Any] | None = None
     earlier_text: dict[str, Any] | None = None  # if the specialist has yet to hear of a change
     implemented: bool = False
     message: str = ""
@@ -54,6 +55,7 @@ class Attempt:
         match event:
             case ev.Began():
                 self.earlier_text, self.text = self.earlier_text or self.text, event.text
+                self.spec = event.spec
                 self._new_round()
                 self._close(self.unruled + self.upheld)
                 self.implemented, self.reviewed, self.red, self.widened = False, None, None, []

@@ -12,7 +12,7 @@ from rootrun.graph.nodes import Graph
 from rootrun.record.state import Attempt, Dispute
 from rootrun.text import excerpt
 
-DOCUMENT_CHARACTERS = 60_000
+DOCUMENT_CHARACTERS = 200_000
 
 
 @dataclass

@@ -1,10 +1,10 @@
 """Letting go of worktrees without losing what is in them."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rootrun.agents.transcript import forget_secrets
 from rootrun.errors import NeedsPerson, RootrunError
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool, registered
@@ -33,6 +33,12 @@ async def release(project: Project, pool: Pool, ids: Iterable[str] | None = None
         pool.release(tree)
 
 
+def tidy_after(project: Project, id: str) -> None:
+    """Drop what a landed node no longer needs."""
+    project.repo.delete_ref(project.work_ref(id))
+    forget_secrets(project.log.transcripts(id))
+
+
 def clean(repo: Repo, graph: str | None) -> Cleaned:
     """Remove the idle worktrees of one graph, or of all. Branches, saved work and logs stay."""
     cleaned = Cleaned()
@@ -49,5 +55,5 @@ def clean(repo: Repo, graph: str | None) -> Cleaned:
                     pool.remove(tree)
                     cleaned.removed += 1
             if not pool.worktrees:
-                shutil.rmtree(pool.folder, ignore_errors=True)
+                pool.remove_all()
     return cleaned

@@ -7,7 +7,8 @@ import anyio
 
 from rootrun import events as ev
 from rootrun.errors import RootrunError
-from rootrun.run.clean import release
+from rootrun.git.repo import ObjectError
+from rootrun.run.clean import release, tidy_after
 from rootrun.run.job import Job
 from rootrun.run.node import advance
 from rootrun.run.start import Run
@@ -60,7 +61,7 @@ class Drain:
                 await advance(job, self._train, free_slot)
                 if id in self.run.landed:
                     self.run.pool.release(job.tree)
-                    job.repo.delete_ref(job.ref)
+                    tidy_after(self.run.project, id)
         finally:
             del self._running[id]
             self.scheduler.stop(id)
@@ -78,7 +79,7 @@ class Drain:
             yield
         except RootrunError as error:
             self.halt = self.halt or error
-        except OSError as error:
+        except (OSError, ObjectError) as error:
             self.halt = self.halt or RootrunError(str(error), "Mend that, then run the same command again.")
 
     def _follow(self, event: ev.Event) -> None:
@@ -107,8 +108,8 @@ class Drain:
             node = self.run.project.graph.nodes.get(id)
             if not node or id in self.run.landed or record.landed:
                 continue
-            if record.attempt.text != node.text:
-                self.log.append(ev.Began(id, node.text))
+            if record.attempt.spec != node.spec:
+                self.log.append(ev.Began(id, node.spec, node.text))
             if record.escalation or record.skipped:
                 self.scheduler.set_aside(id)
             self.scheduler.widen(id, record.attempt.widened)

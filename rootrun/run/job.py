@@ -1,5 +1,6 @@
 """A node in flight: its worktree, its saved work and its record. The protocol's steps work through this."""
 
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -10,6 +11,7 @@ import anyio
 from rootrun import events as ev
 from rootrun.agents.turn import A, Role, Turn, ask, schema_of
 from rootrun.errors import RootrunError
+from rootrun.masking import mask_own
 from rootrun.record.state import Attempt, Dispute
 from rootrun.roles.briefs import Brief, quoted
 from rootrun.run.protocol import next_step
@@ -19,6 +21,7 @@ from rootrun.workspace import Workspace
 from rootrun.workspace.local import LocalWorkspace
 
 DIFF_CHARACTERS = 120_000
+FULL_DISK_BYTES = 1_000_000
 
 
 class Job:
@@ -143,12 +146,20 @@ class Job:
             self.run.roster.agent(self.id, role), turn, kind, self.run.limits.turn_minutes, check
         )
 
+    def refuse_full_disk(self) -> None:
+        """Anything can fail on a full disk, and it is no node's fault."""
+        for folder in (self.tree.path, self.repo.git_dir):
+            if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+                hint = "Free some space, then run the same command. The worktrees are kept."
+                raise RootrunError(f"The disk that holds {folder} is full.", hint)
+
     def label(self, role: Role) -> str:
         return self.run.roster.agent(self.id, role).label
 
 
 async def shown(workspace: Workspace, name: str, diff: str) -> str:
     """A diff for a prompt. One that is too long is cut, and the reader is told where the whole is."""
+    diff = mask_own(diff)
     if len(diff) <= DIFF_CHARACTERS:
         return quoted(diff) if diff else "Nothing."
     where = f"The diff is too long for this prompt. Read all of it in {await workspace.keep(name, diff)}"

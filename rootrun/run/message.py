@@ -17,7 +17,7 @@ def commit_message(job: Job) -> str:
     if attempt.unchanged:
         words = f"{subject}\n\nNo change was needed. {attempt.message}"
     # Indented, an agent's line can pass neither for our trailer nor for the end of the message.
-    words = re.sub(r"(?mi)^(?=Rootrun-|---)", "  ", printable(excerpt(words, 20_000)).strip())
+    words = re.sub(r"(?mi)^(?=Rootrun-|---)", "  ", excerpt(printable(words), 20_000).strip())
     return f"{words}\n\n{_summary(job)}\n\n{trailers(job)}"
 
 

@@ -22,13 +22,14 @@ async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None
         finally:
             await job.save()
     except NeedsPerson as trouble:
+        job.refuse_full_disk()
         job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path))
 
 
 async def _work(job: Job) -> bool:
     """The steps that need an agent. True when the change is ready to commit."""
-    if job.attempt.text != job.node.text or job.record.landed:
-        job.log.append(ev.Began(job.id, job.node.text))
+    if job.attempt.spec != job.node.spec or job.record.landed:
+        job.log.append(ev.Began(job.id, job.node.spec, job.node.text))
     job.log.append(ev.Entered(job.id, "active", PREPARING))
     await job.bring_to_tip()
     while True:

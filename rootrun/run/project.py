@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from rootrun import masking
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
 from rootrun.git.branch import Branch, Landing
@@ -20,8 +21,7 @@ class Project:
     def __init__(self, graph: Path, config: Path | None = None, to_run: bool = False) -> None:
         self.repo = Repo(Path.cwd())
         self.config_path = config
-        config = config or config_file(self.repo.root)
-        self.config = load_config(config) if config else Config()
+        self.config = config_for(self.repo, config)
         self.graph = load_graph(graph, self.repo.root, self.config, to_run)
         self.branch = Branch(self.repo, self.graph.name)
         self.folder = self.repo.folder / "runs" / slug(self.graph.name)
@@ -60,6 +60,13 @@ class Project:
 
 def config_file(root: Path) -> Path | None:
     return next((path for path in (root / FILE_NAME, root / "rootrun.yml") if path.exists()), None)
+
+
+def config_for(repo: Repo, named: Path | None) -> Config:
+    path = named or config_file(repo.root)
+    config = load_config(path) if path else Config()
+    masking.learn(agent.api_key_env for agent in config.agents.values() if agent.api_key_env)
+    return config
 
 
 @contextmanager

@@ -11,16 +11,17 @@ from rootrun.config import Limits
 from rootrun.errors import RootrunError
 from rootrun.events import DrainStarted, Landed, Notice
 from rootrun.git.branch import Landing
-from rootrun.git.gate import fix_gate
 from rootrun.git.program import GitError, git
-from rootrun.git.worktrees import Pool, included_files
+from rootrun.git.repo import Repo
+from rootrun.git.worktrees import Pool
 from rootrun.graph.scheduler import Scheduler
+from rootrun.process import tethered
 from rootrun.record.budget import Budget
 from rootrun.roles.briefs import Briefs
-from rootrun.run.clean import release
+from rootrun.run.clean import release, tidy_after
 from rootrun.run.project import Project, drain_lock
-from rootrun.workspace.environment import Environment
-from rootrun.workspace.local import Fittings
+from rootrun.text import slug
+from rootrun.workspace.fittings import GET_A_SANDBOX, Fittings, fit_out
 
 
 @dataclass
@@ -40,29 +41,29 @@ class Run:
 
 
 @contextmanager
-def exclusive(project: Project) -> Iterator[None]:
-    with drain_lock(project.repo, project.graph.name) as ours:
+def exclusive(repo: Repo, graph: str) -> Iterator[None]:
+    with drain_lock(repo, graph) as ours:
         if not ours:
-            cause = f"Another drain of '{project.graph.name}' is running."
+            cause = f"Another drain of '{graph}' is running."
             raise RootrunError(cause, "Watch it with `rootrun status`, or stop it first.")
-        yield
+        with tethered(repo.folder / "locks" / f"{slug(graph)}.children"):
+            yield
 
 
 async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     """The caller holds `exclusive`."""
     repo, graph, config = project.repo, project.graph, project.config
     _refuse_unsupported(project)
-    _refuse_no_identity(project)
+    refuse_no_identity(repo)
     project.branch.refuse_if_checked_out()
     base, tip, landed = _first_position(project) if fresh else _position(project)
 
     pool = Pool(repo, graph.name)
-    gate = fix_gate(repo, tip, pool.folder / "gate")
-    budget = Budget(project.log, limits.budget_usd, limits.node_usd)
+    pool.remove_stale_locks()
+    repo.remove_stale_locks(project.branch.ref, project.refs)
+    fittings = fit_out(repo, config, pool, tip)
     todo = [node for id, node in graph.nodes.items() if id not in landed]
-    roster = Roster(config, todo, repo.root, project.log, budget)
-    environment = Environment(repo.root, [a.api_key_env for a in config.agents.values() if a.api_key_env])
-    fittings = Fittings(gate, included_files(repo), config.setup, environment, limits.gate_minutes * 60)
+    roster = Roster(config, todo, repo.root, project.log, Budget(project.log, limits))
     briefs = Briefs(graph, repo.root)
 
     notices = list(_notices(project, landed))
@@ -70,10 +71,13 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
         notices += await _put_away(project, pool)
     else:
         await _finish_landings(project, pool, landed)
-    if repo.ref(project.branch.ref) != tip:
-        repo.set_ref(project.branch.ref, tip)
     roles = roster.summary()
     project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, roles, __version__, briefs.version))
+    if repo.ref(project.branch.ref) != tip:
+        repo.set_ref(project.branch.ref, tip)
+    if fittings.no_sandbox:
+        warning = "A model's shell and the hook can do all that you can."
+        notices.append(f"There is no sandbox: {fittings.no_sandbox}. {warning} {GET_A_SANDBOX}")
     for notice in notices:
         project.log.append(Notice(notice))
     return Run(
@@ -114,7 +118,7 @@ async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landi
     """A drain can be killed between moving the branch and tidying up after it."""
     await release(project, pool, landed)
     for id in landed.keys() & project.log.state.nodes.keys():
-        project.repo.delete_ref(project.work_ref(id))
+        tidy_after(project, id)
         if not project.log.state.nodes[id].landed:
             project.log.append(Landed(id, landed[id].commit))
 
@@ -135,9 +139,6 @@ async def _put_away(project: Project, pool: Pool) -> list[str]:
 
 def _refuse_unsupported(project: Project) -> None:
     """Settings that this version reads but cannot honour, and that it would be unsafe to pass over."""
-    if project.config.sandbox == "required":
-        hint = "Run rootrun itself in a container, and set `sandbox: off`."
-        raise RootrunError("The config requires a sandbox, and this version has none.", hint)
     for node in project.graph.nodes.values():
         if node.approve:
             hint = "Remove `approve:`, and read that commit before you merge the branch."
@@ -146,10 +147,10 @@ def _refuse_unsupported(project: Project) -> None:
             )
 
 
-def _refuse_no_identity(project: Project) -> None:
+def refuse_no_identity(repo: Repo) -> None:
     try:
         for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
-            git(project.repo.root, "var", who)
+            git(repo.root, "var", who)
     except GitError:
         hint = "Set user.name and user.email with `git config`."
         raise RootrunError("Git does not know who you are, so it cannot commit.", hint) from None

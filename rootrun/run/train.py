@@ -12,6 +12,7 @@ import anyio
 from rootrun import events as ev
 from rootrun.errors import NeedsPerson
 from rootrun.git.branch import Landing
+from rootrun.run.forbid import forbidden
 from rootrun.run.job import Job
 from rootrun.run.message import commit_message, note, trailers
 from rootrun.text import excerpt
@@ -55,7 +56,13 @@ async def _gate(job: Job) -> Verdict | None:
         if job.step == "commit":
             job.log.append(_about_strays(job, strays))
         return None
+    if report := forbidden(job.repo, work, job.attempt.message, job.run.project.config.forbid):
+        await job.workspace.move(work)
+        job.log.append(ev.Gated(job.id, work, "red", report))
+        return None
     verdict = await job.workspace.commit(work, commit_message(job))
+    if not verdict.green:
+        job.refuse_full_disk()
     if verdict.green:
         job.log.append(ev.Gated(job.id, work, "green", ""))
     else:
@@ -92,10 +99,8 @@ async def _try_base(job: Job) -> None:
     """On the first red, find out whether the hook passes at all, before anyone pays for fixing it."""
     if job.run.base_red is not None:
         return
-    repo = job.repo
     job.log.append(ev.Acted(job.id, "trying the hook on the untouched base"))
-    # Against an empty parent every file is staged; with none staged, many hooks would check nothing.
-    base = repo.snapshot(repo.tree(repo.parent(job.work)), repo.snapshot(repo.empty_tree()))
+    base = job.repo.all_staged(job.repo.parent(job.work))
     async with job.spare_checkout(base) as checkout:
         verdict = await checkout.commit(base, commit_message(job))
     passes = verdict.green or verdict.about_message or verdict.work != base

@@ -7,7 +7,7 @@ from rootrun.run.project import Project
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
 from rootrun.terminal.table import clock, print_table, totals, usd
-from rootrun.text import excerpt
+from rootrun.text import excerpt, printable
 
 CARD_DIFF_LINES = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -80,13 +80,13 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
 
 def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
     work = node.commit or project.repo.ref(project.work_ref(id))
-    lines = project.repo.diff(work).removesuffix("\n").split("\n") if work else [""]
+    lines = printable(project.repo.diff(work)).removesuffix("\n").split("\n") if work else [""]
     if lines == [""]:
         return
     say()
     say("Diff", "bold", indent=2)
     for line in lines[:limit]:
-        say(line[: 500 if limit else None].removesuffix("\r"), _DIFF_STYLES.get(line[:1], ""), indent=4)
+        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4)
     if limit and lines[limit:]:
         say(f"... {len(lines) - limit} more lines: {command(project, 'show', id)}", "dim", indent=4)
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from rootrun.process import Status
+
 
 @dataclass(frozen=True)
 class Output:
-    status: int | None  # None: stopped at its deadline
+    status: Status
     text: str  # a bounded excerpt that names the whole log
     last_line: str = ""  # of standard output, for a command agent
 
@@ -24,10 +26,12 @@ class Verdict:
 
 
 class Workspace(Protocol):
+    confined: bool  # whether `run` can enforce `read_only`
+
     @property
     def path(self) -> str: ...
 
-    async def run(self, command: str, timeout: float) -> Output:
+    async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
         """Run a model's shell command, without API keys."""
 
     async def run_agent(self, command: Sequence[str], env: Mapping[str, str], stdin: str) -> Output:

@@ -4,12 +4,10 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
 from pathlib import Path
 
 from rootrun.git.program import without_git_variables
-
-_KEY_ENDINGS = ("_API_KEY", "_ADMIN_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+from rootrun.masking import is_key, mask_own
 
 # Where this Python imports from: its path, and the projects that are installed editable.
 _PROBE = """
@@ -21,11 +19,11 @@ print(json.dumps([p for p in sys.path if p] + [p + end for p in editable for end
 
 
 class Environment:
-    def __init__(self, checkout: Path, key_names: Iterable[str]) -> None:
+    def __init__(self, checkout: Path) -> None:
         env = without_git_variables()
-        secret = {name for name in env if name.endswith(_KEY_ENDINGS)} | set(key_names)
-        keys = {env[name] for name in secret if len(env.get(name, "")) >= 8}
-        self._env = {n: v for n, v in env.items() if n not in secret and not any(key in v for key in keys)}
+        self._env = {
+            name: value for name, value in env.items() if not is_key(name) and mask_own(value) == value
+        }
         for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # installers would write to the user's own
             self._env.pop(name, None)
         self._imported = _imported_from(checkout)

@@ -5,45 +5,38 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from rootrun import process
-from rootrun.errors import NeedsPerson, RootrunError
-from rootrun.git.gate import Gate
-from rootrun.git.program import GIT, GitError, git_async, without_git_variables
+from rootrun import process, sandbox
+from rootrun.errors import NeedsPerson
+from rootrun.git.gate import NOT_RUN
+from rootrun.git.program import GIT, GitError, without_git_variables
+from rootrun.git.standin import StandIn
+from rootrun.git.submodules import submodule_commands
 from rootrun.git.worktrees import Worktree
 from rootrun.workspace import Output, Verdict
-from rootrun.workspace.environment import Environment
+from rootrun.workspace.fittings import Fittings
+from rootrun.workspace.logs import finish_log
 
 MAX_FILE_BYTES = 20_000_000
-
-
-@dataclass(frozen=True)
-class Fittings:
-    """What every worktree of a drain gets."""
-
-    gate: Gate
-    included: dict[str, Path]
-    setup: Sequence[str]
-    environment: Environment
-    deadline: float  # seconds, for one run of setup or the hook
 
 
 class LocalWorkspace:
     def __init__(self, tree: Worktree, fittings: Fittings) -> None:
         self.tree = tree
+        self.confined = fittings.rules is not None
         self._repo = tree.repo
         self._fittings = fittings
-        self._env = fittings.environment.of(tree.path)
+        self._deadline = fittings.config.limits.gate_minutes * 60
+        self._standin = StandIn(tree, fittings.template)
         self._set_up_for: str | None = None  # the tree that setup last passed on
 
     @property
     def path(self) -> str:
         return str(self.tree.path)
 
-    async def run(self, command: str, timeout: float) -> Output:
-        return await self._logged("shell", ["bash", "-c", command], self._env, timeout)
+    async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
+        return await self._untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
 
     async def run_agent(self, command: Sequence[str], env: Mapping[str, str], stdin: str) -> Output:
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
@@ -56,10 +49,13 @@ class LocalWorkspace:
             printed = out.read()
             errors.write(printed)
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
-        return Output(status, process.read_log(log, 2000), last_line)
+        return Output(status, finish_log(log, 2000), last_line)
 
     async def read(self, path: str) -> bytes:
-        file = self._inside(path, self.tree.path, self.tree.scratch)
+        kept = Path(path).parent == self.tree.scratch
+        file = (
+            self._inside(Path(path).name, self.tree.scratch) if kept else self._inside(path, self.tree.path)
+        )
         if file.stat().st_size > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it is over {MAX_FILE_BYTES:,} bytes")
         return file.read_bytes()
@@ -67,7 +63,13 @@ class LocalWorkspace:
     async def write(self, path: str, content: bytes) -> None:
         file = self._inside(path, self.tree.path)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+        # Written aside first: a kill or a full disk must not leave half a file, nor a hard link be followed.
+        draft = self.tree.scratch / "draft"
+        draft.unlink(missing_ok=True)
+        draft.write_bytes(content)
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
 
     async def keep(self, name: str, text: str) -> str:
         (self.tree.scratch / name).write_text(text, "utf-8", "replace")
@@ -85,82 +87,108 @@ class LocalWorkspace:
         if failure := await self._lay_out(work):
             self.tree.mark(work)
             return Verdict(False, work, message, failure)
-        proof = self._new_log("proof")
         hooks = ("-c", f"core.hooksPath={self._fittings.gate.shims}")
         commit = ("commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace")
         command = [*GIT, *hooks, *commit, "--file", await self.keep("message", message)]
-        env = self._env | {"ROOTRUN_PROOF": str(proof)}
-        done = await self._logged("gate", command, env, self._fittings.deadline)
-        ran = proof.read_text().split()
-        if done.status is None:
+        proof = self._standin.path / "proof"
+        done = await self._untrusted("gate", command, self._deadline, ROOTRUN_PROOF=str(proof))
+        if isinstance(done.status, str):
             await self.move(work)
-            return Verdict(False, work, message, f"{done.text}\nThe hook ran past limits.gate_minutes.")
+            return Verdict(False, work, message, f"{done.text}\nThe hook {_how(done.status)}.")
+        ran = proof.read_text().split() if proof.is_file() else []
         red = any(not result.endswith("=0") for result in ran)
-        if not red and (done.status != 0 or "pre-commit=0" not in ran):
-            cause = f"`git commit` did not get through the hook in {self.path}:\n{done.text}"
-            raise RootrunError(cause, "Mend what git reports, then run the same command again.")
-        parent = self._repo.parent(work)
+        if not red and (done.status != 0 or "pre-commit=0" not in ran or NOT_RUN in done.text.split("\n")):
+            raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
         # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
-        after = await self.tree.write_tree(parent, new_files=False)
-        rewrote = after != self._repo.tree(work)
-        if not red and not rewrote:
-            made = await git_async(self.tree.path, "rev-parse", "HEAD")
-            return Verdict(True, work, self._repo.message(made), done.text)
-        work = self._repo.snapshot(after, parent, work) if rewrote else work
+        after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
+        if not red:
+            committed, message = self._standin.head()
+            if committed == after == self._repo.tree(work):
+                return Verdict(True, work, message, done.text)
+        if after != self._repo.tree(work):
+            work = self._repo.snapshot(after, self._repo.parent(work), work)
         await self.move(work)
         if red and "pre-commit=0" in ran:
             return Verdict(False, work, message, f"The commit message was refused.\n{done.text}", True)
         return Verdict(False, work, message, done.text)
 
     async def _lay_out(self, work: str) -> str | None:
-        parent = self._repo.parent(work)
-        await self.tree.check_out(work, parent)
+        self._standin.discard()
+        await self.tree.check_out(work)
         self._copy_in()
-        failure = None
-        if self._set_up_for != self._repo.tree(work):
-            failure = await self._set_up()
+        due, setup = self._set_up_for != self._repo.tree(work), self._fittings.config.setup
+        failure = await self._fill_submodules(work) or (await self._set_up() if due else None)
+        if due:
             self._set_up_for = None if failure else self._repo.tree(work)
-            furnished = self._fittings.setup or self._fittings.included or self._fittings.gate.carried
+            furnished = setup or self._fittings.included or self._fittings.gate.carried
             if furnished and await self.tree.adopt_furniture():
-                await self.tree.check_out(work, parent)  # setup has no say in what is committed
+                await self.tree.check_out(work)  # setup has no say in what is committed
+        self._standin.discard()
         return failure
 
     def _copy_in(self) -> None:
         for path, source in (self._fittings.included | self._fittings.gate.carried).items():
             target = self.tree.path / path
+            if not target.parent.resolve().is_relative_to(self.tree.path):
+                raise NeedsPerson(f"{path} cannot be copied in: a link above it leaves the worktree.")
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_file():
                 target.unlink(missing_ok=True)
                 shutil.copy2(source, target)
-            elif source.is_dir() and not target.exists():
+            elif source.is_dir() and not os.path.lexists(target):
                 shutil.copytree(source, target, symlinks=True)
 
+    async def _fill_submodules(self, work: str) -> str | None:
+        if self._repo.read(work, ".gitmodules") is None:
+            return None
+        script = "\n".join(submodule_commands(self._repo.root, work))
+        done = await self._untrusted("submodules", ["bash", "-ec", script], self._deadline)
+        hint = "A submodule could not be filled. Run `git submodule update --recursive` in your checkout."
+        return f"{hint}\n{done.text}" if done.status else None
+
     async def _set_up(self) -> str | None:
-        for command in self._fittings.setup:
-            done = await self._logged("setup", ["bash", "-ec", command], self._env, self._fittings.deadline)
+        for command in self._fittings.config.setup:
+            done = await self._untrusted("setup", ["bash", "-ec", command], self._deadline)
             if done.status != 0:
-                how = "ran past limits.gate_minutes" if done.status is None else f"exited {done.status}"
-                return f"The setup command `{command}` {how}:\n{done.text}"
+                return f"The setup command `{command}` {_how(done.status)}:\n{done.text}"
         return None
 
-    async def _logged(self, name: str, command: list[str], env: dict[str, str], timeout: float) -> Output:
-        log = self._new_log(name)
-        with log.open("ab") as out:
+    async def _untrusted(
+        self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
+    ) -> Output:
+        """Run what a model wrote, or what runs its code: confined, without keys, on the stand-in."""
+        env, log = self._fittings.environment.of(self.tree.path) | variables, self._new_log(name)
+        if self.confined:
+            policy = self._policy(read_only, network=name == "setup" or self._fittings.config.confine.network)
+            command = sandbox.confined(command, policy)
+            env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
+        with log.open("ab") as out, self._standin.in_place():
             status = await process.run(
                 command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
             )
-        return Output(status, process.read_log(log))
+        return Output(status, finish_log(log))
+
+    def _policy(self, read_only: bool, network: bool) -> sandbox.Policy:
+        tmp = self.tree.scratch / "tmp"
+        tmp.mkdir(exist_ok=True)
+        rules = dict(self._fittings.rules or {})
+        rules[self.tree.path], rules[self.tree.path / ".git"] = "write", "read"
+        if read_only:
+            rules = {path: "read" if access == "write" else access for path, access in rules.items()}
+        rules[self._standin.path] = rules[tmp] = "write"
+        return sandbox.Policy(rules, tmp, network)
 
     def _new_log(self, name: str) -> Path:
         handle, path = tempfile.mkstemp(".log", f"{name}-", self.tree.scratch)
         os.close(handle)
         return Path(path)
 
-    def _inside(self, path: str, *folders: Path) -> Path:
-        file = Path(os.path.realpath(self.tree.path / path))
-        within = [file.relative_to(folder) for folder in folders if file.is_relative_to(folder)]
-        if not within or ".git" in map(str.lower, within[0].parts):
+    def _inside(self, path: str, folder: Path) -> Path:
+        file = Path(os.path.realpath(folder / path))
+        if not file.is_relative_to(folder) or ".git" in map(str.lower, file.relative_to(folder).parts):
             raise OSError(errno.EACCES, "it is outside the worktree, or in .git")
+        if path.startswith("/") or ".." in Path(path).parts:
+            raise OSError(errno.EINVAL, "give the path from the repository root, with no leading / or '..'")
         if file.exists() and not file.is_file():
             raise OSError(errno.EISDIR, "it is not a regular file")
         return file
@@ -170,10 +198,15 @@ async def snapshot(tree: Worktree) -> str:
     """Save a worktree's files under its holder's ref. If that fails, the files stay as they are."""
     work = tree.label.work
     assert work, "the runner was rewriting these files"
-    parent = tree.repo.parent(work)
     try:
-        files = await tree.write_tree(parent, new_files=True)
+        files = await tree.write_tree()
     except (GitError, OSError) as error:
         raise NeedsPerson(f"The work could not be saved, so it is only in the worktree. {error}") from None
-    tree.mark(work if files == tree.repo.tree(work) else tree.repo.snapshot(files, parent, work))
-    return tree.label.work or work
+    if files != tree.repo.tree(work):
+        work = tree.repo.snapshot(files, tree.repo.parent(work), work)
+    tree.mark(work)
+    return work
+
+
+def _how(status: process.Status) -> str:
+    return "ran past limits.gate_minutes" if status == "timeout" else process.describe(status)

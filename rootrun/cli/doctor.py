@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import typer
+
+from rootrun.cli.common import ConfigFile
+
+_STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
+
+
+def doctor(config: ConfigFile = None) -> None:
+    """Try git, the gate, setup, signing, the sandbox and the agents. No model is called."""
+    import anyio
+
+    from rootrun.git.repo import Repo
+    from rootrun.run.doctor import examine
+    from rootrun.run.project import config_for
+    from rootrun.terminal import say
+
+    async def all_pass(repo: Repo) -> bool:
+        results = []
+        async for check in examine(repo, config_for(repo, config)):
+            first, _, rest = check.detail.partition("\n")
+            say(f"{check.result:4}  {check.name}: {first}", _STYLES[check.result])
+            for text in filter(None, (rest.strip(), check.remedy and f"Hint: {check.remedy}")):
+                say(text, indent=6)
+            results.append(check.result)
+        return "fail" not in results
+
+    raise typer.Exit(0 if anyio.run(all_pass, Repo(Path.cwd())) else 2)

@@ -1,0 +1,89 @@
+"""Confining code that a model wrote: bubblewrap on Linux, Seatbelt on macOS."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Access = Literal["write", "read", "hide"]
+
+CACHES = (
+    "~/.cache ~/Library/Caches ~/.npm ~/.yarn/berry ~/.bun/install/cache ~/.local/share/pnpm/store "
+    "~/Library/pnpm/store ~/.cargo/registry ~/.cargo/git ~/go/pkg ~/.m2/repository ~/.gradle/caches "
+    "$XDG_CACHE_HOME $PRE_COMMIT_HOME $PREK_HOME $UV_CACHE_DIR $PIP_CACHE_DIR $npm_config_cache"
+)
+CREDENTIALS = (
+    "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
+    "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
+    "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic "
+    "~/.claude ~/.claude.json ~/.codex ~/.gemini ~/.local/share/keyrings ~/Library/Keychains "
+    # Whoever can reach these sockets can act outside the sandbox.
+    "$SSH_AUTH_SOCK $XDG_RUNTIME_DIR /run/docker.sock /run/podman /run/containerd /run/dbus"
+)
+_TMP = Path("/tmp")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """All is readable and nothing writable, except as the rules say. The deepest rule that fits wins."""
+
+    rules: dict[Path, Access]
+    tmp: Path  # a private folder, which the rules should make writable
+    network: bool
+
+
+def existing(names: Iterable[str]) -> list[Path]:
+    paths = (Path(os.path.expandvars(name)).expanduser() for name in names)
+    return [path.resolve() for path in paths if path.is_absolute() and os.path.exists(path)]
+
+
+def confined(command: Sequence[str], policy: Policy) -> list[str]:
+    return (seatbelt if sys.platform == "darwin" else bubblewrap)(command, policy)
+
+
+def why_unavailable() -> str | None:
+    """Found by trying, since a kernel or container may forbid what an installed program asks for."""
+    command = confined(["true"], Policy({}, _TMP, network=False))
+    try:
+        tried = subprocess.run(command, cwd="/", capture_output=True, text=True)
+    except FileNotFoundError:
+        return f"{command[0]} is not installed"
+    return (tried.stderr.strip() or f"{command[0]} failed") if tried.returncode else None
+
+
+def bubblewrap(command: Sequence[str], policy: Policy) -> list[str]:
+    args = ["bwrap", "--unshare-all", *(["--share-net"] if policy.network else [])]
+    args += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--setenv", "TMPDIR", "/tmp"]
+    args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", str(policy.tmp), "/tmp"]
+    # The private /tmp covers the real one, where a repository or its tools may well be.
+    named = [*policy.rules, *existing([sys.prefix, __file__, "~", *os.get_exec_path()])]
+    wanted = [path for path in named if policy.rules.get(path) != "hide" and _TMP in path.parents]
+    rules: dict[Path, Access] = {Path(*path.parts[:3]): "read" for path in wanted}
+    for path, access in sorted((rules | policy.rules).items()):
+        if access != "hide":
+            args += ["--bind-try" if access == "write" else "--ro-bind-try", str(path), str(path)]
+        elif path.exists():
+            args += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
+    return [*args, "--", *command]
+
+
+def seatbelt(command: Sequence[str], policy: Policy) -> list[str]:
+    forms: dict[Access, str] = {
+        "write": "(allow file-read* file-write* {0})",
+        "read": "(allow file-read* {0}) (deny file-write* {0})",
+        "hide": "(deny file-read* file-write* {0}) (deny network-outbound (remote unix-socket {0}))",
+    }
+    profile = ["(version 1) (allow default) (deny file-write*)", '(allow file-write* (subpath "/dev"))']
+    if not policy.network:
+        profile.append(
+            '(deny network-outbound (remote ip)) (allow network-outbound (remote ip "localhost:*"))'
+        )
+    args = ["sandbox-exec"]
+    # Paths go in as parameters, so that none can be read as part of the profile. The last match wins.
+    for number, (path, access) in enumerate(sorted(policy.rules.items())):
+        args += ["-D", f"P{number}={path}"]
+        profile.append(forms[access].format(f'(subpath (param "P{number}"))'))
+    return [*args, "-p", "\n".join(profile), "env", f"TMPDIR={policy.tmp}", *command]

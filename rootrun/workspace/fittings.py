@@ -1,0 +1,60 @@
+"""What every worktree of a drain is given: gate, included files, setup, environment and confinement."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from rootrun import sandbox
+from rootrun.config import Config
+from rootrun.errors import RootrunError
+from rootrun.git.gate import Gate, fix_gate
+from rootrun.git.repo import Repo
+from rootrun.git.standin import make_template
+from rootrun.git.worktrees import Pool, included_files
+from rootrun.workspace.environment import Environment
+
+GET_A_SANDBOX = (
+    "Install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
+    "If rootrun already runs in a container that you trust, set `sandbox: off`."
+)
+
+
+@dataclass(frozen=True)
+class Fittings:
+    config: Config
+    gate: Gate
+    included: dict[str, Path]
+    template: Path  # of the stand-in git folder
+    environment: Environment
+    rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
+    no_sandbox: str | None  # why not, if one was wanted
+
+
+def fit_out(repo: Repo, config: Config, pool: Pool, commit: str) -> Fittings:
+    """Refuses a gate that would not run on `commit`, and a required sandbox that is not there."""
+    no_sandbox = None if config.sandbox == "off" else sandbox.why_unavailable()
+    if no_sandbox and config.sandbox == "required":
+        raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
+    gate = fix_gate(repo, commit, pool.folder / "gate")
+    rules = None if no_sandbox or config.sandbox == "off" else _rules(repo, config, pool)
+    template = make_template(repo, pool.folder / "git")
+    return Fittings(config, gate, included_files(repo), template, Environment(repo.root), rules, no_sandbox)
+
+
+def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]:
+    # A tool cannot make its own cache in a home that is read-only.
+    for cache in ["~/.cache", *["~/.npm"] * bool(shutil.which("npm"))]:
+        if os.access(Path.home(), os.W_OK):
+            Path(cache).expanduser().mkdir(exist_ok=True)
+
+    def configured(names: tuple[str, ...]) -> list[Path]:
+        return sandbox.existing(name if name[0] in "~$" else str(repo.root / name) for name in names)
+
+    rules: dict[Path, sandbox.Access] = dict.fromkeys(sandbox.existing(sandbox.CACHES.split()), "write")
+    # Other nodes' worktrees may well lie inside a cache folder.
+    rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
+    rules |= dict.fromkeys(sandbox.existing(sandbox.CREDENTIALS.split()), "hide")
+    rules |= dict.fromkeys(configured(config.confine.hidden), "hide")
+    rules |= dict.fromkeys(configured(config.confine.readable), "read")
+    return rules | dict.fromkeys(configured(config.confine.writable), "write")

@@ -1,0 +1,38 @@
+"""A command's output on disk, which may be far larger than memory."""
+
+import os
+import re
+from pathlib import Path
+
+from rootrun.masking import mask
+from rootrun.text import excerpt
+
+_CHUNK = 4_000_000
+_LONGEST_WORD = 20_000
+
+
+def finish_log(log: Path, limit: int = 30_000) -> str:
+    """Mask the log's secrets, and return a bounded excerpt. In that order, so that no cut splits one."""
+    _mask_file(log)
+    rest = f"The whole output is in {log}"
+    if log.stat().st_size <= 4 * limit:
+        return excerpt(log.read_text("utf-8", "replace"), limit, rest)
+    with log.open("rb") as file:
+        head = file.read(limit // 2).decode(errors="replace")
+        size = file.seek(-(limit // 2), os.SEEK_END)
+        tail = file.read().decode(errors="replace")
+    return f"{head}\n[... {size - limit // 2:,} bytes left out. {rest}]\n{tail}"
+
+
+def _mask_file(log: Path) -> None:
+    """In place: a mask is never longer than its secret, so writing stays behind reading."""
+    with log.open("rb") as source, log.open("r+b") as target:
+        held = ""
+        while chunk := source.read(_CHUNK).decode("latin-1"):
+            # The last word is held back, since the next chunk may finish a secret that it begins.
+            text = held + chunk
+            cut = len(text) - len(re.split(r"[\s\"']", text[-_LONGEST_WORD:])[-1])
+            target.write(mask(text[:cut]).encode("latin-1"))
+            held = text[cut:]
+        target.write(mask(held).encode("latin-1"))
+        target.truncate()
