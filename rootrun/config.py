@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -109,13 +109,23 @@ def _regex(pattern: str) -> str:
     return pattern
 
 
+class Merge(Section):
+    regenerate: Text | None = None  # None: union
+
+
+def _merge_rule(rule: object) -> object:
+    if rule != "union" and not (isinstance(rule, dict) and rule):
+        raise invalid(f"{rule!r} is not a way to merge.", "Write `union`, or `{regenerate: COMMAND}`.")
+    return {} if rule == "union" else rule
+
+
 class Config(Section):
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
     roles: Roles = Roles()
     limits: Limits = Limits()
     setup: Many[Text] = ()
     implies: dict[Pattern, Many[Pattern]] = Field(default_factory=dict)
-    merge: dict[Pattern, Any] = Field(default_factory=dict)
+    merge: dict[Pattern, Annotated[Merge, BeforeValidator(_merge_rule)]] = Field(default_factory=dict)
     deny: Many[Pattern] = ()
     sandbox: Literal["auto", "required", "off"] = "auto"
     confine: Confine = Confine()

@@ -164,7 +164,7 @@ class Widened(Progress):
 @dataclass(frozen=True)
 class Gated(Progress):
     work: str
-    result: Literal["green", "red", "rewrote"]
+    result: Literal["green", "red", "rewrote", "void"]  # void: it ran on a prediction that failed
     output: str
 
 

@@ -1,34 +1,61 @@
-"""Runs one command, and ends all that it started when it exits or when the runner lets go.
+"""Runs the runner's commands, and ends all that one started when it exits or when the runner lets go.
 
-A script, not a module: `python guard.py LIFELINE_FD COMMAND...`. The lifeline is a pipe that only the
+A script, not a module: `python guard.py`, with a socket as standard input. It forks a guard for each
+command, which is ten times cheaper than starting Python. A guard's lifeline is a socket that only the
 runner holds open, so it closes however the runner ends, `kill -9` included.
 """
 
 import _thread
+import marshal
 import os
+import signal
+import socket
 import sys
-from _signal import SIGKILL, SIGPIPE, SIGXFSZ  # type: ignore[import-not-found]  # `signal` doubles start-up
 
 PR_SET_CHILD_SUBREAPER = 36
 
+if sys.platform == "linux":
+    import ctypes
 
-def main(lifeline: int, command: list[str]) -> int:
+    prctl = ctypes.CDLL(None).prctl
+
+
+def serve() -> None:
+    """Each message carries a lifeline, the three standard files, and locks to hold meanwhile."""
+    runner = socket.socket(fileno=0)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while files := socket.recv_fds(runner, 1, 64)[1]:
+        if os.fork() == 0:
+            try:
+                os.write(files[0], b"%d" % guard(files))
+            finally:
+                os._exit(0)
+        for file in files:
+            os.close(file)
+
+
+def guard(files: list[int]) -> int:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.setsid()
     if sys.platform == "linux":
-        import ctypes
-
         # Orphans now come to us, so not even setsid takes a process out of reach.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    for name in os.listdir("/dev/fd"):
-        if int(name) > 2 and os.path.exists(f"/dev/fd/{name}"):
-            os.set_inheritable(int(name), False)
+        prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for file in files:
+        os.set_inheritable(file, False)
+    for standard, file in enumerate(files[1:4]):
+        os.dup2(file, standard)
+    with open(files[0], "rb", closefd=False) as lifeline:
+        command, cwd, env = marshal.load(lifeline)
     try:
-        child = os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=(SIGPIPE, SIGXFSZ))
+        os.chdir(cwd)
+        defaults = (signal.SIGPIPE, signal.SIGXFSZ)
+        child = os.posix_spawn(command[0], command, env, setpgroup=0, setsigdef=defaults)
     except OSError as error:
         os.write(2, os.fsencode(f"Cannot start {command[0]}: {error.strerror}\n"))
         return 127
 
     def watch() -> None:
-        os.read(lifeline, 1)
+        os.read(files[0], 1)
         kill(-child)
         kill(child)
 
@@ -47,7 +74,8 @@ def main(lifeline: int, command: list[str]) -> int:
 def children() -> list[int]:
     """Empty on macOS, where the process group is all that we can reach."""
     try:
-        os.waitpid(-1, os.WNOHANG)
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
     except ChildProcessError:
         return []
     found = []
@@ -63,10 +91,10 @@ def children() -> list[int]:
 
 def kill(target: int) -> None:
     try:  # noqa: SIM105 - contextlib is slow to import
-        os.kill(target, SIGKILL)
+        os.kill(target, signal.SIGKILL)
     except OSError:
         pass
 
 
 if __name__ == "__main__":
-    os._exit(main(int(sys.argv[1]), sys.argv[2:]))
+    serve()

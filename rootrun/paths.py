@@ -56,6 +56,11 @@ class WriteSet:
                     return mine, theirs
         return None
 
+    def without(self, other: "WriteSet") -> "WriteSet":
+        """Less the patterns that lie wholly inside the other set."""
+        inside = [p for p in self.patterns if p in other.patterns or (not _wild(p) and other.covers(p))]
+        return WriteSet(p for p in self.patterns if p not in inside) if inside else self
+
     def without_wildcards(self) -> "WriteSet":
         return WriteSet(p for p in self.patterns if p != "." and not _wild(p))
 

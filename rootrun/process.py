@@ -1,12 +1,17 @@
 """Child processes that never outlive us. guard.py stands between the runner and each command."""
 
 import fcntl
+import marshal
 import os
+import shutil
+import socket
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Literal
 
@@ -19,7 +24,6 @@ TETHER_SECONDS = 60
 
 Status = int | Literal["timeout", "flood"]
 
-_GUARD = (sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")))
 tethers: list[int] = []  # descriptors for guards and git to inherit
 
 
@@ -38,32 +42,52 @@ async def run(
     Files stand in for pipes, so nothing can deadlock.
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
-    theirs, ours = os.pipe()
-    with open(ours, "wb") as lifeline:
-        with open(theirs, "rb"), tempfile.TemporaryFile() as source, anyio.CancelScope(shield=True):
+    if any("\0" in word for word in command):
+        raise ValueError("A command cannot hold a NUL character.")
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs, tempfile.TemporaryFile() as source:
             source.write(stdin)
             source.seek(0)
-            guard = await anyio.open_process(
-                [*_GUARD, str(theirs), *command],
-                cwd=cwd,
-                env=env,
-                stdin=source,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-                pass_fds=(theirs, *tethers),
-            )
+            files = [file.fileno() for file in (theirs, source, stdout, stderr)]
+            socket.send_fds(guards()[0], [b"."], [*files, *tethers])
+        ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
         try:
             with anyio.move_on_after(timeout):
                 while max(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) <= MAX_OUTPUT_BYTES:
                     with anyio.move_on_after(0.2):
-                        return await guard.wait()
+                        await anyio.wait_readable(ours)
+                        return int(ours.recv(8) or 137)  # silence: somebody killed the guard
                 return "flood"
             return "timeout"
         finally:
-            lifeline.close()
+            with suppress(OSError):
+                ours.shutdown(socket.SHUT_WR)
             with anyio.CancelScope(shield=True):
-                await guard.aclose()
+                await anyio.wait_readable(ours)
+
+
+def program(name: str) -> str:
+    """Found on the runner's PATH. A command's own starts with folders that a model can write."""
+    return _found(name, os.environ.get("PATH"))
+
+
+@cache
+def _found(name: str, path: str | None) -> str:
+    return os.path.abspath(shutil.which(name, path=path) or f"/usr/bin/{name}") if "/" not in name else name
+
+
+@cache
+def guards() -> tuple[socket.socket, subprocess.Popen[bytes]]:
+    """The process that forks guards. It ends when its socket closes, with the runner."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
+        quiet = subprocess.DEVNULL
+        server = subprocess.Popen(
+            command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True
+        )
+    return ours, server
 
 
 def describe(status: Status) -> str:

@@ -41,8 +41,9 @@ def test_gits_leftover_locks_are_removed(world):
     world.on("a.implement", "echo a > a.txt", answer(status="blocked", message="?"))
     world.drain(code=3)
     world.resolve("a", "--accept")
+    [tree] = (world.repo / ".git/worktrees").iterdir()
     locks = [f"refs/heads/{BRANCH}", "refs/rootrun/graph/work/a", "refs/notes/rootrun", "index"]
-    for path in (*locks, "worktrees/1/index", "worktrees/1/HEAD"):
+    for path in (*locks, f"worktrees/{tree.name}/index"):
         (world.repo / ".git" / path).parent.mkdir(exist_ok=True)
         (world.repo / f".git/{path}.lock").touch()
     world.drain()
@@ -109,7 +110,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(world, small_disk, where, w
     world.hook(fill if when == "hook" else "true")
     drain = world.start()
     if drain.wait(60) != 0:  # it may have got by on blocks that it already had
-        assert drain.returncode == 2, (world.root / "output").read_text()
+        assert drain.wait() == 2, (world.root / "output").read_text()
     elif where == "repository":
         pytest.fail("a commit cannot have landed on a full disk")
     (small_disk / "filler").unlink()

@@ -10,7 +10,7 @@ import anyio
 import pytest
 
 from rootrun.errors import RootrunError
-from rootrun.git import branch
+from rootrun.git import committer
 from rootrun.git.repo import Repo
 from tests.world import BRANCH, needs, node
 
@@ -141,11 +141,11 @@ def test_signing_that_waits_for_a_passphrase_times_out_by_name(world, workspace,
     world.write({"gpg.tmp": "#!/bin/sh\nsleep 600\n"})
     world.git("config", "commit.gpgsign", "true")
     world.git("config", "gpg.program", str(world.repo / "gpg.tmp"))
-    monkeypatch.setattr(branch, "SIGNING_SECONDS", 0.5)
+    monkeypatch.setattr(committer, "SIGNING_SECONDS", 0.5)
     repo = Repo(world.repo)
     head = repo.resolve("HEAD")
     with pytest.raises(RootrunError, match="Commit signing ran out of time"):
-        anyio.run(branch.commit_tree, repo, repo.tree(head), head, "x")
+        anyio.run(committer.Committer(repo).commit, repo.tree(head), head, "x")
 
 
 @pytest.mark.parametrize("setup", [[], "uv sync --frozen"], ids=["the checkout's venv", "its own venv"])

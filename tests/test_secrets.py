@@ -1,5 +1,6 @@
 """`forbid`, and masking."""
 
+import anyio
 import pytest
 
 from rootrun.workspace import logs
@@ -90,4 +91,4 @@ def test_a_secret_across_two_chunks_of_a_log(tmp_path, monkeypatch, offset):
     monkeypatch.setattr(logs, "_CHUNK", 50)
     log = tmp_path / "log"
     log.write_text(f"{'é ' * offset}key={TOKEN} end")
-    assert logs.finish_log(log) == log.read_text() == f"{'é ' * offset}key=[masked] end"
+    assert anyio.run(logs.finish_log, log) == log.read_text() == f"{'é ' * offset}key=[masked] end"

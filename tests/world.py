@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.launch import Launched
+
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 AGENTS = {"writer": {"command": AGENT, "family": "one"}, "reader": {"command": AGENT, "family": "two"}}
 BRANCH = "rootrun/graph"
@@ -111,27 +113,17 @@ class World:
         """Script `node.step`, or its nth time as `node.step.n`."""
         (self.stage / f"{turn}.sh").write_text("\n".join(commands) + "\n")
 
-    def start(self, *args):
-        with (self.root / "output").open("w") as output:
-            command = [sys.executable, "-m", "rootrun", "drain", "graph.yaml", *args]
-            drain = subprocess.Popen(command, cwd=self.repo, env=self.env, stdout=output, stderr=output)
+    def start(self, *args, prepare=None):
+        drain = Launched(["drain", "graph.yaml", *args], self.repo, self.env, self.root / "output", prepare)
         self.started.append(drain)
         return drain
 
     def rootrun(self, *args, code=0, cwd=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "rootrun", *args],
-            cwd=cwd or self.repo,
-            env=self.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=180,
-        )
-        crash = Path(done.stdout.split()[-1]).read_text() if "bug in rootrun" in done.stdout else ""
-        assert done.returncode == code, done.stdout + crash
-        return done.stdout
+        self.started.append(Launched(args, cwd or self.repo, self.env, self.root / "said"))
+        status, said = self.started[-1].wait(180), (self.root / "said").read_text()
+        crash = Path(said.split()[-1]).read_text() if "bug in rootrun" in said else ""
+        assert status == code, said + crash
+        return said
 
     def drain(self, *args, code=0):
         return self.rootrun("drain", "graph.yaml", *args, code=code)

@@ -36,7 +36,7 @@ class CommandAgent:
             prompt += f"\nYour last answer could not be used. {turn.correction}\n"
         # Failing before its deps have landed is how a simple program says `wait`, so once is enough.
         for _ in range(1 if turn.early else TRIES):
-            done = await turn.workspace.run_agent(self._command, env, prompt)
+            done = await turn.workspace.run_agent(self._command, env, prompt, keep=turn.role == "specialist")
             if done.status == 0:
                 if turn.role == "specialist" and not _is_object(done.last_line):
                     return '{"status": "ready"}'

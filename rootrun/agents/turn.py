@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal, Protocol, TypeVar
 
 import anyio
@@ -81,6 +82,7 @@ def explain(error: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'input'}: {e['msg']}" for e in error.errors()[:10])
 
 
+@cache
 def schema_of(kind: type[BaseModel]) -> dict[str, Any]:
     """A JSON Schema in the plain subset that every server takes: no references, titles or nullable unions."""
     root = kind.model_json_schema()

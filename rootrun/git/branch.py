@@ -1,17 +1,11 @@
 """A run's branch: what has landed on it, and how a gated tree joins it."""
 
-import os
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rootrun import process
 from rootrun.errors import RootrunError
-from rootrun.git.program import GIT, GitError, git, without_git_variables
-from rootrun.git.repo import Repo
-
-SIGNING_SECONDS = 60
+from rootrun.git.repo import ObjectError, Repo
 
 
 @dataclass(frozen=True)
@@ -56,18 +50,20 @@ class Branch:
                 f"Switch that checkout to another branch, or use `git switch --detach {self.name}`.",
             )
 
-    async def publish(self, tree: str, parent: str, message: str, note: str) -> str | None:
-        """Put a gated tree on the branch. None if someone moved the branch off `parent` first."""
-        commit = await commit_tree(self.repo, tree, parent, message)
+    def publish(self, commit: str, note: str) -> bool:
+        """Put a commit on the branch. False if someone moved the branch off its parent first."""
+        parent = self.repo.parent(commit)
         self.refuse_if_checked_out()
         self.repo.add_note(commit, note)
         try:
-            git(self.repo.root, "update-ref", "-m", "rootrun: land", self.ref, commit, parent)
-        except GitError:
+            # libgit2 moves the ref only if it is still what was read here.
+            if str((ref := self.repo.objects.references[self.ref]).target) == parent:
+                ref.set_target(commit, "rootrun: land")
+                return True
+        except (KeyError, ObjectError):
             if self.tip() == parent:
                 raise
-            return None
-        return commit
+        return False
 
     def _ours(self, tip: str, since: str | None) -> Iterator[tuple[str, dict[str, str]]]:
         for commit in self.repo.history(tip, since):
@@ -76,31 +72,3 @@ class Branch:
                 found = dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block))
                 if found.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= found.keys():
                     yield commit, found
-
-
-def signs(repo: Repo) -> bool:
-    return git(repo.root, "config", "--type=bool", "commit.gpgsign", check=False) == "true"
-
-
-async def commit_tree(repo: Repo, tree: str, parent: str, message: str) -> str:
-    """A commit by the user, signed if theirs are. It is never silently unsigned."""
-    if not signs(repo):
-        return git(repo.root, "commit-tree", "-p", parent, tree, stdin=message)
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        status = await process.run(
-            [*GIT, "commit-tree", "-S", "-p", parent, tree],
-            cwd=repo.root,
-            env=without_git_variables(),
-            stdin=os.fsencode(message),
-            stdout=out,
-            stderr=err,
-            timeout=SIGNING_SECONDS,
-        )
-        out.seek(0)
-        err.seek(0)
-        if status != 0:
-            raise RootrunError(
-                f"Commit signing {process.describe(status)}. {err.read().decode(errors='replace')}".strip(),
-                "Nothing can ask for a passphrase here. Unlock your key in its agent, and run again.",
-            )
-        return out.read().decode().strip()

@@ -3,11 +3,12 @@
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import DiffOption, FileMode, MergeFlag
+from pygit2.enums import DiffOption
 
 from rootrun.errors import RootrunError
 from rootrun.git.program import GitError, git
@@ -33,14 +34,14 @@ class Repo:
             raise RootrunError(error.cause, "Run rootrun inside a git checkout.") from None
         self.root, self.git_dir = map(Path, found.split("\n"))
         try:
-            self._git = pygit2.Repository(str(self.git_dir))
+            self.objects = pygit2.Repository(str(self.git_dir))
         except pygit2.GitError as error:
             hint = "reftable and SHA-256 repositories are not supported; use a clone in the default format."
             raise RootrunError(f"pygit2 cannot open this repository: {error}", hint) from None
         self.folder = self.git_dir / "rootrun"
 
     def lock(self) -> FileLock:
-        """For what git cannot do from two processes at once: adding worktrees and notes."""
+        """For the notes, whose ref all of a repository's drains share."""
         return FileLock(self.folder / "repository.lock")
 
     def resolve(self, revision: str) -> str | None:
@@ -51,17 +52,18 @@ class Repo:
     # Refs
 
     def ref(self, name: str) -> str | None:
-        found = self._git.references.get(name)
+        found = self.objects.references.get(name)
         return str(found.resolve().target) if found else None
 
     def refs(self, prefix: str) -> list[str]:
-        return [name for name in self._git.references if name.startswith(prefix)]
+        return [name for name in self.objects.references if name.startswith(prefix)]
 
     def set_ref(self, name: str, commit: str) -> None:
-        self._git.references.create(name, commit, force=True)
+        self.objects.references.create(name, commit, force=True)
 
     def delete_ref(self, name: str) -> None:
-        # This takes packed-refs.lock. Git gives that back even if we are killed; pygit2 would not.
+        # pygit2 would take packed-refs.lock, which nobody gives back if we are killed.
+        (self.git_dir / name).unlink(missing_ok=True)
         if self.ref(name):
             git(self.root, "update-ref", "-d", name)
 
@@ -73,12 +75,19 @@ class Repo:
                 lock.unlink(missing_ok=True)
 
     def checked_out(self, branch: str) -> bool:
-        found = self._git.lookup_branch(branch)
-        return bool(found and found.is_checked_out())
+        # Asking libgit2 would open every worktree as a repository, on every landing.
+        heads = [self.git_dir / "HEAD"] * (not self.objects.is_bare) + [
+            *self.git_dir.glob("worktrees/*/HEAD")
+        ]
+        for head in heads:
+            with suppress(FileNotFoundError):
+                if head.read_bytes().strip() == f"ref: refs/heads/{branch}".encode():
+                    return True
+        return False
 
     def add_note(self, commit: str, text: str) -> None:
         with self.lock():
-            self._git.create_note(text, _runner(), _runner(), commit, NOTES, True)
+            self.objects.create_note(text, _runner(), _runner(), commit, NOTES, True)
 
     # Commits
 
@@ -93,8 +102,8 @@ class Repo:
 
     def history(self, tip: str, since: str | None = None) -> Iterator[str]:
         """The commits that `tip` has and `since` lacks, newest first."""
-        walker = self._git.walk(tip)
-        if since and since in self._git:
+        walker = self.objects.walk(tip)
+        if since and since in self.objects:
             walker.hide(since)
         return (str(commit.id) for commit in walker)
 
@@ -107,36 +116,13 @@ class Repo:
         return entry.data if isinstance(entry, pygit2.Blob) else None
 
     def snapshot(self, tree: str, *parents: str) -> str:
-        return str(self._git.create_commit(None, _runner(), _runner(), "rootrun snapshot", tree, [*parents]))
+        return str(
+            self.objects.create_commit(None, _runner(), _runner(), "rootrun snapshot", tree, [*parents])
+        )
 
     def all_staged(self, commit: str) -> str:
         """A commit's tree as a snapshot that adds every file. With none staged, many hooks check nothing."""
-        return self.snapshot(self.tree(commit), self.snapshot(str(self._git.TreeBuilder().write())))
-
-    def move(self, work: str, onto: str) -> tuple[str, list[str]]:
-        """A snapshot of the same change on another commit, and the paths that conflict there.
-
-        Text conflicts get markers. Where one side deleted the file, or it is binary, a version is left
-        in place for the specialist to judge.
-        """
-        if self.parent(work) == onto:
-            return work, []
-        old, new, mine = (self._commit(commit).tree for commit in (self.parent(work), onto, work))
-        # Following renames could carry a change to a path outside the node's write set.
-        index = self._git.merge_trees(old, new, mine, flags=MergeFlag(0))
-        conflicts = []
-        for ancestor, landed, ours in list(index.conflicts or ()):
-            entry = ours or landed
-            conflicts.append((entry or ancestor).path)
-            del index.conflicts[conflicts[-1]]
-            if landed and ours and all(map(self._is_text, (landed, ours))):
-                merged = self._git.merge_file_from_index(ancestor, landed, ours)
-                entry = pygit2.IndexEntry(
-                    ours.path, self._git.create_blob(merged.contents.encode()), ours.mode
-                )
-            if entry:
-                index.add(entry)
-        return self.snapshot(str(index.write_tree(self._git)), onto, work), conflicts
+        return self.snapshot(self.tree(commit), self.snapshot(str(self.objects.TreeBuilder().write())))
 
     # Diffs. With no `since`, each describes what a commit or snapshot changes in its first parent.
 
@@ -168,13 +154,7 @@ class Repo:
         return old.diff_to_tree(self._commit(commit).tree)
 
     def _commit(self, commit: str) -> pygit2.Commit:
-        return self._git[commit].peel(pygit2.Commit)
-
-    def _is_text(self, entry: pygit2.IndexEntry) -> bool:
-        if entry.mode not in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE):
-            return False
-        data = self._git[entry.id].peel(pygit2.Blob).data
-        return b"\0" not in data and data.decode(errors="replace").encode() == data
+        return self.objects[commit].peel(pygit2.Commit)
 
 
 def _runner() -> pygit2.Signature:

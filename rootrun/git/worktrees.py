@@ -6,14 +6,14 @@ import json
 import os
 import re
 import shutil
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
 import platformdirs
 
 from rootrun.errors import RootrunError
-from rootrun.git.program import fields, git
+from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
 from rootrun.text import slug
 
@@ -38,15 +38,25 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.label = label
         self.git_dir = git_dir
+        self._written = ""
+        self._known: str | None = None  # the tree that the tracked files were last seen to be, while idle
 
     def mark(self, work: str | None) -> None:
         """Say which snapshot the files stand for, and keep it under the holder's ref."""
         if work and self.label.holder:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
-        draft = self.git_dir / "rootrun.json.new"
-        draft.write_text(json.dumps(asdict(self.label)))
-        draft.replace(self.git_dir / "rootrun.json")
+        if (text := json.dumps(vars(self.label))) != self._written:
+            self._replace("rootrun.json", text)
+            self._written = text
+
+    def set_head(self, commit: str) -> None:
+        self._replace("HEAD", f"{commit}\n")
+
+    def _replace(self, name: str, text: str) -> None:
+        draft = self.git_dir / f"{name}.new"
+        draft.write_text(text)
+        draft.replace(self.git_dir / name)
 
     def point_at(self, git_dir: Path) -> None:
         """Choose the git folder that commands run in the worktree will find."""
@@ -65,10 +75,21 @@ class Worktree:
         """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
         self.label.furniture = [path for path in self.label.furniture if not self.repo.has(work, path)]
         self.mark(None)
-        await self.git("checkout", "--quiet", "--force", "--detach", work)
-        await self.git("reset", "--quiet", "--soft", self.repo.parent(work))
+        known, self._known = self._known, None
+        self.set_head(self.repo.parent(work))
+        try:
+            # Given the old tree, git looks only at the files that differ.
+            if known != self.repo.tree(work):
+                await self.git("read-tree", "-u", *(["-m", known] if known else ["--reset"]), work)
+        except GitError:
+            await self.git("read-tree", "-u", "--reset", work)
         keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
         await self.git("clean", "-ffdxq", *keep)
+
+    async def is_unmodified(self, tree: str) -> bool:
+        """Whether the tracked files are still this tree, which the index holds."""
+        self._known = None if await self.git("ls-files", "--modified") else tree
+        return bool(self._known)
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """The tree that the files now make: with these new ones, or else all that git does not ignore.
@@ -158,9 +179,8 @@ class Pool:
     def remove(self, tree: Worktree) -> None:
         tree.label.holder = None
         tree.mark(None)  # first, so that half-deleted files are never taken for work
-        with self.repo.lock():
-            for folder in (tree.path, tree.scratch, tree.git_dir):
-                shutil.rmtree(folder, ignore_errors=True)
+        for folder in (tree.path, tree.scratch, tree.git_dir):
+            shutil.rmtree(folder, ignore_errors=True)
         self.worktrees.remove(tree)
 
     def remove_all(self) -> None:
@@ -175,11 +195,24 @@ class Pool:
         used = {tree.path for tree in self.worktrees}
         path = next(p for n in itertools.count(1) if (p := self.folder / str(n)) not in used)
         shutil.rmtree(path, ignore_errors=True)
-        with self.repo.lock():
-            git(self.repo.root, "worktree", "add", "-ff", "--detach", "--no-checkout", str(path), commit)
-        tree = Worktree(
-            self.repo, path, Path(git(path, "rev-parse", "--absolute-git-dir")), Label(self.graph)
-        )
+        # The layout of gitrepository-layout(5). `git worktree add` is slower, races with itself, and
+        # could be killed before the label is written.
+        name = f"rootrun-{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
+        git_dir, draft = self.repo.git_dir / "worktrees" / name, self.repo.folder / name
+        for folder in (git_dir, draft):
+            shutil.rmtree(folder, ignore_errors=True)
+        for folder in (path, draft, git_dir.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        (path / ".git").write_bytes(b"gitdir: %s\n" % bytes(git_dir))
+        (draft / "gitdir").write_bytes(bytes(path / ".git") + b"\n")
+        label = Label(self.graph)
+        for file, text in (
+            ("HEAD", commit),
+            ("commondir", "../.."),
+            ("rootrun.json", json.dumps(vars(label))),
+        ):
+            (draft / file).write_text(f"{text}\n")
+        tree = Worktree(self.repo, path, draft.rename(git_dir), label)
         self.worktrees.append(tree)
         return tree
 

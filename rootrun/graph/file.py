@@ -1,6 +1,8 @@
 """Reading a graph file, and listing all that is wrong with it at once."""
 
 import re
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,7 +56,7 @@ def load_graph(path: Path, root: Path, config: Config, to_run: bool = True) -> G
     file.raise_problems()
     assert header
     writes = {id: _with_implied(WriteSet(node.writes), config) for id, node in nodes.items()}
-    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan)
+    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan, WriteSet(config.merge))
 
 
 def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
@@ -87,31 +89,40 @@ def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
 
 def _depths(file: YamlFile, entries: dict[str, tuple[Where, dict[str, Any]]]) -> dict[str, int]:
     """Check the deps, and measure the longest path from each node."""
-    import networkx as nx
-
-    edges: nx.DiGraph[str] = nx.DiGraph()
-    edges.add_nodes_from(entries)
+    edges: dict[str, list[str]] = {id: [] for id in entries}
     for id, (where, data) in entries.items():
         deps = data.get("deps", [])
         for index, dep in enumerate(deps if isinstance(deps, list) else [deps]):
             if not isinstance(dep, str):
                 continue
             if dep.strip() in entries:
-                edges.add_edge(id, dep.strip())
+                edges[id].append(dep.strip())
             else:
                 hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries)
                 file.report((*where, "deps", index), f"Node '{id}' depends on unknown node '{dep}'.", hint)
-    knots = [k for k in nx.strongly_connected_components(edges) if len(k) > 1 or edges.has_edge(*k, *k)]
-    for knot in knots:
-        cycle = [
-            edge[0] for edge in nx.find_cycle(edges.subgraph(knot), next(filter(knot.__contains__, edges)))
-        ]
-        cause = f"These nodes depend on each other in a cycle: {' -> '.join([*cycle, cycle[0]])}."
-        file.report((*entries[cycle[0]][0], "deps"), cause, "Remove one of these deps, or join the nodes.")
-    depth: dict[str, int] = {}
-    for id in () if knots else nx.topological_sort(edges):
-        depth[id] = 1 + max((depth[child] for child in edges.predecessors(id)), default=0)
+    depth = dict.fromkeys(entries, 1)
+    try:
+        for id in reversed(list(TopologicalSorter(edges).static_order())):
+            for dep in edges[id]:
+                depth[dep] = max(depth[dep], depth[id] + 1)
+    except CycleError:
+        for cycle in _cycles(edges):
+            cause = f"These nodes depend on each other in a cycle: {' -> '.join([*cycle, cycle[0]])}."
+            file.report(
+                (*entries[cycle[0]][0], "deps"), cause, "Remove one of these deps, or join the nodes."
+            )
     return depth
+
+
+def _cycles(deps: dict[str, list[str]]) -> Iterator[list[str]]:
+    """One from each knot, where graphlib stops at the first."""
+    import networkx as nx
+
+    edges: nx.DiGraph[str] = nx.DiGraph(deps)
+    for knot in nx.strongly_connected_components(edges):
+        if len(knot) > 1 or edges.has_edge(*knot, *knot):
+            first = next(filter(knot.__contains__, deps))
+            yield [edge[0] for edge in nx.find_cycle(edges.subgraph(knot), first)]
 
 
 def _document(file: YamlFile, root: Path, key: str) -> str:

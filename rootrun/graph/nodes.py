@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -62,6 +62,7 @@ class Graph:
     base: str | None = None
     issue: str = ""  # the documents' text, fixed when the graph is read
     plan: str = ""
+    hot: WriteSet = field(default_factory=WriteSet)  # `merge` paths: any node may write them, and at once
 
     def ancestors(self, id: str) -> list[str]:
         """All that a node depends on, nearest first."""

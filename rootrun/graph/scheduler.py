@@ -14,10 +14,11 @@ from rootrun.graph.nodes import Graph
 
 
 class Scheduler:
-    def __init__(self, graph: Graph, jobs: int, landed: Iterable[str] = ()) -> None:
+    def __init__(self, graph: Graph, jobs: int, landed: Iterable[str] = (), gates: int = 1) -> None:
         self.graph = graph
         self.jobs = jobs
-        self.writes = dict(graph.writes)
+        self.gates = gates
+        self.writes = {id: writes.without(graph.hot) for id, writes in graph.writes.items()}
         self.landed = set(landed)
         self.holding: dict[str, None] = {}  # in order of arrival, so that explanations are stable
         self.working: set[str] = set()  # these have a slot
@@ -38,7 +39,7 @@ class Scheduler:
             if self._has_slot() and self._idle(id) and not self.unlanded_deps(id):
                 self.working.add(id)
         for id in self._ready:
-            if not self._has_slot():
+            if not self._has_slot() or self._jammed():
                 break
             self._try(id)
         while self._has_slot() and any(self._try(id) for id in self._early_candidates()):
@@ -110,6 +111,8 @@ class Scheduler:
     def _obstacle(self, id: str) -> str | None:
         """The start rule: what, other than a slot, keeps this node from taking a hold."""
         deps = self.unlanded_deps(id)
+        if self._jammed():
+            return "waits for the queue at the hook to shorten"
         if deps and not self.graph.nodes[id].overlap:
             return f"waits for {deps[0]} to land: overlap is off"
         for other in self.holding:
@@ -144,6 +147,10 @@ class Scheduler:
 
     def _idle(self, id: str) -> bool:
         return id not in self.working and id not in self.gating
+
+    def _jammed(self) -> bool:
+        """With agents quicker than the hook, starting more would only fill the disk with worktrees."""
+        return len(self.gating) >= self.gates + self.jobs
 
     def _has_slot(self) -> bool:
         return len(self.working) < self.jobs

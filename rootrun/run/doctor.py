@@ -11,12 +11,12 @@ from rootrun.agents.command import CommandAgent
 from rootrun.agents.roster import Casting
 from rootrun.config import Config
 from rootrun.errors import RootrunError
-from rootrun.git.branch import commit_tree, signs
+from rootrun.git.committer import Committer
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
 from rootrun.models.model import Model
-from rootrun.run.start import exclusive, refuse_no_identity
+from rootrun.run.start import exclusive
 from rootrun.text import excerpt
 from rootrun.workspace import Workspace
 from rootrun.workspace.fittings import GET_A_SANDBOX, fit_out
@@ -73,7 +73,7 @@ def _attempt(name: str, action: Callable[[], str]) -> Check:
 def _git(repo: Repo, head: str | None) -> str:
     if not head:
         raise RootrunError("This repository has no commits.", "Make a first commit, with the gate in it.")
-    refuse_no_identity(repo)
+    Committer(repo)
     return git(repo.root, "version")
 
 
@@ -96,10 +96,10 @@ def _agent(repo: Repo, casting: Casting, name: str) -> str:
 
 
 async def _signing(repo: Repo, head: str) -> Check:
-    if not signs(repo):
-        return Check("signing", "ok", "It is off.")
     try:
-        await commit_tree(repo, repo.tree(head), head, "rootrun doctor")
+        if not (committer := Committer(repo)).signs:
+            return Check("signing", "ok", "It is off.")
+        await committer.commit(repo.tree(head), head, "rootrun doctor")
     except RootrunError as error:
         return Check("signing", "fail", error.cause, error.hint)
     return Check("signing", "ok", "A commit was signed without a prompt.")

@@ -23,7 +23,7 @@ class Drain:
         self.log = run.project.log
         self.scheduler = run.scheduler
         self.halt: RootrunError | None = None  # once set, nothing new starts
-        self._train = Train()
+        self._train = Train(run.limits.gates, lambda: run.project.repo.tree(run.project.branch.tip()))
         self._running: dict[str, anyio.CancelScope] = {}
         self._parked: set[str] = set()
         self._changed = anyio.Event()

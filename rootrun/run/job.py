@@ -1,8 +1,7 @@
 """A node in flight: its worktree, its saved work and its record. The protocol's steps work through this."""
 
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -55,9 +54,23 @@ class Job:
             with anyio.CancelScope(shield=True):
                 await self.workspace.snapshot()
 
+    def keep(self, work: str) -> None:
+        """Make a snapshot the node's work. The worktree is out of date until `restore`."""
+        self.tree.mark(None)
+        if work != self.repo.ref(self.ref):
+            self.repo.set_ref(self.ref, work)
+
+    async def restore(self) -> None:
+        """Lay the work out again if a hook or a reviewer has had the worktree."""
+        if not self.tree.label.work and self.repo.ref(self.ref):
+            await self.workspace.move(self.work)
+
     async def bring_to_tip(self) -> None:
         """Make the worktree show the node's work on the tip of the branch."""
         await self.save()  # a killed drain or a person may have left edits
+        early = self.run.scheduler.unlanded_deps(self.id)
+        ancestors = self.run.project.graph.ancestors(self.id) if early else []
+        self.ahead = [id for id in ancestors if id not in self.run.landed]
         work = self.onto_tip()
         if work != self.tree.label.work:
             failure = await self.workspace.move(work)
@@ -68,26 +81,23 @@ class Job:
 
     def onto_tip(self) -> str:
         """A snapshot of the work on the tip. If that calls for a catch-up, the record says so."""
-        tip, ancestors = self.run.project.branch.tip(), self.run.project.graph.ancestors(self.id)
-        early = self.run.scheduler.unlanded_deps(self.id)
-        self.ahead = [id for id in ancestors if early and id not in self.run.landed]
+        tip = self.run.project.branch.tip()
         if not self.repo.ref(self.ref):
             return self.repo.snapshot(self.repo.tree(tip), tip)
         since = self.repo.parent(self.work)
-        work, conflicts = self.repo.move(self.work, tip)
-        if conflicts or (not self.attempt.accepted and self.landed_since(since, tip)):
+        work, conflicts = self.run.merger.move(self.work, tip)
+        if conflicts or (not self.attempt.accepted and self.landed_since(since, tip, self.node.deps)):
             self.log.append(ev.Moved(self.id, since, conflicts))
         return work
 
-    def landed_since(self, since: str, tip: str) -> list[str]:
-        """The commits of this node's ancestors between two commits, oldest first."""
-        ancestors, landed = self.run.project.graph.ancestors(self.id), self.run.landed
-        commits = {landed[id].commit for id in ancestors if id in landed}
-        return [commit for commit in self.repo.history(tip, since) if commit in commits][::-1]
+    def landed_since(self, since: str, tip: str, ids: Iterable[str]) -> list[str]:
+        """These nodes' commits between two commits, oldest first."""
+        commits = {self.run.landed[id].commit for id in ids if id in self.run.landed}
+        return [c for c in self.repo.history(tip, since) if c in commits][::-1] if commits else []
 
     def comparable(self, earlier: str) -> str:
         """An earlier snapshot on the work's present parent, so that a diff shows this node's edits alone."""
-        return self.repo.move(earlier, self.repo.parent(self.work))[0]
+        return self.run.merger.move(earlier, self.repo.parent(self.work))[0]
 
     def gate_files(self, paths: list[str]) -> list[str]:
         """Those of the paths that are part of the gate, and that the node's writes do not name."""
@@ -98,7 +108,8 @@ class Job:
 
     def strays(self, work: str) -> list[str]:
         """The changed paths that the node may not write."""
-        changed, writes = self.repo.changed(work), self.run.project.graph.writes[self.id]
+        changed, graph = self.repo.changed(work), self.run.project.graph
+        writes = graph.writes[self.id] | graph.hot.patterns
         outside = {path for path in changed if not writes.covers(path)} - set(self.attempt.widened)
         return sorted(outside.union(self.gate_files(changed)))
 
@@ -108,27 +119,16 @@ class Job:
         claim = f"The change touches paths outside the write set: {listed}"
         return ev.Finding(f"F{number}", "high", claim, evidence, strays[0], None, strays)
 
-    @asynccontextmanager
-    async def spare_checkout(self, work: str) -> AsyncIterator[Workspace]:
-        """A throwaway copy of a snapshot. Whatever happens in it, the node's work is untouched."""
-        tree = self.run.pool.take(None, self.run.base)
-        try:
-            workspace = LocalWorkspace(tree, self.run.fittings)
-            await workspace.move(work)
-            yield workspace
-        finally:
-            self.run.pool.release(tree)
-
     async def ask(
         self,
         role: Role,
-        workspace: Workspace,
         brief: Brief,
         facts: dict[str, Any],
         kind: type[A],
         check: Callable[[A], Awaitable[None]] | None = None,
     ) -> A:
-        node = self.node.model_dump(mode="json") | {"writes": self.run.scheduler.writes[self.id].patterns}
+        writes = self.run.project.graph.writes[self.id] | self.attempt.widened
+        node = self.node.model_dump(mode="json") | {"writes": writes.patterns}
         facts |= {"node": node, "guidance": "\n\n".join(self.attempt.guidance)}
         turn = Turn(
             node=self.id,
@@ -139,7 +139,7 @@ class Job:
             prompt=str(brief),
             request={key: value for key, value in facts.items() if value or isinstance(value, list)},
             schema=schema_of(kind),
-            workspace=workspace,
+            workspace=self.workspace,
             early=bool(self.ahead),
         )
         return await ask(

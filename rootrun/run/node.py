@@ -1,9 +1,11 @@
 """Taking one node as far as it can go."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from rootrun import events as ev
 from rootrun.errors import NeedsPerson
+from rootrun.run.gating import land
 from rootrun.run.job import Job
 from rootrun.run.review import review, rule
 from rootrun.run.specialist import specialist_turn
@@ -18,11 +20,13 @@ async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None
         try:
             if await _work(job):
                 free_slot()
-                await train.land(job)
+                await land(job, train)
         finally:
             await job.save()
     except NeedsPerson as trouble:
         job.refuse_full_disk()
+        with suppress(NeedsPerson):
+            await job.restore()  # the person may edit it
         job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path))
 
 
@@ -37,6 +41,8 @@ async def _work(job: Job) -> bool:
         step = job.step
         if job.id not in job.run.scheduler.holding or (job.ahead and step != "implement"):
             return False
+        if step != "commit":
+            await job.restore()
         match step:
             case "implement" | "catch-up" | "reconcile" | "fix":
                 job.log.append(ev.Entered(job.id, "active", f"{step}, early" if job.ahead else step))

@@ -1,24 +1,22 @@
-"""The steps that judge a change: review, recheck and rule. Each happens in a throwaway checkout."""
+"""The steps that judge a change: review, recheck and rule. Nothing that they do to the files is kept."""
 
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.roles.answers import Review, Rulings
 from rootrun.roles.briefs import Brief, disputes_text, quoted
 from rootrun.run.job import Job, dispute_facts, shown
-from rootrun.workspace import Workspace
 
 
 async def review(job: Job) -> ev.Reviewed:
     step, attempt, work = job.step, job.attempt, job.work
-    async with job.spare_checkout(work) as checkout:
-        brief = await _brief(job, checkout)
-        if attempt.upheld:
-            brief.add("Upheld findings, with the replies", quoted(disputes_text(attempt.upheld)))
-        if step == "recheck" and attempt.reviewed:
-            edits = job.repo.diff(work, job.comparable(attempt.reviewed))
-            brief.add("The edits since the review", await shown(checkout, "edits.diff", edits))
-        facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
-        answer = await job.ask("reviewer", checkout, brief, facts, Review)
+    brief = await _brief(job)
+    if attempt.upheld:
+        brief.add("Upheld findings, with the replies", quoted(disputes_text(attempt.upheld)))
+    if step == "recheck" and attempt.reviewed:
+        edits = job.repo.diff(work, job.comparable(attempt.reviewed))
+        brief.add("The edits since the review", await shown(job.workspace, "edits.diff", edits))
+    facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
+    answer = await job.ask("reviewer", brief, facts, Review)
     first = len(attempt.disputes) + 1
     findings = [ev.Finding(f"F{n}", **found.model_dump()) for n, found in enumerate(answer.findings, first)]
     if strays := job.strays(work):
@@ -41,17 +39,17 @@ async def rule(job: Job) -> ev.Ruled:
             raise InvalidAnswer(f"Give one ruling for each of {', '.join(ids)}.")
 
     earlier = [dispute for dispute in job.attempt.disputes.values() if dispute.ruling]
-    async with job.spare_checkout(job.work) as checkout:
-        brief = await _brief(job, checkout)
-        if earlier:
-            brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
-        brief.add("Findings to rule on", quoted(disputes_text(unruled)))
-        answer = await job.ask("foreman", checkout, brief, dispute_facts(unruled, earlier), Rulings, check)
+    brief = await _brief(job)
+    if earlier:
+        brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
+    brief.add("Findings to rule on", quoted(disputes_text(unruled)))
+    answer = await job.ask("foreman", brief, dispute_facts(unruled, earlier), Rulings, check)
     rulings = [ev.Ruling(r.finding, r.uphold, r.reason) for r in answer.rulings if r.finding in ids]
     return ev.Ruled(job.id, job.label("foreman"), rulings)
 
 
-async def _brief(job: Job, checkout: Workspace) -> Brief:
+async def _brief(job: Job) -> Brief:
+    await job.workspace.lend()
     brief = job.run.briefs.step(job.step, job.id, job.attempt)
     if job.attempt.unchanged:
         lead = "The specialist changed nothing, and claims that the repository already meets the acceptance."
@@ -59,5 +57,5 @@ async def _brief(job: Job, checkout: Workspace) -> Brief:
         return brief
     if job.attempt.message:
         brief.add("The specialist's commit message", quoted(job.attempt.message))
-    brief.add("The whole change", await shown(checkout, "change.diff", job.repo.diff(job.work)))
+    brief.add("The whole change", await shown(job.workspace, "change.diff", job.repo.diff(job.work)))
     return brief

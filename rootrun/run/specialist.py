@@ -19,7 +19,7 @@ async def specialist_turn(job: Job) -> ev.Answered:
     step, attempt = job.step, job.attempt
     brief, facts = await _brief(job)
     try:
-        answer = await job.ask("specialist", job.workspace, brief, facts, Work, lambda a: _check(job, a))
+        answer = await job.ask("specialist", brief, facts, Work, lambda a: _check(job, a))
     except TurnFailed:
         if not job.ahead:
             raise
@@ -53,7 +53,8 @@ async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
     if job.ahead:
         brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, job.ahead))
-    if attempt.behind and (commits := job.landed_since(attempt.behind, repo.parent(job.work))):
+    ancestors = job.run.project.graph.ancestors(job.id) if attempt.behind else []
+    if attempt.behind and (commits := job.landed_since(attempt.behind, repo.parent(job.work), ancestors)):
         landed = "\n".join(f"{repo.message(commit)}\n{repo.diff(commit)}" for commit in commits)
         brief.add("What has landed", await shown(job.workspace, "landed.diff", landed))
     if attempt.conflicts:

@@ -11,7 +11,8 @@ from rootrun.config import Limits
 from rootrun.errors import RootrunError
 from rootrun.events import DrainStarted, Landed, Notice
 from rootrun.git.branch import Landing
-from rootrun.git.program import GitError, git
+from rootrun.git.committer import Committer
+from rootrun.git.merging import Merger
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
 from rootrun.graph.scheduler import Scheduler
@@ -37,6 +38,8 @@ class Run:
     briefs: Briefs
     pool: Pool
     fittings: Fittings
+    merger: Merger
+    committer: Committer
     base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
 
 
@@ -54,7 +57,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     """The caller holds `exclusive`."""
     repo, graph, config = project.repo, project.graph, project.config
     _refuse_unsupported(project)
-    refuse_no_identity(repo)
+    committer = Committer(repo)
     project.branch.refuse_if_checked_out()
     base, tip, landed = _first_position(project) if fresh else _position(project)
 
@@ -80,9 +83,8 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
         notices.append(f"There is no sandbox: {fittings.no_sandbox}. {warning} {GET_A_SANDBOX}")
     for notice in notices:
         project.log.append(Notice(notice))
-    return Run(
-        project, limits, base, landed, Scheduler(graph, limits.jobs, landed), roster, briefs, pool, fittings
-    )
+    scheduler, merger = Scheduler(graph, limits.jobs, landed, limits.gates), Merger(repo, config.merge)
+    return Run(project, limits, base, landed, scheduler, roster, briefs, pool, fittings, merger, committer)
 
 
 def _first_position(project: Project) -> tuple[str, str, dict[str, Landing]]:
@@ -147,18 +149,9 @@ def _refuse_unsupported(project: Project) -> None:
             )
 
 
-def refuse_no_identity(repo: Repo) -> None:
-    try:
-        for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
-            git(repo.root, "var", who)
-    except GitError:
-        hint = "Set user.name and user.email with `git config`."
-        raise RootrunError("Git does not know who you are, so it cannot commit.", hint) from None
-
-
 def _notices(project: Project, landed: dict[str, Landing]) -> Iterator[str]:
     config, nodes = project.config, project.graph.nodes
-    unused = {"merge": config.merge, "deny": config.deny, "roles.council": config.roles.council}
+    unused = {"deny": config.deny, "roles.council": config.roles.council}
     unused["reads"] = tuple(path for node in nodes.values() for path in node.reads)
     if names := [name for name, value in unused.items() if value]:
         yield f"This version does not act on: {', '.join(names)}."

@@ -32,8 +32,9 @@ def look(project: Project) -> Status:
     """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
     with drain_lock(project.repo, project.graph.name, patience=0) as idle:
         state, landed = project.log.state, project.landed()
+    limits = project.config.limits
     scheduler = Scheduler(
-        project.graph, state.drain.jobs if state.drain else project.config.limits.jobs, landed
+        project.graph, state.drain.jobs if state.drain else limits.jobs, landed, limits.gates
     )
     for id in project.graph.nodes.keys() & state.nodes.keys() - landed.keys():
         record = state.nodes[id]
@@ -44,6 +45,8 @@ def look(project: Project) -> Status:
             scheduler.holding[id] = None
             if record.state in ("active", "reviewing"):
                 scheduler.working.add(id)
+            elif record.state == "gating":
+                scheduler.gate(id)
     return status_of(project, scheduler, landed, running=not idle)
 
 

@@ -1,110 +1,96 @@
-"""From a reviewed change to a landed commit: queue, gate, publish.
+"""The commit train: nodes queue, and each is gated at once on the tree that those ahead promise.
 
-The three stages are apart so that gates can overlap. For now the queue admits one node at a time,
-so the parent that a node is gated on is always the branch's tip.
+Trees are opaque here. This file decides who runs on what, and whose run still counts; gating.py does it.
 """
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import anyio
 
-from rootrun import events as ev
-from rootrun.errors import NeedsPerson
-from rootrun.git.branch import Landing
-from rootrun.run.forbid import forbidden
-from rootrun.run.job import Job
-from rootrun.run.message import commit_message, note, trailers
-from rootrun.text import excerpt
-from rootrun.workspace import Verdict
 
-MAX_REWRITES = 3
+@dataclass(eq=False)
+class Car:
+    on: str | None = None  # the tree that it is being gated on, for as long as that prediction holds
+    promise: str | None = None  # the tree that the branch will have once it has left
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # of its present run
+    began: float = 0
+    untried: bool = True  # no run of its has finished, so a formatter may yet rewrite it
+    rewrites: int = 0
 
 
 class Train:
-    def __init__(self) -> None:
-        self._turn = anyio.Lock()
+    def __init__(self, gates: int, tip: Callable[[], str]) -> None:
+        self.window = gates  # how many cars, from the front, may run
+        self._gates = gates
+        self._tip = tip
+        self._cars: list[Car] = []
+        self._patience = 0.0  # how long a run needs to show its rewrites
+        self._changed = anyio.Event()
 
-    async def land(self, job: Job) -> None:
-        """Returns when the node has landed, or when its record calls for some other step."""
-        async with self._queued(job):
-            rewrites = 0
-            while verdict := await _gate(job):
-                if verdict.green and await _publish(job, verdict):
-                    return
-                if job.attempt.red:
-                    await _try_base(job)
-                elif not verdict.green and (rewrites := rewrites + 1) > MAX_REWRITES:
-                    raise NeedsPerson(f"The hook rewrote files on each of {rewrites} runs.\n{verdict.output}")
+    @contextmanager
+    def boarded(self) -> Iterator[Car]:
+        self._cars.append(car := Car())
+        try:
+            yield car
+        finally:
+            self._cars.remove(car)
+            self._update()
 
-    @asynccontextmanager
-    async def _queued(self, job: Job) -> AsyncIterator[None]:
-        if self._turn.locked():
-            job.log.append(ev.Entered(job.id, "gating", "queued for the hook"))
-        async with self._turn:
-            job.log.append(ev.Entered(job.id, "gating", "running the hook"))
-            yield
+    async def place(self, car: Car) -> str:
+        """Wait for room in the window, and return the tree to gate on. Run the hook in `car.scope`."""
+        car.on = car.promise = None
+        self._update()
+        while True:
+            ahead, now = self._cars[: self._cars.index(car)], anyio.current_time()
+            tree = ahead[-1].promise if ahead else self._tip()
+            # What rewrote this car is likely to rewrite those ahead, and a run on them would be wasted.
+            calm = max(map(self._unsure_until, ahead), default=0) if car.rewrites else 0
+            if tree and len(ahead) < self.window and calm <= now:
+                car.on, car.scope, car.began = tree, anyio.CancelScope(), now
+                return tree
+            with anyio.CancelScope(deadline=calm if calm > now else math.inf):
+                await self._changed.wait()
 
+    def promise(self, car: Car, tree: str) -> None:
+        car.promise = car.on and tree
+        self._update()
 
-async def _gate(job: Job) -> Verdict | None:
-    """Run the hook on the tree that would land. None if the node is not fit for that."""
-    if job.step != "commit":
-        return None
-    work = job.onto_tip()
-    if job.step != "commit" or (strays := job.strays(work)):
-        await job.workspace.move(work)
-        if job.step == "commit":
-            job.log.append(_about_strays(job, strays))
-        return None
-    if report := forbidden(job.repo, work, job.attempt.message, job.run.project.config.forbid):
-        await job.workspace.move(work)
-        job.log.append(ev.Gated(job.id, work, "red", report))
-        return None
-    verdict = await job.workspace.commit(work, commit_message(job))
-    if not verdict.green:
-        job.refuse_full_disk()
-    if verdict.green:
-        job.log.append(ev.Gated(job.id, work, "green", ""))
-    else:
-        job.log.append(
-            ev.Gated(job.id, verdict.work, "red" if verdict.work == work else "rewrote", verdict.output)
-        )
-    return verdict
+    def ran(self, car: Car, rewrote: bool) -> None:
+        car.untried = False
+        if rewrote:
+            self._patience = 2 * (anyio.current_time() - car.began) + 0.5
+        self._update()
 
+    def at_front(self, car: Car) -> bool:
+        return self._cars[0] is car and car.on == self._tip()
 
-def _about_strays(job: Job, strays: list[str]) -> ev.Progress:
-    if not job.attempt.accepted:
-        return ev.Strayed(job.id, job.stray_finding(strays, len(job.attempt.disputes) + 1))
-    if guarded := job.gate_files(strays):
-        raise NeedsPerson(
-            f"Accepting cannot widen a node to the gate's own files: {', '.join(guarded)}. "
-            "Revert them in the worktree, or name them in the node's writes."
-        )
-    return ev.Widened(job.id, strays)
+    async def confirmed(self, car: Car) -> bool:
+        """Wait until the car's prediction has come true, or has failed."""
+        while car.on and self._cars[0] is not car:
+            await self._changed.wait()
+        return self.at_front(car)
 
+    def landed(self) -> None:
+        self.window = min(self.window + 1, self._gates)
 
-async def _publish(job: Job, verdict: Verdict) -> bool:
-    message = verdict.message
-    if trailers(job) not in message:  # a commit-msg hook may add to them, but they are the record of the run
-        message += f"\n{trailers(job)}"
-    tree, parent = job.repo.tree(verdict.work), job.repo.parent(verdict.work)
-    with anyio.CancelScope(shield=True):
-        if commit := await job.run.project.branch.publish(tree, parent, message, note(job)):
-            job.run.landed[job.id] = Landing(commit, job.node.spec)
-            job.log.append(ev.Landed(job.id, commit))
-    return bool(commit)
+    def _update(self) -> None:
+        """Doom each run whose tree is no longer expected, and wake all who wait."""
+        expected: str | None = self._tip() if self._cars else None
+        doomed = False
+        for car in self._cars:
+            if car.on and car.on != expected:
+                car.on = car.promise = None
+                # Cancelled at once, first runs would never show their rewrites: n nodes, n * n runs.
+                car.scope.deadline = self._unsure_until(car)
+                doomed = True
+            expected = car.promise
+        if doomed:
+            self.window = max(1, self.window // 2)
+        self._changed.set()
+        self._changed = anyio.Event()
 
-
-async def _try_base(job: Job) -> None:
-    """On the first red, find out whether the hook passes at all, before anyone pays for fixing it."""
-    if job.run.base_red is not None:
-        return
-    job.log.append(ev.Acted(job.id, "trying the hook on the untouched base"))
-    base = job.repo.all_staged(job.repo.parent(job.work))
-    async with job.spare_checkout(base) as checkout:
-        verdict = await checkout.commit(base, commit_message(job))
-    passes = verdict.green or verdict.about_message or verdict.work != base
-    job.run.base_red = "" if passes else verdict.output or "(no output)"
-    if job.run.base_red:
-        lead = "The hook is red on the untouched base too, with every file staged:"
-        job.log.append(ev.Notice(f"{lead}\n{excerpt(job.run.base_red, 2000)}"))
+    def _unsure_until(self, car: Car) -> float:
+        return car.began + self._patience if car.untried else 0

@@ -8,6 +8,7 @@ from rich.live import Live
 from rich.text import Text
 
 from rootrun import events as ev
+from rootrun.run.gating import QUEUED
 from rootrun.run.node import PREPARING
 from rootrun.run.start import Run
 from rootrun.run.status import status_of
@@ -79,8 +80,10 @@ def _routine(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
             return [(run.scheduler.why(event.node), "")]
         case ev.Entered(state="pending"):
             return [("stopped; its work is saved", "")]
-        case ev.Entered() if event.doing not in ("", PREPARING):
+        case ev.Entered() if event.doing not in ("", PREPARING, QUEUED):
             return [(event.doing, "")]
+        case ev.Gated(result="void"):
+            return [("a node ahead did not land as expected; gating again", "")]
         case ev.Acted():
             return [(f"  {one_line(event.text)}", "")]
     return []

@@ -23,6 +23,7 @@ class Verdict:
     message: str  # the commit message after the commit-msg hook
     output: str
     about_message: bool = False  # the files passed, and it is the message that was refused
+    hook_ran: bool = True
 
 
 class Workspace(Protocol):
@@ -34,8 +35,16 @@ class Workspace(Protocol):
     async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
         """Run a model's shell command, without API keys."""
 
-    async def run_agent(self, command: Sequence[str], env: Mapping[str, str], stdin: str) -> Output:
-        """Run one of the user's own programs, with the user's environment."""
+    async def run_agent(
+        self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
+    ) -> Output:
+        """Run one of the user's own programs, with the user's environment.
+
+        Without `keep`, the files count for nothing afterwards, until the next `move`.
+        """
+
+    async def lend(self) -> None:
+        """For a role that only reads: make git show the snapshot as staged, whatever the specialist did."""
 
     async def read(self, path: str) -> bytes:
         """Raises OSError for a path that is outside, as for one that is missing."""
@@ -52,4 +61,7 @@ class Workspace(Protocol):
         """Replace the files with a snapshot and run setup. Returns setup's output if that failed."""
 
     async def commit(self, work: str, message: str) -> Verdict:
-        """Put exactly this snapshot through `git commit`. Nothing is published."""
+        """Put exactly this snapshot through `git commit`. Nothing is published or saved."""
+
+    async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
+        """What these commands make of a snapshot, and the output of one that failed. Nothing is saved."""

@@ -4,7 +4,10 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import anyio
 
 from rootrun.git.program import without_git_variables
 from rootrun.masking import is_key, mask_own
@@ -26,12 +29,16 @@ class Environment:
         }
         for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # installers would write to the user's own
             self._env.pop(name, None)
-        self._imported = _imported_from(checkout)
+        # Asking takes a Python or two, and the answer is not needed until an agent has begun.
+        self._imported = ThreadPoolExecutor(1).submit(_imported_from, checkout)
 
-    def of(self, worktree: Path) -> dict[str, str]:
+    async def of(self, worktree: Path) -> dict[str, str]:
+        if not self._imported.done():
+            await anyio.to_thread.run_sync(self._imported.result)
+        imported = self._imported.result()
         env = self._env | {"PWD": str(worktree), "ROOTRUN_SLOT": worktree.name, "GIT_TERMINAL_PROMPT": "0"}
         # An editable install of the user's checkout would make tests pass on code that is not the node's.
-        for name, first in (("PATH", [".venv/bin", "node_modules/.bin"]), ("PYTHONPATH", self._imported)):
+        for name, first in (("PATH", [".venv/bin", "node_modules/.bin"]), ("PYTHONPATH", imported)):
             if first:
                 paths = [str(worktree / path) for path in first]
                 env[name] = os.pathsep.join(filter(None, [*paths, env.get(name)]))

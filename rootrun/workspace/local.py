@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import anyio
+
 from rootrun import process, sandbox
 from rootrun.errors import NeedsPerson
 from rootrun.git.gate import NOT_RUN
@@ -38,7 +40,11 @@ class LocalWorkspace:
     async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
         return await self._untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
 
-    async def run_agent(self, command: Sequence[str], env: Mapping[str, str], stdin: str) -> Output:
+    async def run_agent(
+        self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
+    ) -> Output:
+        if not keep:
+            self.tree.mark(None)
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
@@ -49,7 +55,11 @@ class LocalWorkspace:
             printed = out.read()
             errors.write(printed)
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
-        return Output(status, finish_log(log, 2000), last_line)
+        return Output(status, await finish_log(log, 2000), last_line)
+
+    async def lend(self) -> None:
+        self._standin.discard()
+        self.tree.set_head(self._repo.parent(str(self.tree.label.work)))
 
     async def read(self, path: str) -> bytes:
         kept = Path(path).parent == self.tree.scratch
@@ -85,39 +95,50 @@ class LocalWorkspace:
 
     async def commit(self, work: str, message: str) -> Verdict:
         if failure := await self._lay_out(work):
-            self.tree.mark(work)
             return Verdict(False, work, message, failure)
         hooks = ("-c", f"core.hooksPath={self._fittings.gate.shims}")
         commit = ("commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace")
-        command = [*GIT, *hooks, *commit, "--file", await self.keep("message", message)]
+        command = [
+            process.program("git"),
+            *GIT[1:],
+            *hooks,
+            *commit,
+            "--file",
+            await self.keep("message", message),
+        ]
         proof = self._standin.path / "proof"
         done = await self._untrusted("gate", command, self._deadline, ROOTRUN_PROOF=str(proof))
         if isinstance(done.status, str):
-            await self.move(work)
             return Verdict(False, work, message, f"{done.text}\nThe hook {_how(done.status)}.")
         ran = proof.read_text().split() if proof.is_file() else []
         red = any(not result.endswith("=0") for result in ran)
         if not red and (done.status != 0 or "pre-commit=0" not in ran or NOT_RUN in done.text.split("\n")):
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
-        # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
-        after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
         if not red:
             committed, message = self._standin.head()
-            if committed == after == self._repo.tree(work):
+            if committed == self._repo.tree(work) and await self.tree.is_unmodified(committed):
                 return Verdict(True, work, message, done.text)
+        # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
+        after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
         if after != self._repo.tree(work):
             work = self._repo.snapshot(after, self._repo.parent(work), work)
-        await self.move(work)
         if red and "pre-commit=0" in ran:
             return Verdict(False, work, message, f"The commit message was refused.\n{done.text}", True)
         return Verdict(False, work, message, done.text)
 
+    async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
+        await self._lay_out(work)  # setup may well fail until a lockfile is made afresh
+        if failure := await self._run_all("regenerate", commands):
+            return work, failure
+        return self._repo.snapshot(await self.tree.write_tree(), work), None
+
     async def _lay_out(self, work: str) -> str | None:
         self._standin.discard()
         await self.tree.check_out(work)
-        self._copy_in()
+        if self._fittings.included or self._fittings.gate.carried:
+            await anyio.to_thread.run_sync(self._copy_in)
         due, setup = self._set_up_for != self._repo.tree(work), self._fittings.config.setup
-        failure = await self._fill_submodules(work) or (await self._set_up() if due else None)
+        failure = await self._fill_submodules(work) or (await self._run_all("setup", setup) if due else None)
         if due:
             self._set_up_for = None if failure else self._repo.tree(work)
             furnished = setup or self._fittings.included or self._fittings.gate.carried
@@ -146,27 +167,28 @@ class LocalWorkspace:
         hint = "A submodule could not be filled. Run `git submodule update --recursive` in your checkout."
         return f"{hint}\n{done.text}" if done.status else None
 
-    async def _set_up(self) -> str | None:
-        for command in self._fittings.config.setup:
-            done = await self._untrusted("setup", ["bash", "-ec", command], self._deadline)
+    async def _run_all(self, name: str, commands: Sequence[str]) -> str | None:
+        for command in commands:
+            done = await self._untrusted(name, ["bash", "-ec", command], self._deadline)
             if done.status != 0:
-                return f"The setup command `{command}` {_how(done.status)}:\n{done.text}"
+                return f"The {name} command `{command}` {_how(done.status)}:\n{done.text}"
         return None
 
     async def _untrusted(
         self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
     ) -> Output:
         """Run what a model wrote, or what runs its code: confined, without keys, on the stand-in."""
-        env, log = self._fittings.environment.of(self.tree.path) | variables, self._new_log(name)
+        env, log = await self._fittings.environment.of(self.tree.path) | variables, self._new_log(name)
         if self.confined:
-            policy = self._policy(read_only, network=name == "setup" or self._fittings.config.confine.network)
+            network = name in ("setup", "regenerate") or self._fittings.config.confine.network
+            policy = self._policy(read_only, network)
             command = sandbox.confined(command, policy)
             env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
         with log.open("ab") as out, self._standin.in_place():
             status = await process.run(
                 command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
             )
-        return Output(status, finish_log(log))
+        return Output(status, await finish_log(log))
 
     def _policy(self, read_only: bool, network: bool) -> sandbox.Policy:
         tmp = self.tree.scratch / "tmp"

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+import anyio
+
 from rootrun.masking import mask
 from rootrun.text import excerpt
 
@@ -11,9 +13,12 @@ _CHUNK = 4_000_000
 _LONGEST_WORD = 20_000
 
 
-def finish_log(log: Path, limit: int = 30_000) -> str:
+async def finish_log(log: Path, limit: int = 30_000) -> str:
     """Mask the log's secrets, and return a bounded excerpt. In that order, so that no cut splits one."""
-    _mask_file(log)
+    if log.stat().st_size > limit:
+        await anyio.to_thread.run_sync(_mask_file, log)
+    else:
+        _mask_file(log)
     rest = f"The whole output is in {log}"
     if log.stat().st_size <= 4 * limit:
         return excerpt(log.read_text("utf-8", "replace"), limit, rest)
