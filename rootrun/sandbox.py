@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -59,15 +60,21 @@ def bubblewrap(command: Sequence[str], policy: Policy) -> list[str]:
     args += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--setenv", "TMPDIR", "/tmp"]
     args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", str(policy.tmp), "/tmp"]
     # The private /tmp covers the real one, where a repository or its tools may well be.
-    named = [*policy.rules, *existing([sys.prefix, __file__, "~", *os.get_exec_path()])]
-    wanted = [path for path in named if policy.rules.get(path) != "hide" and _TMP in path.parents]
-    rules: dict[Path, Access] = {Path(*path.parts[:3]): "read" for path in wanted}
+    named = [path for path in (*policy.rules, *_tools()) if policy.rules.get(path) != "hide"]
+    rules: dict[Path, Access] = {
+        Path(*p.parts[:3]): "read" for p in named if p.parts[1:2] == ("tmp",) and p != _TMP
+    }
     for path, access in sorted((rules | policy.rules).items()):
         if access != "hide":
             args += ["--bind-try" if access == "write" else "--ro-bind-try", str(path), str(path)]
         elif path.exists():
             args += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
     return [*args, "--", *command]
+
+
+@cache
+def _tools() -> list[Path]:
+    return existing([sys.prefix, __file__, "~", *os.get_exec_path()])
 
 
 def seatbelt(command: Sequence[str], policy: Policy) -> list[str]:

@@ -32,7 +32,7 @@ _SHAPES = {"string_type": "text", "tuple_type": "a list", "dict_type": "a mappin
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def invalid(cause: str, hint: str) -> PydanticCustomError:

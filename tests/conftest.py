@@ -26,6 +26,6 @@ def workspace(world, monkeypatch):
     repo = Repo(world.repo)
     head = repo.resolve("HEAD")
     pool = Pool(repo, "graph")
-    made = LocalWorkspace(pool.take(None, head), fit_out(repo, Config(), pool, head))
+    made = LocalWorkspace(pool.take("refs/rootrun/test", head), fit_out(repo, Config(), pool, head))
     anyio.run(made.move, repo.snapshot(repo.tree(head), head))
     return made

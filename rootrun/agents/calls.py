@@ -68,7 +68,7 @@ class Caller:
                 retry += 1
 
     async def _once(self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript) -> Completion:
-        wire = self.model.wire
+        wire = await self.model.connect()
         # No token is shorter than a byte, so this is a bound and not a guess.
         usd = self.model.worst_case(history.tokens(preamble_bytes(system, tools), bytes_per_token=1))
         await self._pace.wait()

@@ -26,7 +26,7 @@ class Failure(Exception):
     """A command ran and did not succeed. The text is its output."""
 
 
-class Action(BaseModel):
+class Action(BaseModel, defer_build=True):
     async def run(self, workspace: Workspace) -> str:
         raise NotImplementedError
 

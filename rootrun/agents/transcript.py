@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from rootrun.masking import mask_json
 from rootrun.models.messages import Completion, Message, Prompt, Result
 
-_READER: TypeAdapter[Message] = TypeAdapter(Message)
+_READER: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
 
 
 class Transcript:

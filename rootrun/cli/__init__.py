@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import tempfile
@@ -45,6 +47,8 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # nor is there any use in collecting on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

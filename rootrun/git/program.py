@@ -65,7 +65,7 @@ def git(
         pass_fds=process.tethers,
     )
     if done.returncode and check:
-        raise GitError(args[0], cwd, done.stderr.decode(errors="replace"))
+        raise GitError(next(arg for arg in args if arg[0] != "-"), cwd, done.stderr.decode(errors="replace"))
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 

@@ -7,10 +7,11 @@ It also means that the runner's own git never reads an index or config that a mo
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
 import pygit2
 
 from rootrun.git.program import SETTINGS, fields, git
@@ -36,7 +37,9 @@ def make_template(repo: Repo, folder: Path) -> Path:
     for key in ("user.name", "user.email"):
         if value := git(repo.root, "config", key, check=False):
             config[key] = value
-    for key, value in (SETTINGS | {"core.bare": "false", "commit.gpgsign": "false"}).items():
+    for key, value in (
+        SETTINGS | {"core.bare": "false", "commit.gpgsign": "false", "core.logAllRefUpdates": "false"}
+    ).items():
         config[key] = value
     if git(repo.root, "config", "--path", "core.hooksPath", hooks=True, check=False).startswith("/"):
         config["core.hooksPath"] = os.devnull  # or an installer would write to the user's folder
@@ -54,19 +57,22 @@ class StandIn:
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
-    @contextmanager
-    def in_place(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def in_place(self) -> AsyncIterator[None]:
         """Point the worktree at the stand-in. It lasts until discarded, so a model can stage or stash."""
-        if not (self.path / "HEAD").exists():
-            self.discard()
-            shutil.copytree(self._template, self.path)
-            for name in ("index", "HEAD"):
-                shutil.copy2(self._tree.git_dir / name, self.path / name)
-        self._tree.point_at(self.path)
+        await anyio.to_thread.run_sync(self._put_in_place)
         try:
             yield
         finally:
             self._tree.point_at(self._tree.git_dir)
+
+    def _put_in_place(self) -> None:
+        if not (self.path / "HEAD").exists():
+            self.discard()
+            shutil.copytree(self._template, self.path, copy_function=shutil.copyfile)
+            for name in ("index", "HEAD"):
+                shutil.copy2(self._tree.git_dir / name, self.path / name)
+        self._tree.point_at(self.path)
 
     def head(self) -> tuple[str, str]:
         """The tree and message of the commit that was made in it."""

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,11 +40,12 @@ class Worktree:
         self.label = label
         self.git_dir = git_dir
         self._written = ""
-        self._known: str | None = None  # the tree that the tracked files were last seen to be, while idle
+        self._indexed: tuple[str, object] = "", None  # the tree in the index, and how that file looked then
+        self._verified = False  # the tracked files matched the index, and nothing has run here since
 
     def mark(self, work: str | None) -> None:
         """Say which snapshot the files stand for, and keep it under the holder's ref."""
-        if work and self.label.holder:
+        if work and self.label.holder and self.repo.ref(self.label.holder) != work:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
         if (text := json.dumps(vars(self.label))) != self._written:
@@ -51,7 +53,8 @@ class Worktree:
             self._written = text
 
     def set_head(self, commit: str) -> None:
-        self._replace("HEAD", f"{commit}\n")
+        if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
+            self._replace("HEAD", f"{commit}\n")
 
     def _replace(self, name: str, text: str) -> None:
         draft = self.git_dir / f"{name}.new"
@@ -60,8 +63,11 @@ class Worktree:
 
     def point_at(self, git_dir: Path) -> None:
         """Choose the git folder that commands run in the worktree will find."""
-        draft = self.scratch / "dot-git"
-        draft.write_bytes(b"gitdir: %s\n" % bytes(git_dir))
+        draft, text = self.scratch / "dot-git", b"gitdir: %s\n" % bytes(git_dir)
+        with suppress(OSError):
+            if (self.path / ".git").is_file() and (self.path / ".git").read_bytes() == text:
+                return
+        draft.write_bytes(text)
         shutil.rmtree(self.path / ".git", ignore_errors=True)  # if an agent made it a repository of its own
         draft.replace(self.path / ".git")
 
@@ -75,30 +81,33 @@ class Worktree:
         """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
         self.label.furniture = [path for path in self.label.furniture if not self.repo.has(work, path)]
         self.mark(None)
-        known, self._known = self._known, None
         self.set_head(self.repo.parent(work))
+        old, looked = self._indexed
+        intact = old and looked == self._index_looks() and (self._verified or await self.is_unmodified())
+        self._verified = False
         try:
             # Given the old tree, git looks only at the files that differ.
-            if known != self.repo.tree(work):
-                await self.git("read-tree", "-u", *(["-m", known] if known else ["--reset"]), work)
+            if not intact or old != self.repo.tree(work):
+                await self.git("read-tree", "-u", *(["-m", old] if intact else ["--reset"]), work)
         except GitError:
             await self.git("read-tree", "-u", "--reset", work)
+        self._indexed = self.repo.tree(work), self._index_looks()
         keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
         await self.git("clean", "-ffdxq", *keep)
 
-    async def is_unmodified(self, tree: str) -> bool:
-        """Whether the tracked files are still this tree, which the index holds."""
-        self._known = None if await self.git("ls-files", "--modified") else tree
-        return bool(self._known)
+    async def is_unmodified(self) -> bool:
+        """Whether no tracked file has been touched since it was put in the index."""
+        self._verified = not await self.git("diff-files", "--name-only", "--ignore-submodules=dirty")
+        return self._verified
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """The tree that the files now make: with these new ones, or else all that git does not ignore.
 
         `git add` would run git inside nested repositories, under whatever config a model left there.
         """
-        others = ("--others", "--exclude-standard") if new_files is None else ()
-        listed = fields(await self.git("ls-files", "-z", "--modified", *others)) + (new_files or [])
-        paths = [path.rstrip("/") for path in listed]
+        untracked = f"--untracked-files={'all' if new_files is None else 'no'}"
+        entries = await self._status(untracked, "--ignore-submodules=dirty")
+        paths = [entry[3:].rstrip("/") for entry in entries if entry[1] != " "] + (new_files or [])
         for path in paths:
             if (file := self.path / path).is_file() and file.lstat().st_size > MAX_COMMITTED_BYTES:
                 raise OSError(f"{path} is over {MAX_COMMITTED_BYTES:,} bytes; delete it or ignore it.")
@@ -113,12 +122,12 @@ class Worktree:
             await self.git(
                 "rm", *flags, stdin="\0".join(f":(literal){path}" for path in self.label.furniture)
             )
-        return await self.git("write-tree")
+        self._indexed = await self.git("write-tree"), self._index_looks()
+        return self._indexed[0]
 
     async def adopt_furniture(self) -> bool:
         """Keep all that is untracked now. Returns whether tracked files were changed as well."""
-        flags = ("--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-        entries = fields(await self.git("status", "--porcelain", "-z", *flags))
+        entries = await self._status("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
         # A leftover __pycache__ keeps a deleted package importable.
         found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
         if len(found) > MAX_FURNITURE:
@@ -126,6 +135,18 @@ class Worktree:
             raise RootrunError(cause, "List their folders in .gitignore.")
         self.label.furniture = found
         return any(entry[1] not in " ?!" for entry in entries)
+
+    async def _status(self, *flags: str) -> list[str]:
+        return fields(
+            await self.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", *flags)
+        )
+
+    def _index_looks(self) -> object:
+        """Git replaces the file to change it."""
+        with suppress(FileNotFoundError):
+            found = (self.git_dir / "index").stat()
+            return found.st_ino, found.st_mtime_ns, found.st_size
+        return None
 
     def _is_gone(self, path: str) -> bool:
         file = self.path / path
@@ -157,12 +178,12 @@ class Pool:
     def held_by(self, holder: str) -> Worktree | None:
         return next((t for t in self.worktrees if t.label.holder == holder and _is_whole(t)), None)
 
-    def take(self, holder: str | None, commit: str) -> Worktree:
+    def take(self, holder: str, commit: str) -> Worktree:
         """The holder's own worktree if it still has one, or else a free one, whose files mean nothing."""
-        tree = self.held_by(holder) if holder else None
+        tree = self.held_by(holder)
         while not tree or not _is_whole(tree):
             tree = self._free.pop() if self._free else self._add(commit)
-        if not holder or tree.label.holder != holder:
+        if tree.label.holder != holder:
             tree.label.holder = holder
             tree.mark(None)
             shutil.rmtree(tree.scratch, ignore_errors=True)

@@ -123,7 +123,7 @@ class Scheduler:
         for dep in deps:
             if dep not in self.holding:
                 return f"waits for {dep} to start"
-        if sum(1 for other in self.holding if self.unlanded_deps(other)) >= self.jobs - 1:
+        if sum(1 for other in self.holding if self.unlanded_deps(other)) >= self.jobs:
             return f"waits for {deps[0]} to land: no room to start early (jobs: {self.jobs})"
         for other in self._ready:
             if other not in self.holding and other not in self.aside and (clash := self._meet(id, other)):

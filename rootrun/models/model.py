@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import anyio
+
 from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
@@ -24,6 +26,8 @@ class Model:
 
     def __init__(self, name: str, config: AgentConfig) -> None:
         self.config = config
+        self._wire: Wire | None = None
+        self._connecting = anyio.Lock()
         self.vendor = VENDORS[config.vendor]
         self.key_env = config.api_key_env or self.vendor.key_env
         key = os.environ.get(self.key_env, "").strip()
@@ -40,9 +44,13 @@ class Model:
                 f"Give agent '{name}' a `price: {{input: 0, output: 0}}`, in USD per million tokens.",
             ) from None
 
-    @cached_property
-    def wire(self) -> Wire:
-        """Each SDK takes seconds to import, so only those in use are."""
+    async def connect(self) -> Wire:
+        """Each SDK takes seconds to import, so only those in use are, and while other nodes go on."""
+        async with self._connecting:
+            self._wire = self._wire or await anyio.to_thread.run_sync(self._new_wire)
+        return self._wire
+
+    def _new_wire(self) -> Wire:
         if self.vendor.wire == "anthropic":
             from rootrun.models.anthropic_messages import AnthropicMessages
 
@@ -56,8 +64,8 @@ class Model:
         return ChatCompletions(self.endpoint)
 
     async def close(self) -> None:
-        if "wire" in vars(self):
-            await self.wire.close()
+        if self._wire:
+            await self._wire.close()
 
     def cost(self, usage: Usage) -> float:
         if price := self.config.price:

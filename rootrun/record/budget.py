@@ -32,7 +32,9 @@ class Budget:
                     raise
                 await self._settled.wait()
         try:
-            self._log.append(Reserved(node, call, usd), durable=True)
+            self._log.append(Reserved(node, call, usd))
+            with anyio.CancelScope(shield=True):  # the caller has yet to take charge of the reservation
+                await anyio.to_thread.run_sync(self._log.sync)
         except OSError:
             self._release(call, -usd)
             raise

@@ -39,30 +39,33 @@ class Log:
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
-        if self.path.exists():
+        if self.path.exists() and self.path.stat().st_size != self._offset:
             with self.path.open("rb") as file:
                 self._read_on(file)
 
-    def append(self, event: Event, durable: bool = False) -> None:
-        """`durable` makes the event survive a power cut too, at the price of a wait for the disk."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+    def append(self, event: Event) -> None:
+        if not self._offset:
+            self.folder.mkdir(parents=True, exist_ok=True)
         with self.path.open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            self._read_on(file)
-            file.truncate(self._offset)  # a writer that was killed may have left half a line
-            entries = [] if self._offset else [{"rootrun": "events", "version": VERSION}]
-            entries.append(
-                {
-                    "event": type(event).__name__,
-                    "at": round(time.time(), 3),
-                    **mask_json(asdict(event), _NAMES),
-                }
-            )
-            file.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
+            if file.seek(0, os.SEEK_END) != self._offset:
+                self._read_on(file)
+                file.truncate(self._offset)  # a writer that was killed may have left half a line
+            fields, at = asdict(event), round(time.time(), 3)
+            entry = {"event": type(event).__name__, "at": at}
+            line = json.dumps(entry | mask_json(fields, _NAMES))
+            header = "" if self._offset else json.dumps({"rootrun": "events", "version": VERSION}) + "\n"
+            file.write(f"{header}{line}\n".encode())
             file.flush()
-            if durable:
-                os.fsync(file.fileno())
-            self._read_on(file)
+            if line != json.dumps(entry | fields):
+                return self._read_on(file)  # so that we know what a later drain will: the masked text
+            self._offset, self._lines = file.tell(), self._lines + 1 + bool(header)
+            self._take(event, at)
+
+    def sync(self) -> None:
+        """Make what has been appended survive a power cut too, at the price of a wait for the disk."""
+        with self.path.open("rb") as file:
+            os.fsync(file.fileno())
 
     def restart(self, archive: Path) -> None:
         """Move the log and the transcripts beside it to `archive`, and begin an empty one."""
@@ -88,9 +91,12 @@ class Log:
                     f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown.",
                     "Mend or delete the line. Landed nodes and saved work are in git, not in this file.",
                 ) from None
-            self.state.apply(event, at)
-            for listener in self.listeners:
-                listener(event)
+            self._take(event, at)
+
+    def _take(self, event: Event, at: float) -> None:
+        self.state.apply(event, at)
+        for listener in self.listeners:
+            listener(event)
 
     def _check_version(self, version: int) -> None:
         if version > VERSION:

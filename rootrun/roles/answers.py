@@ -5,7 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 
-class Reply(BaseModel):
+class Answer(BaseModel, defer_build=True):
+    pass
+
+
+class Reply(Answer):
     finding: str = Field(description="The finding's id, such as F1.")
     action: Literal["fixed", "rebutted"]
     note: str = Field(
@@ -13,7 +17,7 @@ class Reply(BaseModel):
     )
 
 
-class Work(BaseModel):
+class Work(Answer):
     status: Literal["ready", "wait", "unchanged", "blocked"]
     message: str = Field(
         default="",
@@ -25,7 +29,7 @@ class Work(BaseModel):
     )
 
 
-class Finding(BaseModel):
+class Finding(Answer):
     severity: Literal["high", "medium", "low"]
     path: str | None = None
     line: int | None = Field(default=None, description="In the file as it is after the change.")
@@ -33,15 +37,15 @@ class Finding(BaseModel):
     evidence: str = Field(description="The code or the input that shows it.")
 
 
-class Review(BaseModel):
+class Review(Answer):
     findings: list[Finding] = Field(description="Most severe first. Empty if you found nothing.")
 
 
-class Ruling(BaseModel):
+class Ruling(Answer):
     finding: str = Field(description="The finding's id, such as F1.")
     uphold: bool
     reason: str = Field(min_length=1)
 
 
-class Rulings(BaseModel):
+class Rulings(Answer):
     rulings: list[Ruling] = Field(description="One for each finding that you were given.")

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,9 @@ class Briefs:
         self.version = hashlib.sha256(repr(self.wording).encode()).hexdigest()[:12]
         guides = [root / name for name in ("AGENTS.md", "CLAUDE.md") if (root / name).is_file()]
         self._guide = guides[0].read_text("utf-8-sig", "replace") if guides else ""
+        self.system = cache(self._system)
 
-    def system(self, role: str) -> str:
+    def _system(self, role: str) -> str:
         """It is the same for every node, so that they share one cached prefix."""
         documents = {
             "The repository's guide for agents": self._guide,

@@ -23,6 +23,7 @@ from rootrun.workspace.fittings import GET_A_SANDBOX, fit_out
 from rootrun.workspace.local import LocalWorkspace
 
 POOL = "(doctor)"  # no graph can have this name
+WORK = "refs/rootrun/(doctor)"
 
 _FIND = """
 import importlib.util, sys
@@ -61,6 +62,7 @@ async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
                 yield Check("gate", "fail", error.cause, error.hint)
             finally:
                 pool.remove_all()
+                repo.delete_ref(WORK)
 
 
 def _attempt(name: str, action: Callable[[], str]) -> Check:
@@ -107,7 +109,7 @@ async def _signing(repo: Repo, head: str) -> Check:
 
 async def _in_a_worktree(repo: Repo, config: Config, pool: Pool, head: str) -> AsyncIterator[Check]:
     lenient = config.model_copy(update={"sandbox": "off" if config.sandbox == "off" else "auto"})
-    workspace = LocalWorkspace(pool.take(None, head), fit_out(repo, lenient, pool, head))
+    workspace = LocalWorkspace(pool.take(WORK, head), fit_out(repo, lenient, pool, head))
     base = repo.all_staged(head)
     confined = " If it needs a path outside the worktree, list that under `confine:`." * workspace.confined
     if failure := await workspace.move(base):

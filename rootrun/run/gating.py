@@ -25,35 +25,23 @@ async def land(job: Job, train: Train) -> None:
             gated, verdict = outcome
             rewrote = verdict.work != gated
             train.ran(car, rewrote)
-            early = rewrote and not car.rewrites and not train.at_front(car)
-            if not (early and _keep_own_rewrites(job, gated, verdict.work)):
-                if not verdict.green:
-                    train.promise(car, job.repo.tree(job.repo.parent(gated)))  # the rest go on without it
-                if not await train.confirmed(car):
-                    job.log.append(ev.Gated(job.id, gated, "void", ""))
-                    continue
-                tip = job.run.project.branch.tip()
-                if job.repo.tree(tip) != car.on:  # a person has committed this very moment
-                    continue
-                job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
-            if verdict.green:
-                job.log.append(ev.Gated(job.id, job.work, "green", ""))
-                if await _publish(job, verdict.message):
-                    return train.landed()
+            if rewrote and not (car.rewrites or train.at_front(car)) and _keep_own(job, gated, verdict.work):
+                await _not_green(job, car, verdict, rewrote)
                 continue
-            job.refuse_full_disk()
-            job.log.append(ev.Gated(job.id, job.work, "rewrote" if rewrote else "red", verdict.output))
-            car.rewrites += rewrote
-            if car.rewrites > MAX_REWRITES:
-                raise NeedsPerson(f"The hook rewrote files on each of {car.rewrites} runs.\n{verdict.output}")
-            if not rewrote and verdict.hook_ran:
-                await _try_base(job)
+            if not verdict.green:
+                train.promise(car, job.repo.tree(job.repo.parent(gated)))  # the rest go on without it
+            confirmed, tip = await train.confirmed(car), job.run.project.branch.tip()
+            if not confirmed or job.repo.tree(tip) != car.on:
+                job.log.append(ev.Gated(job.id, gated, "void", ""))
+            elif not verdict.green:
+                job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
+                await _not_green(job, car, verdict, rewrote)
+            elif await _publish(job, verdict, tip):
+                return train.landed()
 
 
 def _fit(job: Job) -> bool:
-    """Bring the saved work to the tip, and say whether it may go to the gate."""
-    if job.step == "commit":
-        job.keep(job.onto_tip())
+    """Whether the work may go to the gate."""
     while job.step == "commit" and (strays := job.strays(job.work)):
         job.log.append(_about_strays(job, strays))
         job.run.scheduler.widen(job.id, job.attempt.widened)
@@ -63,12 +51,12 @@ def _fit(job: Job) -> bool:
 async def _gate(job: Job, train: Train, car: Car) -> tuple[str, Verdict] | None:
     """The snapshot that would land, and the verdict on it. None if the prediction was no use."""
     tree, tip = await train.place(car), job.run.project.branch.tip()
-    work, conflicts = job.run.merger.move(
-        job.work, tip if tree == job.repo.tree(tip) else job.repo.snapshot(tree, tip)
-    )
-    if conflicts:  # they are the specialist's only if the other side really lands
+    parent = tip if tree == job.repo.tree(tip) else job.repo.snapshot(tree, tip)
+    work, conflicts = job.run.merger.move(job.work, parent)
+    if conflicts:
         train.promise(car, tree)
-        await train.confirmed(car)
+        if await train.confirmed(car):  # they are the specialist's only once the other side has landed
+            job.keep(job.onto_tip())
         return None
     message = commit_message(job)
     with car.scope:
@@ -81,6 +69,16 @@ async def _gate(job: Job, train: Train, car: Car) -> tuple[str, Verdict] | None:
         return work, await job.workspace.commit(work, message)
     job.log.append(ev.Gated(job.id, work, "void", ""))
     return None
+
+
+async def _not_green(job: Job, car: Car, verdict: Verdict, rewrote: bool) -> None:
+    job.refuse_full_disk()
+    job.log.append(ev.Gated(job.id, job.work, "rewrote" if rewrote else "red", verdict.output))
+    car.rewrites += rewrote
+    if car.rewrites > MAX_REWRITES:
+        raise NeedsPerson(f"The hook rewrote files on each of {car.rewrites} runs.\n{verdict.output}")
+    if not rewrote and verdict.hook_ran:
+        await _try_base(job)
 
 
 async def _regenerate(job: Job, work: str) -> tuple[str, str | None]:
@@ -98,7 +96,7 @@ async def _regenerate(job: Job, work: str) -> tuple[str, str | None]:
     return job.repo.snapshot(tree, job.repo.parent(work), work), None
 
 
-def _keep_own_rewrites(job: Job, gated: str, rewritten: str) -> bool:
+def _keep_own(job: Job, gated: str, rewritten: str) -> bool:
     """Before a prediction is known to hold, only rewrites of the node's own files are its to keep."""
     own = set(job.repo.changed(rewritten, gated)).intersection(job.repo.changed(job.work))
     work, conflicts = job.run.merger.move(job.run.merger.part(rewritten, gated, own), job.work)
@@ -119,10 +117,12 @@ def _about_strays(job: Job, strays: list[str]) -> ev.Progress:
     return ev.Widened(job.id, strays)
 
 
-async def _publish(job: Job, message: str) -> bool:
+async def _publish(job: Job, verdict: Verdict, tip: str) -> bool:
+    job.log.append(ev.Gated(job.id, verdict.work, "green", ""))
+    message = verdict.message
     if trailers(job) not in message:  # a commit-msg hook may add to them, but they are the record of the run
         message += f"\n{trailers(job)}"
-    commit = await job.run.committer.commit(job.repo.tree(job.work), job.repo.parent(job.work), message)
+    commit = await job.run.committer.commit(job.repo.tree(verdict.work), tip, message)
     if not job.run.project.branch.publish(commit, note(job)):
         return False
     job.run.landed[job.id] = Landing(commit, job.node.spec)

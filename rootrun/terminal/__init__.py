@@ -12,7 +12,11 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 
 def say(text: str = "", style: str = "", indent: int = 0) -> None:
     lines = printable(text).split("\n")
-    out.print(Text("\n".join(" " * indent + line if line else "" for line in lines), style))
+    text = "\n".join(" " * indent + line if line else "" for line in lines)
+    if out.is_terminal:
+        out.print(Text(text, style))
+    else:  # twenty times quicker
+        print(text, flush=True)  # noqa: T201
 
 
 def complain(text: str) -> None:

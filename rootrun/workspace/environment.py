@@ -14,8 +14,9 @@ from rootrun.masking import is_key, mask_own
 
 # Where this Python imports from: its path, and the projects that are installed editable.
 _PROBE = """
-import importlib.metadata as m, json, sys, urllib.parse as u
-links = [json.loads(d.read_text("direct_url.json") or "{}") for d in m.distributions()]
+import glob, json, os, sys, urllib.parse as u
+files = [f for p in sys.path for f in glob.glob(os.path.join(glob.escape(p), "*.dist-info/direct_url.json"))]
+links = [json.load(open(f)) for f in files]
 editable = [u.unquote(u.urlparse(x["url"]).path) for x in links if x.get("dir_info", {}).get("editable")]
 print(json.dumps([p for p in sys.path if p] + [p + end for p in editable for end in ("/src", "")]))
 """

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from rootrun import sandbox
+from rootrun import process, sandbox
 from rootrun.config import Config
 from rootrun.errors import RootrunError
 from rootrun.git.gate import Gate, fix_gate
@@ -33,13 +34,16 @@ class Fittings:
 
 def fit_out(repo: Repo, config: Config, pool: Pool, commit: str) -> Fittings:
     """Refuses a gate that would not run on `commit`, and a required sandbox that is not there."""
-    no_sandbox = None if config.sandbox == "off" else sandbox.why_unavailable()
-    if no_sandbox and config.sandbox == "required":
+    process.guards()  # it starts meanwhile
+    environment = Environment(repo.root)
+    with ThreadPoolExecutor() as meanwhile:
+        trial = meanwhile.submit(lambda: None if config.sandbox == "off" else sandbox.why_unavailable())
+        template = meanwhile.submit(make_template, repo, pool.folder / "git")
+        gate, included = fix_gate(repo, commit, pool.folder / "gate"), included_files(repo)
+    if (no_sandbox := trial.result()) and config.sandbox == "required":
         raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
-    gate = fix_gate(repo, commit, pool.folder / "gate")
     rules = None if no_sandbox or config.sandbox == "off" else _rules(repo, config, pool)
-    template = make_template(repo, pool.folder / "git")
-    return Fittings(config, gate, included_files(repo), template, Environment(repo.root), rules, no_sandbox)
+    return Fittings(config, gate, included, template.result(), environment, rules, no_sandbox)
 
 
 def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]:

@@ -116,10 +116,12 @@ class LocalWorkspace:
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
         if not red:
             committed, message = self._standin.head()
-            if committed == self._repo.tree(work) and await self.tree.is_unmodified(committed):
+            if committed == self._repo.tree(work) and await self.tree.is_unmodified():
                 return Verdict(True, work, message, done.text)
         # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
         after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
+        if not red and committed == after == self._repo.tree(work):  # files were only touched
+            return Verdict(True, work, message, done.text)
         if after != self._repo.tree(work):
             work = self._repo.snapshot(after, self._repo.parent(work), work)
         if red and "pre-commit=0" in ran:
@@ -184,10 +186,11 @@ class LocalWorkspace:
             policy = self._policy(read_only, network)
             command = sandbox.confined(command, policy)
             env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
-        with log.open("ab") as out, self._standin.in_place():
-            status = await process.run(
-                command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
-            )
+        async with self._standin.in_place():
+            with log.open("ab") as out:
+                status = await process.run(
+                    command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
+                )
         return Output(status, await finish_log(log))
 
     def _policy(self, read_only: bool, network: bool) -> sandbox.Policy:
