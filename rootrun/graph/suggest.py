@@ -1,0 +1,76 @@
+"""Paths that a node will probably also change, because past commits changed them together."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
+from unicodedata import normalize
+
+from rootrun.graph.implied import Layout
+from rootrun.graph.implied.packages import LOCKFILES
+from rootrun.graph.implied.tree import Tree, folder_of, missing, name_of, plain
+from rootrun.paths import WriteSet
+
+SWEEP = 50  # a commit that changes more paths than this says nothing about any pair of them
+# How many commits, and what share of them, must agree. People forget what a tool writes: it needs less.
+BY_HAND = (4, 0.8)
+BY_TOOL = (2, 0.33)
+
+_LOCKS = frozenset(chain.from_iterable(LOCKFILES.values()))
+_TOOL_FOLDER = re.compile(r"(?:^|/)(?:migrations|migrate|(?:[^/]*[-_])?snapshots_*)/")
+
+
+class History:
+    """`commits` holds the paths that each commit changed, oldest first."""
+
+    def __init__(self, commits: Iterable[Sequence[str]], layout: Layout) -> None:
+        kept = [[normalize("NFC", path) for path in paths] for paths in commits if len(paths) <= SWEEP]
+        self._changed: dict[str, list[int]] = defaultdict(list)
+        for number, paths in enumerate(kept):
+            for path in paths:
+                self._changed[path].append(number)
+        by_tool = {path: target for path in self._changed if (target := _tool_target(path))}
+        self._by_tool = set(by_tool.values())
+        targets = {path: by_tool.get(path) or self._target(path, layout) for path in self._changed}
+        targets = {path: target for path, target in targets.items() if target in layout.tree}
+        self._targets = [{targets[path] for path in paths if path in targets} for paths in kept]
+        self._sources = Tree(path for path in self._changed if path not in by_tool)
+        # A lockfile that changed with its manifest is no evidence about the commit's other paths.
+        self._explained: dict[str, set[int]] = defaultdict(set)
+        for path in self._sources.paths:
+            for target in layout.brought(path):
+                self._explained[target].update(self._changed[path])
+        self._by_pattern = cache(self._coupled)
+
+    def suggested(self, writes: WriteSet) -> dict[str, str]:
+        """The likely paths that `writes` does not cover, each with its strongest evidence."""
+        found = sorted(chain.from_iterable(map(self._by_pattern, writes.patterns)))
+        return missing({target: evidence for _, target, evidence in found}, writes)
+
+    def _target(self, path: str, layout: Layout) -> str:
+        """A file that came and went stands for its folder: change notes get a new name each time."""
+        return folder_of(path) if len(self._changed[path]) <= 2 and path not in layout.tree else path
+
+    def _coupled(self, pattern: str) -> list[tuple[float, str, str]]:
+        commits = set(chain.from_iterable(self._changed[p] for p in self._sources.covered(plain(pattern))))
+        found = []
+        for target, count in Counter(chain.from_iterable(self._targets[n] for n in commits)).items():
+            least, share = BY_TOOL if target in self._by_tool else BY_HAND
+            if count < least:
+                continue
+            total, note = len(commits), ""
+            if explained := commits.intersection(self._explained.get(target, ())):
+                count -= sum(target in self._targets[n] for n in explained)
+                total, note = total - len(explained), " and nothing that implies it"
+            if count >= least and count >= share * total:
+                evidence = f"changed in {count} of the {total} commits that changed {pattern}{note}"
+                found.append((count / (total + 1), target, evidence))
+        return found
+
+
+def _tool_target(path: str) -> str | None:
+    if name_of(path) in _LOCKS:
+        return path
+    folder = _TOOL_FOLDER.search(path)
+    return path[: folder.end()] if folder else None
