@@ -36,7 +36,7 @@ class Committer:
         if not self._needs_git:
             offset = time.localtime().tm_gmtoff // 60
             author, committer = (pygit2.Signature(n, e, int(time.time()), offset) for n, e in self._people)
-            return str(self._repo.objects.create_commit(None, author, committer, message, tree, [parent]))
+            return self._repo.commit(author, committer, message, tree, parent)
         if not self.signs:
             return git(self._repo.root, "commit-tree", "-p", parent, tree, stdin=message)
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:

@@ -116,9 +116,15 @@ class Repo:
         return entry.data if isinstance(entry, pygit2.Blob) else None
 
     def snapshot(self, tree: str, *parents: str) -> str:
-        return str(
-            self.objects.create_commit(None, _runner(), _runner(), "rootrun snapshot", tree, [*parents])
-        )
+        return self.commit(_runner(), _runner(), "rootrun snapshot", tree, *parents)
+
+    def commit(
+        self, author: pygit2.Signature, committer: pygit2.Signature, message: str, tree: str, *parents: str
+    ) -> str:
+        commit = self.objects.create_commit(None, author, committer, message, tree, [*parents])
+        if commit not in self.objects:  # libgit2 drops the error of this write
+            raise ObjectError(f"A commit could not be written in {self.git_dir}. Is its disk full?")
+        return str(commit)
 
     def all_staged(self, commit: str) -> str:
         """A commit's tree as a snapshot that adds every file. With none staged, many hooks check nothing."""

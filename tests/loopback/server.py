@@ -36,6 +36,7 @@ class Server(ThreadingTCPServer):
         self.requests = []
         self.rejected = []
         self.billed = []
+        self.broken = []  # like `billed`, for streams that broke: a vendor may charge for those too
         self.errors = []
         self.meter = Meter()
 
@@ -118,6 +119,7 @@ class Handler(BaseHTTPRequestHandler):
     def break_off(self, wire, body, fail):
         usage = self.server.meter.measure(body["model"], wire.parts(body), [], BROKEN_REPLY)
         chunks, _ = wire.stream(body, BROKEN_REPLY, usage)
+        self.server.broken.append((body["model"], usage))
         if fail.kind not in ("cut", "silent"):
             chunks.append(wire.error_event(fail.kind, fail.message or "Scripted failure.", len(chunks)))
         self.send_stream(chunks if fail.kind == "cut" else [*chunks, ""], fail.headers)
