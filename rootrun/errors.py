@@ -25,6 +25,16 @@ class Paused(RootrunError):
     exit_code = 4
 
 
+class Unavailable(Paused):
+    """One agent is down or out of quota. Another may take over."""
+
+    def __init__(self, cause: str, until: float | None = None) -> None:
+        super().__init__(
+            cause, "The work is saved. Run the same command when that has passed, or add --wait."
+        )
+        self.until = until  # as a Unix time, if the vendor has said
+
+
 class NeedsPerson(Exception):
     """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
 

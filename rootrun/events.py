@@ -10,7 +10,9 @@ from pydantic import Field
 
 Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # a NaN would slip under every ceiling
 
-Step = Literal["implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"]
+Step = Literal[
+    "research", "implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"
+]
 State = Literal[
     "pending", "active", "waiting", "reviewing", "gating", "landed", "escalated", "blocked", "skipped"
 ]
@@ -102,6 +104,7 @@ class Charged(NodeEvent):
     role: str
     model: str
     usage: Usage | None = None
+    subscription: bool = False  # the turn drew on a plan's allowance, so `usd` is 0 but it was not free
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One model call as the run sees it: reserved, paced, retried and charged."""
 
 import random
+import time
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
@@ -8,7 +9,7 @@ import anyio
 
 from rootrun.agents.transcript import Transcript
 from rootrun.agents.turn import Turn
-from rootrun.errors import Paused, RootrunError
+from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Acted, Charged, Notice, Usage
 from rootrun.models.messages import CallFailed, Completion, Tool
 from rootrun.models.model import Model
@@ -58,8 +59,8 @@ class Caller:
                     )
                 if failure.kind == "quota" or retry == self._retries or failure.retry_after > LONGEST_WAIT:
                     state = "is out of quota" if failure.kind == "quota" else "is unavailable"
-                    hint = "The work is saved. Run the same command when that has passed."
-                    raise Paused(f"{self._name} {state}. {said}", hint) from None
+                    until = time.time() + failure.retry_after if failure.retry_after else None
+                    raise Unavailable(f"{self._name} {state}. {said}", until) from None
                 wait = min(max(failure.retry_after, 2**retry * random.uniform(0.5, 1)), LONGEST_WAIT)
                 if failure.kind == "busy":
                     self._pace.not_before = max(self._pace.not_before, anyio.current_time() + wait)

@@ -9,10 +9,9 @@ import anyio
 from pydantic import BaseModel, ValidationError
 
 from rootrun.errors import NeedsPerson
-from rootrun.events import Step
 from rootrun.workspace import Workspace
 
-Role = Literal["specialist", "reviewer", "foreman"]
+Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher"]
 A = TypeVar("A", bound=BaseModel)
 
 TRIES = 3
@@ -22,7 +21,7 @@ TRIES = 3
 class Turn:
     node: str
     role: Role
-    step: Step
+    step: str
     number: int  # the same when a drain resumes this turn
     system: str
     prompt: str  # complete in itself: an agent need not remember earlier turns

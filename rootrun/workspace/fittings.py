@@ -13,6 +13,7 @@ from rootrun.git.gate import Gate, fix_gate
 from rootrun.git.repo import Repo
 from rootrun.git.standin import make_template
 from rootrun.git.worktrees import Pool, included_files
+from rootrun.paths import WriteSet
 from rootrun.workspace.environment import Environment
 
 GET_A_SANDBOX = (
@@ -32,14 +33,21 @@ class Fittings:
     no_sandbox: str | None  # why not, if one was wanted
 
 
-def fit_out(repo: Repo, config: Config, pool: Pool, commit: str) -> Fittings:
-    """Refuses a gate that would not run on `commit`, and a required sandbox that is not there."""
+def fit_out(repo: Repo, config: Config, pool: Pool, commit: str | None) -> Fittings:
+    """Refuses a gate that would not run on `commit`, and a required sandbox that is not there.
+
+    With no commit, the worktrees are for reading, and get no gate, includes or setup.
+    """
     process.guards()  # it starts meanwhile
     environment = Environment(repo.root)
     with ThreadPoolExecutor() as meanwhile:
         trial = meanwhile.submit(lambda: None if config.sandbox == "off" else sandbox.why_unavailable())
         template = meanwhile.submit(make_template, repo, pool.folder / "git")
-        gate, included = fix_gate(repo, commit, pool.folder / "gate"), included_files(repo)
+        if commit:
+            gate, included = fix_gate(repo, commit, pool.folder / "gate"), included_files(repo)
+        else:
+            gate, included = Gate(Path(os.devnull), {}, WriteSet()), {}
+            config = config.model_copy(update={"setup": ()})
     if (no_sandbox := trial.result()) and config.sandbox == "required":
         raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
     rules = None if no_sandbox or config.sandbox == "off" else _rules(repo, config, pool)
