@@ -50,7 +50,8 @@ class AgentConfig(Section):
 
     @property
     def model_id(self) -> str:
-        return (self.model or "").partition(":")[2].strip()
+        """A CLI's model needs no vendor."""
+        return (self.model or "").split(":", 1)[-1].strip()
 
     @property
     def trained_by(self) -> str:
@@ -60,9 +61,9 @@ class AgentConfig(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if sum(map(bool, (self.model, self.command, self.cli))) != 1:
-            raise invalid("An agent needs exactly one of model, command and cli.", "See docs/config.md.")
-        if self.model and (self.vendor not in VENDORS or not self.model_id):
+        if bool(self.command) == bool(self.model or self.cli):
+            raise invalid("An agent needs a model, a cli or else a command.", "See docs/config.md.")
+        if self.model and not self.cli and (self.vendor not in VENDORS or not self.model_id):
             raise invalid(f"'{self.model}' is not written as vendor:model.", suggest(self.vendor, VENDORS))
         if self.vendor == "chat" and not self.base_url:
             raise invalid("A chat: model needs its server's address.", "Add `base_url: http://HOST:PORT/v1`.")

@@ -3,11 +3,12 @@
 import shlex
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from rootrun import sandbox
-from rootrun.agents.command import CommandAgent
+from rootrun.agents.hiring import vet
 from rootrun.agents.roster import Casting
 from rootrun.config import Config
 from rootrun.errors import RootrunError
@@ -15,7 +16,6 @@ from rootrun.git.committer import Committer
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
-from rootrun.models.model import Model
 from rootrun.run.start import exclusive
 from rootrun.text import excerpt
 from rootrun.workspace import Workspace
@@ -49,8 +49,8 @@ async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
     yield _sandbox(config)
     casting = Casting(config)
     yield _attempt("families", lambda: ", ".join(f"{r}: {n}" for r, n in casting.cast().items()))
-    for name in casting.agents:
-        yield _attempt(f"agent {name}", lambda: _agent(repo, casting, name))  # noqa: B023 - called at once
+    for name, agent in casting.agents.items():
+        yield _attempt(f"agent {name}", partial(vet, name, agent, repo.root))
     if head:
         yield await _signing(repo, head)
         with exclusive(repo, POOL):
@@ -85,16 +85,6 @@ def _sandbox(config: Config) -> Check:
     if why := sandbox.why_unavailable():
         return Check("sandbox", "fail" if config.sandbox == "required" else "warn", f"{why}.", GET_A_SANDBOX)
     return Check("sandbox", "ok", f"The network is {'on' if config.confine.network else 'off'} inside it.")
-
-
-def _agent(repo: Repo, casting: Casting, name: str) -> str:
-    agent = casting.usable(name)
-    if agent.command:
-        CommandAgent(name, agent.command, repo.root)
-        return f"A command of the family {agent.trained_by}."
-    model = Model(name, agent)
-    key = f"{model.key_env} is set, and not tried" if model.key_env else "no key is needed"
-    return f"{agent.model}: {key}; a call reserves ${model.worst_case(1):.2f} plus its input."
 
 
 async def _signing(repo: Repo, head: str) -> Check:

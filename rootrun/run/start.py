@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rootrun import __version__
+from rootrun.agents.hiring import Staff
 from rootrun.agents.roster import Roster
 from rootrun.config import Limits
 from rootrun.errors import RootrunError
@@ -17,7 +18,6 @@ from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
 from rootrun.graph.scheduler import Scheduler
 from rootrun.process import tethered
-from rootrun.record.budget import Budget
 from rootrun.roles.briefs import Briefs
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.project import Project, drain_lock
@@ -66,7 +66,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     repo.remove_stale_locks(project.branch.ref, project.refs)
     fittings = fit_out(repo, config, pool, tip)
     todo = [node for id, node in graph.nodes.items() if id not in landed]
-    roster = Roster(config, todo, repo.root, project.log, Budget(project.log, limits))
+    roster = Roster(config, todo, Staff(repo.root, project.log, limits))
     briefs = Briefs(graph, repo.root)
 
     notices = list(_notices(project, landed))
