@@ -21,6 +21,18 @@ def step(request):
     return [found for text in request.prompts for found in re.findall(r"(?m)^# Step: (\S+)", text)][-1]
 
 
+def billed_usd(server):
+    """What the server's own counts cost, broken streams included."""
+    # Input, cache read, cache write and output, in USD per million tokens.
+    rates = {"claude-opus-5-5": (4, 0.2, 5, 20), "gpt-6.2-sol": (2, 0.1, 2.5, 10)}
+    owed = 0
+    for model, used in server.billed + server.broken:
+        cached = used["cache_read"], used["cache_write"]
+        counts = (used["input"] - sum(cached), *cached, used["output"])
+        owed += sum(count * rate for count, rate in zip(counts, rates[model], strict=True)) / 1e6
+    return owed
+
+
 def in_order(*replies):
     """A script that gives these replies one by one. A callable is asked for its reply."""
     queue = list(replies)

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.loopback import Call, Fail, Say
-from tests.scripts import READY, THREE, WIRES, WRITE, in_order, serving, step
+from tests.scripts import READY, THREE, WIRES, WRITE, billed_usd, in_order, serving, step
 from tests.world import AGENTS, BRANCH, node, wait_for
 
 
@@ -46,19 +46,7 @@ def test_two_keys_and_no_config_are_enough(world):
     assert "no tool 'write'" in by_step["review"].results[1]
     assert len(by_step["fix"].prompts) == 3  # one conversation for the whole node
     assert any(usage["cache_read"] for model, usage in server.billed if "claude" in model)
-
-    # Input, cache read, cache write and output, in USD per million tokens.
-    rates = {"claude-opus-5-5": (4, 0.2, 5, 20), "gpt-6.2-sol": (2, 0.1, 2.5, 10)}
-    owed = 0
-    for model, u in server.billed:
-        counts = (
-            u["input"] - u["cache_read"] - u["cache_write"],
-            u["cache_read"],
-            u["cache_write"],
-            u["output"],
-        )
-        owed += sum(count * rate for count, rate in zip(counts, rates[model], strict=True)) / 1e6
-    assert world.status()["spend_usd"] == pytest.approx(owed)
+    assert world.status()["spend_usd"] == pytest.approx(billed_usd(server))
 
 
 @pytest.mark.parametrize("wire", WIRES)
