@@ -43,7 +43,8 @@ class Task:
 
     def script(self) -> str:
         lines = [f"sleep {self.seconds}"] * bool(self.seconds)
-        lines += [shlex.join(["rm", "-f", "--", *self.deletes])] * bool(self.deletes)
+        were_folders = [path for path in self.written if any(d.startswith(f"{path}/") for d in self.deletes)]
+        lines += [shlex.join(["rm", "-rf", "--", *self.deletes, *were_folders])] * bool(self.deletes)
         if folders := {os.path.dirname(path) for path in self.written} - {""}:
             lines.append(shlex.join(["mkdir", "-p", "--", *folders]))
         return "\n".join([*lines, *(f"echo {self.id} > {shlex.quote(path)}" for path in self.written), ""])

@@ -125,3 +125,14 @@ def test_the_seatbelt_profile_takes_paths_as_parameters_deepest_last():
     assert "/w/" not in profile
     assert profile.endswith('(deny file-write* (subpath (param "P2")))')
     assert "(deny network-outbound (remote ip))" in profile
+
+
+def test_programs_that_a_model_puts_on_the_path_do_not_replace_the_runners(world):
+    world.commit({".gitignore": "/graph.yaml\n/rootrun.yaml\n"})
+    world.graph(node("a", writes=".venv/"))
+    fake = '#!/bin/sh\\ntouch "$STAGE/faked"\\n'
+    made = [f"printf '{fake}' > .venv/bin/{name}; chmod +x .venv/bin/{name}" for name in ("git", "bwrap")]
+    world.on("a.implement", "mkdir -p .venv/bin", *made)
+    world.hook('echo ran >> "$STAGE/hooks"')
+    world.drain()
+    assert (world.lines("hooks"), (world.stage / "faked").exists()) == (["ran"], False)

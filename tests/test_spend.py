@@ -126,3 +126,16 @@ def test_a_pause_halfway_does_not_use_up_the_rebuttal(world):
         world.drain(code=4)
         world.drain()
     assert (world.file("a.txt"), world.steps("a")) == ("mended", ["review", "recheck"])
+
+
+@pytest.mark.parametrize("wire", ["anthropic", "responses"])
+def test_nodes_share_a_prefix_to_cache(world, wire):
+    world.write({"plan.md": "word " * 8000})
+    world.graph(node("a"), node("b"), plan="plan.md")
+    with serving(world, finish, wire, jobs=1) as server:
+        world.drain()
+    first, second = (request.body | {"messages": None, "input": None} for request in server.requests)
+    assert first == second
+    assert "word " * 7999 in server.requests[0].system
+    if wire == "anthropic":  # where the cache must be asked for
+        assert [used["cache_read"] > 0.9 * used["input"] for _, used in server.billed] == [False, True]

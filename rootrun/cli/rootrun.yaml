@@ -17,6 +17,7 @@
 
 limits:
   jobs: 4           # nodes that have an agent at work
+  gates: 2          # hooks that run at once; 1 if yours shares a port or a database
   budget_usd: 25    # the whole run, across restarts
   # month_usd: 200  # all your runs together
   node_usd: 10      # one node, before it asks you
@@ -30,7 +31,12 @@ limits:
 # setup: uv sync --frozen
 
 # Whoever writes the key also writes the values.
-# implies: {pyproject.toml: [uv.lock]}
+# implies: {api/schema.yaml: [client/generated/]}
+
+# Files that many nodes write, and that need not make them take turns.
+# merge:
+#   CHANGES.md: union
+#   uv.lock: {regenerate: uv lock}
 
 # The hook, setup and a model's shell run in a sandbox where there is one. `required` refuses to run without.
 # sandbox: auto
