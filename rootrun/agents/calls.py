@@ -13,6 +13,7 @@ from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Acted, Charged, Notice, Usage
 from rootrun.models.messages import CallFailed, Completion, Tool
 from rootrun.models.model import Model
+from rootrun.models.portable import portable, restored
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.text import one_line
@@ -44,10 +45,12 @@ class Caller:
     async def complete(
         self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript
     ) -> Completion:
+        offered = [portable(tool) for tool in tools]
         retry = 0
         while True:
             try:
-                return await self._once(turn, system, tools, history)
+                reply = await self._once(turn, system, offered, history)
+                return replace(reply, calls=[restored(call, tools) for call in reply.calls])
             except CallFailed as failure:
                 said = one_line(failure.text, 600)
                 if failure.kind == "setup":
@@ -57,7 +60,8 @@ class Caller:
                     return Completion(
                         "rejected" if failure.kind == "rejected" else "context_full", said, [], [], None
                     )
-                if failure.kind == "quota" or retry == self._retries or failure.retry_after > LONGEST_WAIT:
+                hopeless = failure.kind in ("quota", "down") or failure.retry_after > LONGEST_WAIT
+                if hopeless or retry == self._retries:
                     state = "is out of quota" if failure.kind == "quota" else "is unavailable"
                     until = time.time() + failure.retry_after if failure.retry_after else None
                     raise Unavailable(f"{self._name} {state}. {said}", until) from None

@@ -27,6 +27,8 @@ class AnthropicMessages:
     def __init__(self, endpoint: m.Endpoint) -> None:
         self._endpoint = endpoint
         self._client = anthropic.AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, max_retries=0)
+        if not endpoint.sdk_defaults:
+            self._client._custom_headers = {}  # from ANTHROPIC_CUSTOM_HEADERS. No option turns that off.
 
     async def close(self) -> None:
         await self._client.close()
@@ -72,7 +74,8 @@ def _messages(history: Sequence[m.Message]) -> list[dict[str, Any]]:
             case m.Prompt():
                 role, blocks = "user", [{"type": "text", "text": entry.text}]
             case m.Result():
-                result = {"tool_use_id": entry.call, "content": entry.text, "is_error": entry.error}
+                text = entry.text or ("Error." if entry.error else "")  # an empty error is refused
+                result = {"tool_use_id": entry.call, "content": text, "is_error": entry.error}
                 role, blocks = "user", [{"type": "tool_result", **result}]
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks

@@ -23,12 +23,12 @@ class ChatCompletions(OpenAIClient):
     async def complete(
         self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
     ) -> m.Completion:
-        family = self._endpoint.family
+        family, vendor = self._endpoint.family, self._endpoint.vendor
         # OpenAI's own service has dropped `max_tokens`; most other servers know nothing else.
         closed_gpt = family == "openai" and "gpt-oss" not in self._endpoint.model
         request: dict[str, Any] = {
             "model": self._endpoint.model,
-            "messages": [{"role": "system", "content": system}, *_messages(history, family)],
+            "messages": [{"role": "system", "content": system}, *_messages(history, family, vendor)],
             "tools": [
                 {
                     "type": "function",
@@ -37,8 +37,11 @@ class ChatCompletions(OpenAIClient):
                 for t in tools
             ],
             "max_completion_tokens" if closed_gpt else "max_tokens": self._endpoint.max_tokens,
-            "stream_options": {"include_usage": True},
         }
+        if vendor != "mistral":  # it refuses fields that it does not know, and sends usage unasked
+            request["stream_options"] = {"include_usage": True}
+        if vendor == "openrouter" and family == "anthropic":  # Claude caches only when asked
+            request["extra_body"] = {"cache_control": {"type": "ephemeral"}}
         if self._endpoint.effort:
             request["reasoning_effort"] = self._endpoint.effort
         reply = _Reply()
@@ -52,11 +55,13 @@ class ChatCompletions(OpenAIClient):
         return reply.completion()
 
 
-def _messages(history: Sequence[m.Message], family: str) -> list[dict[str, Any]]:
+def _messages(history: Sequence[m.Message], family: str, vendor: str) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for entry in history:
         last = messages[-1]["role"] if messages else None
         match entry:
+            case m.Completion() if vendor == "deepseek":  # it wants the field even where it did not think
+                messages += [{"reasoning_content": " "} | message for message in entry.wire]
             case m.Completion():
                 messages += entry.wire
             case m.Result():
@@ -75,6 +80,7 @@ class _Reply:
 
     def __init__(self) -> None:
         self.message: dict[str, Any] = {"role": "assistant", "content": ""}
+        self.thinking: list[dict[str, Any]] = []
         self.calls: list[dict[str, Any]] = []
         self.by_index: dict[int | None, dict[str, Any]] = {}
         self.finish: str | None = None
@@ -93,13 +99,36 @@ class _Reply:
             delta = choice.get("delta") or {}
             if isinstance(parts := delta.get("content"), list):  # Mistral's reasoning models
                 delta["content"] = "".join(part.get("text", "") for part in parts)
-            for key in ("content", "refusal", "reasoning_content", "reasoning", "reasoning_details"):
+                for part in parts:
+                    if part.get("type") == "thinking":
+                        self._add_thinking(part)
+            for detail in delta.get("reasoning_details") or ():
+                self._add_detail(detail)
+            for key in ("content", "refusal", "reasoning_content", "reasoning"):
                 if piece := delta.get(key):
                     self.message[key] = self.message[key] + piece if key in self.message else piece
             if extra := delta.get("extra_content"):
                 self.message["extra_content"] = extra
             for piece in delta.get("tool_calls") or ():
                 self._add_call(piece)
+
+    def _add_thinking(self, piece: dict[str, Any]) -> None:
+        if not self.thinking or "signature" in self.thinking[-1]:
+            self.thinking.append({"type": "thinking", "thinking": [{"type": "text", "text": ""}]})
+        block = self.thinking[-1]
+        block["thinking"][0]["text"] += "".join(part.get("text", "") for part in piece["thinking"])
+        if signature := piece.get("signature"):
+            block["signature"] = signature
+
+    def _add_detail(self, piece: dict[str, Any]) -> None:
+        """OpenRouter streams a block of reasoning in pieces, and its signature holds only for the whole."""
+        details = self.message.setdefault("reasoning_details", [])
+        last = details[-1] if details else {}
+        if last.get("type") == piece["type"] == "reasoning.text" and last.get("index") == piece.get("index"):
+            text = (last.get("text") or "") + (piece.get("text") or "")
+            last |= {key: value for key, value in piece.items() if value} | {"text": text}
+        else:
+            details.append(piece)
 
     def _add_call(self, piece: dict[str, Any]) -> None:
         call = self.by_index.get(piece.get("index"))
@@ -110,16 +139,21 @@ class _Reply:
             self.calls.append(call)
         function = piece.get("function") or {}
         call["function"]["name"] = function.get("name") or call["function"]["name"]
-        call["function"]["arguments"] += function.get("arguments") or ""
+        arguments = function.get("arguments") or ""  # Mistral may send an object
+        call["function"]["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
         if extra := piece.get("extra_content"):  # Gemini's thought signature
             call["extra_content"] = extra
 
     def completion(self) -> m.Completion:
         if not self.finish:
             raise m.cut_short()
-        if self.finish not in _STOPS:
+        stop = _STOPS.get(self.finish.partition(":")[0])  # Gemini: "content_filter: RECITATION"
+        if not stop:
             raise m.CallFailed("transient", f"The reply was discarded: its finish reason is {self.finish}.")
-        calls = [m.Call(c["id"], c["function"]["name"], c["function"]["arguments"]) for c in self.calls]
+        # A call with no arguments can arrive as an empty string.
+        calls = [
+            m.Call(c["id"], c["function"]["name"], c["function"]["arguments"] or "{}") for c in self.calls
+        ]
         for call in self.calls:
             try:
                 json.loads(call["function"]["arguments"])
@@ -127,10 +161,13 @@ class _Reply:
                 call["function"]["arguments"] = "{}"
         refusal = self.message.pop("refusal", "")
         message = self.message | ({"tool_calls": self.calls} if calls else {})
+        text = self.message["content"]
+        if self.thinking:
+            message["content"] = self.thinking + ([{"type": "text", "text": text}] if text else [])
         return m.Completion(
-            stop="refused" if refusal else _STOPS[self.finish],
-            text=refusal or self.message["content"],
+            stop="refused" if refusal else stop,
+            text=refusal or text,
             calls=calls,
-            wire=[message] if calls or message["content"] else [],
+            wire=[message] if calls or text else [],
             usage=self.usage,
         )

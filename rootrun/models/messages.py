@@ -1,6 +1,8 @@
 """What the tool loop and the adapters say to each other. No vendor's types get past this border."""
 
+import email.utils
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -60,6 +62,9 @@ class Endpoint:
     key: str = field(repr=False)
     max_tokens: int
     effort: str | None
+    vendor: str = ""
+    # Address and key are those that the SDK would pick itself, so its other variables are meant for it too.
+    sdk_defaults: bool = False
 
 
 class Wire(Protocol):
@@ -69,18 +74,27 @@ class Wire(Protocol):
     async def close(self) -> None: ...
 
 
+Kind = Literal["transient", "busy", "down", "quota", "setup", "rejected", "too_long"]
+
+
 @dataclass
 class CallFailed(Exception):
     # transient: retry. busy: retry, and slow everyone. quota: wait or pay. setup: a wrong key or model.
-    kind: Literal["transient", "busy", "quota", "setup", "rejected", "too_long"]
+    # down: the server says that a retry would not help.
+    kind: Kind
     text: str
     billable: bool = True  # whether the vendor may have generated tokens
     retry_after: float = 0
 
 
-_QUOTA = re.compile("insufficient_quota|billing|credit balance|spend_limit|usage limit")
+# OpenAI's rate limits link to /billing, and Gemini's mention it: neither means that the money is spent.
+_QUOTA = re.compile("insufficient_quota|(?<!/)billing|credit.balance|spend(ing)?.limit|usage.limit")
+_PASSING = re.compile("retryDelay|PerMinute")
+_GEMINI_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_SETUP = re.compile("valid API key|Incorrect API key|data_residency_mismatch")  # Gemini and xAI send a 400
 _TOO_LONG = re.compile(
-    r"context.(length|window|size)|prompt is too long|too many tokens|token count.*exceeds"
+    r"context.(length|window|size|limit)|prompt is too long|maximum prompt length"
+    r"|too many tokens|token count.*exceeds"
 )
 _REJECTED = re.compile("invalid_request|invalid_prompt|_policy")
 _BUSY = re.compile("rate_limit|overloaded")
@@ -88,19 +102,37 @@ _BUSY = re.compile("rate_limit|overloaded")
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     """The meaning of an error. A status of 200 is an error event inside a stream."""
-    text, billable = detail if status == 200 else f"HTTP {status}: {detail}", status == 200
-    # Gemini's per-minute limits mention billing too, but say when to come back.
-    if status == 402 or (status < 500 and _QUOTA.search(detail) and "retryDelay" not in detail):
-        return CallFailed("quota", text, billable)
-    if status in (401, 403, 404):
-        return CallFailed("setup", text, billable)
+    kind = _kind(status, detail)
+    advice = headers.get("x-should-retry")
+    if advice == "false" and kind in ("transient", "busy"):
+        kind = "down"
+    elif advice == "true" and kind in ("setup", "rejected"):
+        kind = "transient"
+    text = detail if status == 200 else f"HTTP {status}: {detail}"
+    return CallFailed(kind, text, status == 200, _retry_after(detail, headers))
+
+
+def _kind(status: int, detail: str) -> Kind:
+    if status == 402 or (status == 429 and "PerDay" in detail):  # Gemini gives that a short delay too
+        return "quota"
+    if status < 500 and _QUOTA.search(detail) and not _PASSING.search(detail):
+        return "quota"
+    if status in (401, 403, 404) or (status in (200, 400) and _SETUP.search(detail)):
+        return "setup"
     if status == 413 or (status in (200, 400) and _TOO_LONG.search(detail)):
-        return CallFailed("too_long", text, billable)
+        return "too_long"
     if _REJECTED.search(detail) if status == 200 else status < 500 and status not in (408, 409, 429):
-        return CallFailed("rejected", text, billable)
-    wait = headers.get("retry-after", "")
-    busy = status in (429, 503, 529) or _BUSY.search(detail)
-    return CallFailed("busy" if busy else "transient", text, billable, int(wait) if wait.isdecimal() else 0)
+        return "rejected"
+    return "busy" if status in (429, 503, 529) or _BUSY.search(detail) else "transient"
+
+
+def _retry_after(detail: str, headers: Mapping[str, str]) -> float:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) / per_second
+    if date := email.utils.parsedate_tz(headers.get("retry-after", "")):
+        return max(email.utils.mktime_tz(date) - time.time(), 0)
+    return float(delay[1]) if (delay := _GEMINI_DELAY.search(detail)) and "PerDay" not in detail else 0
 
 
 def connection_failure(error: Exception) -> CallFailed:

@@ -35,7 +35,19 @@ class Model:
             raise RootrunError(f"Agent '{name}' needs {self.key_env}, which is not set.", "Export it.")
         url = config.base_url or os.environ.get(f"{config.vendor.upper()}_BASE_URL") or self.vendor.url
         max_tokens = config.max_tokens or (16_000 if self.vendor.wire == "chat" else 32_000)
-        self.endpoint = Endpoint(config.model_id, config.trained_by, url, key, max_tokens, config.effort)
+        sdk_defaults = (
+            self.vendor.wire != "chat" and not config.base_url and self.key_env == self.vendor.key_env
+        )
+        self.endpoint = Endpoint(
+            config.model_id,
+            config.trained_by,
+            url,
+            key,
+            max_tokens,
+            config.effort,
+            config.vendor,
+            sdk_defaults,
+        )
         try:
             self.worst_case(1)
         except LookupError:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import openai
 
@@ -15,6 +16,10 @@ class OpenAIClient:
         self._client = openai.AsyncOpenAI(
             api_key=endpoint.key or "none", base_url=endpoint.url, max_retries=0
         )
+        if not endpoint.sdk_defaults:
+            # From OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID and OPENAI_PROJECT_ID. No option turns that off.
+            self._client._custom_headers = {}
+            self._client.organization = self._client.project = None
 
     async def close(self) -> None:
         await self._client.close()
@@ -28,6 +33,9 @@ class OpenAIClient:
         except openai.APIConnectionError as error:
             raise m.connection_failure(error) from None
         except openai.APIError as error:
-            raise m.http_failure(200, str(error.body), {}) from None
+            # Inside a stream, OpenRouter gives the status that it was too late to send.
+            code = error.body.get("code") if isinstance(error.body, dict) else None
+            status = code if isinstance(code, int) and 400 <= code < 600 else 200
+            raise replace(m.http_failure(status, str(error.body), {}), billable=True) from None
         except ValueError as error:  # the SDK could not parse what was streamed
             raise m.CallFailed("transient", str(error)) from None
