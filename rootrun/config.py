@@ -1,5 +1,6 @@
 """rootrun.yaml and its defaults, as plain values."""
 
+import math
 import re
 import shlex
 from pathlib import Path
@@ -15,12 +16,23 @@ from pydantic import (
     model_validator,
 )
 
-from rootrun.errors import suggest
+from rootrun.errors import RootrunError, suggest
 from rootrun.paths import Pattern
 from rootrun.vendors import VENDORS, family_of
 from rootrun.yamlfile import Many, Section, Text, YamlFile, invalid
 
 FILE_NAME = "rootrun.yaml"
+DENY = (
+    "**/auth",
+    "**/auth.*",
+    "**/authentication",
+    "**/billing",
+    "**/billing.*",
+    "**/migrations",
+    "**/migrate",
+)
+
+Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher"]
 
 Command = Annotated[tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 
@@ -73,10 +85,13 @@ class AgentConfig(Section):
 
 
 class Roles(Section):
-    specialist: Text | None = None
-    reviewer: Text | None = None
-    foreman: Text | None = None
-    planner: Text | None = None
+    """Apart from the council, a list is an order of fallbacks."""
+
+    specialist: Many[Text] = ()
+    reviewer: Many[Text] = ()
+    foreman: Many[Text] = ()
+    planner: Many[Text] = ()
+    researcher: Many[Text] = ()
     council: Many[Text] = ()
 
 
@@ -91,6 +106,15 @@ class Limits(Section):
     gate_minutes: PositiveFloat = 60
     fixes: Annotated[int, Field(ge=0)] = 3
     retries: Annotated[int, Field(ge=0)] = 6
+
+    def overridden(self, jobs: int | None, budget_usd: float | None) -> "Limits":
+        """With a command's own values."""
+        if budget_usd is not None and not 0 <= budget_usd < math.inf:
+            raise RootrunError(f"The budget cannot be {budget_usd}.", "Give an amount in USD.")
+        if jobs is not None and jobs < 1:
+            raise RootrunError(f"There cannot be {jobs} jobs.", "Give 1 or more.")
+        given = {"jobs": jobs, "budget_usd": budget_usd}
+        return self.model_copy(update={name: value for name, value in given.items() if value is not None})
 
 
 class Confine(Section):
@@ -120,14 +144,58 @@ def _merge_rule(rule: object) -> object:
     return {} if rule == "union" else rule
 
 
+MergeRule = Annotated[Merge, BeforeValidator(_merge_rule, json_schema_input_type=Literal["union"] | Merge)]
+
+
+def _tool_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,29}", name, re.ASCII):
+        raise invalid(f"'{name}' cannot name a tool.", "Use up to 30 letters, digits, '-' and '_'.")
+    if name in ("read", "search", "write", "edit", "bash", "skill", "research", "submit"):
+        raise invalid(f"'{name}' is the name of a built-in tool.", "Choose another.")
+    return name
+
+
+ToolName = Annotated[Text, AfterValidator(_tool_name)]
+
+
+class McpServer(Section):
+    command: Command = ()
+    url: Annotated[Text, Field(pattern="^https?://")] | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = Field(default_factory=dict)
+    roles: Many[Role] = ("specialist", "planner")
+    tools: Many[Text] = ()  # none: all
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise invalid("An MCP server needs a command or else a url.", "See docs/tools.md.")
+        return self
+
+
+class Script(Section):
+    run: Text
+    description: Text | None = None
+    roles: Many[Role] = ("specialist",)
+
+
+ScriptRule = Annotated[
+    Script,
+    BeforeValidator(lambda v: {"run": v} if isinstance(v, str) else v, json_schema_input_type=str | Script),
+]
+
+
 class Config(Section):
     agents: dict[str, AgentConfig] = Field(default_factory=dict)
     roles: Roles = Roles()
     limits: Limits = Limits()
     setup: Many[Text] = ()
     implies: dict[Pattern, Many[Pattern]] = Field(default_factory=dict)
-    merge: dict[Pattern, Annotated[Merge, BeforeValidator(_merge_rule)]] = Field(default_factory=dict)
-    deny: Many[Pattern] = ()
+    merge: dict[Pattern, MergeRule] = Field(default_factory=dict)
+    plans: Pattern = "docs/plans"
+    deny: Many[Pattern] = DENY
+    mcp: dict[ToolName, McpServer] = Field(default_factory=dict)
+    scripts: dict[ToolName, ScriptRule] = Field(default_factory=dict)
     sandbox: Literal["auto", "required", "off"] = "auto"
     confine: Confine = Confine()
     forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"

@@ -19,6 +19,12 @@ class RootrunError(Exception):
         return f"{self.cause}\n  Hint: {self.hint}" if self.hint else self.cause
 
 
+class Undecided(RootrunError):
+    """A stage before the drain needs a person: the council has stopped a graph, or the planner is stuck."""
+
+    exit_code = 3
+
+
 class Paused(RootrunError):
     """The run cannot go on for now: budget, quota or an outage."""
 

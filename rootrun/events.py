@@ -108,6 +108,14 @@ class Charged(NodeEvent):
 
 
 @dataclass(frozen=True)
+class Sided(NodeEvent):
+    """Where a role has fallbacks: a family now writes or reviews this node, or turned out to do neither."""
+
+    family: str
+    role: str | None
+
+
+@dataclass(frozen=True)
 class Progress(NodeEvent):
     """An event that moves a node along its protocol."""
 
@@ -126,6 +134,12 @@ class Moved(Progress):
 
     since: str
     conflicts: list[str]
+
+
+@dataclass(frozen=True)
+class Researched(Progress):
+    agent: str
+    brief: str
 
 
 @dataclass(frozen=True)
@@ -186,3 +200,36 @@ class Resolved(Progress):
 @dataclass(frozen=True)
 class Landed(Progress):
     commit: str
+
+
+# A council's sitting has a log of its own.
+
+
+@dataclass(frozen=True)
+class Judged(Event):
+    judge: str
+    family: str
+    step: Literal["judge", "rejudge"]
+    verdict: Literal["approve", "dissent"]
+    objections: dict[str, str]  # by id
+    withdrawn: dict[str, str]  # the reason for each id
+
+
+@dataclass(frozen=True)
+class Rebutted(Event):
+    agent: str
+    rebuttal: str
+
+
+@dataclass(frozen=True)
+class Failed(Event):
+    """A judge or the planner gave no answer."""
+
+    who: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Overridden(Event):
+    person: str
+    reason: str

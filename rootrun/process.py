@@ -34,7 +34,7 @@ async def run(
     env: Mapping[str, str],
     stdout: IO[bytes],
     stderr: IO[bytes],
-    stdin: bytes = b"",
+    stdin: bytes | IO[bytes] = b"",
     timeout: float | None = None,
 ) -> Status:
     """The exit status, or why the command was stopped. By then all that it started has ended.
@@ -47,9 +47,11 @@ async def run(
     ours, theirs = socket.socketpair()
     with ours:
         with theirs, tempfile.TemporaryFile() as source:
-            source.write(stdin)
-            source.seek(0)
-            files = [file.fileno() for file in (theirs, source, stdout, stderr)]
+            if isinstance(stdin, bytes):
+                source.write(stdin)
+                source.seek(0)
+                stdin = source
+            files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
             socket.send_fds(guards()[0], [b"."], [*files, *tethers])
         ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
         try:

@@ -34,7 +34,7 @@ def test_init_leads_to_a_gate_that_a_drain_uses(world):
     config = world.repo / "rootrun.yaml"
     assert load_config(config) == Config()
     config.write_text(re.sub(r"(?m)^# (?=\w+:|  )", "", config.read_text()))
-    assert load_config(config).roles.reviewer == "gpt"
+    assert load_config(config).roles.reviewer == ("gpt",)
 
     world.config()
     world.commit(

@@ -180,12 +180,21 @@ def test_check_shows_the_schedule(world):
         "The graph is valid: 3 nodes, landing on rootrun/graph.\n"
         "With 4 jobs, if all nodes take equally long:\n\n"
         "Wave 1\n"
-        "  schema writes pyproject.toml, uv.lock\n"
+        "  schema writes pyproject.toml\n"
+        "    and uv.lock: the config's rule for pyproject.toml\n"
         "  cli writes cli.txt\n"
         "    starts early, and lands after schema\n\n"
         "Wave 2\n"
         "  api writes uv.lock\n"
-        "    api waits for schema: both write uv.lock\n"
+        "    api waits for schema: both write uv.lock\n\n"
+        "Critical path, 2 nodes: schema -> api\n"
+        "Expected speed-up: 1.5 x over one node at a time.\n\n"
+        "Paths that force nodes to take turns\n"
+        "  uv.lock: schema, api\n"
+        "    Add to the config: merge: {uv.lock: {regenerate: uv lock}}\n\n"
+        "Nodes that overlap with no dep between them\n"
+        "  Either may land first. Add a dep if one builds on the other.\n"
+        "  schema and api: uv.lock\n"
     )
     schema = json.loads(world.rootrun("check", "graph.yaml", "--json"))["nodes"]["schema"]
     assert (schema["writes"], schema["suggested"]) == (["pyproject.toml", "uv.lock"], [])

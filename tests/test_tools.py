@@ -15,7 +15,7 @@ from rootrun.models.messages import Call
 class Tools:
     def __init__(self, workspace):
         self.path = Path(workspace.path)
-        self.box = Toolbox(workspace, can_write=True)
+        self.box = Toolbox(workspace, "specialist")
 
     def __call__(self, name, **arguments):
         return anyio.run(self.box.run, Call("id", name, json.dumps(arguments))).text

@@ -16,6 +16,7 @@ from rootrun.record.log import Log
 
 WARN_REPEATS, MAX_REPEATS = 3, 5
 
+_REPEATABLE = ("read", "search", "write", "skill", "research", "submit")
 _SUBMIT = "Give your answer for this step. This ends your turn, and is the only way to end it."
 _HOW_TO_ANSWER = "\n\nGive each answer by calling the `submit` tool. Nobody reads your other messages."
 _CUT_OFF = (
@@ -42,7 +43,13 @@ class ModelAgent:
         self._calls = calls
 
     async def take(self, turn: Turn) -> str:
-        toolbox = Toolbox(turn.workspace, can_write=turn.role == "specialist")
+        async with turn.equip(turn) as extras:
+            return await self._converse(turn, Toolbox(turn.workspace, turn.role, extras))
+
+    async def aclose(self) -> None:
+        await self._caller.model.close()
+
+    async def _converse(self, turn: Turn, toolbox: Toolbox) -> str:
         tools = [*toolbox.tools, Tool("submit", _SUBMIT, turn.schema)]
         system = turn.system + _HOW_TO_ANSWER
         history = self._open(turn, system, tools)
@@ -59,9 +66,6 @@ class ModelAgent:
             history.add(reply if whole else replace(reply, calls=[], wire=[]))
         return answer
 
-    async def aclose(self) -> None:
-        await self._caller.model.close()
-
     def _open(self, turn: Turn, system: str, tools: list[Tool]) -> Transcript:
         """The turn's conversation, made valid to continue. A specialist keeps one for the whole node."""
         # Reasoning is signed against all of these, so a change in any starts a new conversation.
@@ -71,8 +75,8 @@ class ModelAgent:
         reply, results = history.last_reply()
         unanswered = reply.calls[len(results) :] if reply else []
         if history.turn(turn.number) and not turn.correction:
-            # Resuming. Only the first call can have begun, and only these two must not run twice.
-            if unanswered and unanswered[0].name in ("bash", "edit"):
+            # Resuming. Only the first call can have begun, and one with an effect is not run twice.
+            if unanswered and unanswered[0].name not in _REPEATABLE:
                 history.add(Result(unanswered[0].id, _INTERRUPTED, error=True))
             return history
         for call in unanswered:

@@ -4,11 +4,13 @@ import inspect
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from typing import ClassVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from rootrun.agents.turn import explain, schema_of
+from rootrun.agents.turn import Extra, explain, schema_of
+from rootrun.config import Role
 from rootrun.masking import mask_own
 from rootrun.models.messages import Call, Result, Tool
 from rootrun.text import one_line
@@ -16,6 +18,8 @@ from rootrun.workspace import Workspace
 
 PAGE_CHARACTERS = 50_000
 LINE_CHARACTERS = 2000
+
+_SUBJECTS = ("command", "pattern", "path", "question", "name", "url")
 
 
 class Refusal(Exception):
@@ -147,25 +151,26 @@ class ReadOnlyBash(Bash):
 
 
 class Toolbox:
-    def __init__(self, workspace: Workspace, can_write: bool) -> None:
-        self._workspace = workspace
-        self._kinds: dict[str, type[Action]] = {"read": Read, "search": Search}
-        if can_write:
-            self._kinds |= {"write": Write, "edit": Edit, "bash": Bash}
-        elif workspace.confined:  # unconfined, a shell could write anywhere
-            self._kinds["bash"] = ReadOnlyBash
-        self.tools = [Tool(name, inspect.getdoc(k) or "", schema_of(k)) for name, k in self._kinds.items()]
+    def __init__(self, workspace: Workspace, role: Role, extras: Sequence[Extra] = ()) -> None:
+        kinds: dict[str, type[Action]] = {"read": Read, "search": Search}
+        if role == "specialist":
+            kinds |= {"write": Write, "edit": Edit, "bash": Bash}
+        # Unconfined, a shell could write anywhere. Even confined, it could read another judge's verdict.
+        elif workspace.confined and role != "judge":
+            kinds["bash"] = ReadOnlyBash
+        own = [_as_extra(name, kind, workspace) for name, kind in kinds.items()]
+        self._runs = {extra.tool.name: extra.run for extra in (*own, *extras)}
+        self.tools = [extra.tool for extra in (*own, *extras)]
 
     async def run(self, call: Call) -> Result:
         try:
-            if call.name not in self._kinds:
+            if call.name not in self._runs:
                 raise Refusal(
-                    f"You have no tool '{call.name}'. Yours are {', '.join(self._kinds)} and submit."
+                    f"You have no tool '{call.name}'. Yours are {', '.join(self._runs)} and submit."
                 )
-            action = self._kinds[call.name].model_validate_json(call.arguments or "{}")
-            return Result(call.id, mask_own(await action.run(self._workspace)))
+            return Result(call.id, mask_own(await self._runs[call.name](call.arguments or "{}")))
         except Failure as failure:
-            return Result(call.id, str(failure), failed=True)
+            return Result(call.id, mask_own(str(failure)), failed=True)
         except ValidationError as error:
             problem = f"The arguments do not fit: {explain(error)}"
         except OSError as error:
@@ -175,10 +180,15 @@ class Toolbox:
         return Result(call.id, f"Error: {problem}", error=True, failed=True)
 
 
+def _as_extra(name: str, kind: type[Action], workspace: Workspace) -> Extra:
+    tool = Tool(name, inspect.getdoc(kind) or "", schema_of(kind))
+    return Extra(tool, lambda arguments: kind.model_validate_json(arguments).run(workspace))
+
+
 def describe(call: Call) -> str:
     try:
         arguments = json.loads(call.arguments)
-        subject = next(arguments[key] for key in ("command", "pattern", "path") if key in arguments)
+        subject = next(arguments[key] for key in _SUBJECTS if key in arguments)
     except (ValueError, TypeError, StopIteration):
         subject = ""
     return one_line(f"{call.name} {subject}", 120)

@@ -1,20 +1,30 @@
 """The Agent seam: one turn in, one typed answer out."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import anyio
 from pydantic import BaseModel, ValidationError
 
+from rootrun.config import Role
 from rootrun.errors import NeedsPerson
+from rootrun.models.messages import Tool
 from rootrun.workspace import Workspace
 
-Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher"]
 A = TypeVar("A", bound=BaseModel)
 
 TRIES = 3
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A tool beside a model's own."""
+
+    tool: Tool
+    run: Callable[[str], Awaitable[str]]  # from the arguments, as JSON
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Turn:
     workspace: Workspace
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
+    equip: Callable[["Turn"], AbstractAsyncContextManager[list[Extra]]] = lambda _: nullcontext([])
 
 
 class Agent(Protocol):

@@ -11,22 +11,38 @@ from typing import Annotated
 import typer
 
 from rootrun import __version__
-from rootrun.cli import check, clean, demo, doctor, drain, init, resolve, show, status
+from rootrun.cli import (
+    check,
+    clean,
+    council,
+    demo,
+    doctor,
+    drain,
+    graph,
+    init,
+    plan,
+    resolve,
+    schema,
+    show,
+    status,
+)
 from rootrun.errors import RootrunError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo.demo,
     init.init,
     doctor.doctor,
+    plan.plan,
+    graph.graph,
     check.check,
+    council.council,
     drain.drain,
     status.status,
     show.show,
     resolve.resolve,
     clean.clean,
+    schema.schema,
 ):
     app.command()(command)
 

@@ -1,36 +1,62 @@
 import json
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rootrun.cli.common import AsJson, ConfigFile, GraphFile, Jobs
 
+if TYPE_CHECKING:
+    from rootrun.run.project import Project
 
-def check(graph: GraphFile, jobs: Jobs = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
-    """Validate a graph and show its schedule. No model is called."""
-    from rootrun.graph.preview import preview
+
+def check(
+    graph: GraphFile,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph as a Mermaid chart.")] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="Write implied and suggested paths into the file.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Validate a graph, and show its schedule and what holds it back. No model is called."""
+    from rootrun.graph import advice
+    from rootrun.run.checking import add_missing_writes, checked
     from rootrun.run.project import Project
     from rootrun.terminal import say
-    from rootrun.text import plural
 
     project = Project(graph, config, to_run=True)
-    jobs, writes = jobs or project.config.limits.jobs, project.graph.writes
-    starts = preview(project.graph, jobs)
-    if as_json:
-        nodes = {
-            id: {**node.text, "writes": writes[id].patterns, "suggested": [], **asdict(starts[id])}
-            for id, node in project.graph.nodes.items()
-        }
-        typer.echo(json.dumps({"branch": project.branch.name, "nodes": nodes}, indent=2))
-        return
-    say(f"The graph is valid: {plural(len(starts), 'node')}, landing on {project.branch.name}.", "bold")
-    say(f"With {plural(jobs, 'job')}, if all nodes take equally long:")
-    wave = 0
-    for id, start in starts.items():
-        if start.wave > wave:
-            say(f"\nWave {(wave := start.wave)}", "bold")
-        say(f"{id} writes {', '.join(writes[id].patterns)}", indent=2)
-        if start.why:
-            say(f"{id} {start.why}", "yellow", indent=4)
-        if start.beside:
-            say(f"starts early, and lands after {', '.join(start.beside)}", "dim", indent=4)
+    if fix:
+        added = add_missing_writes(project)
+        if not (as_json or mermaid):
+            for id, paths in added.items():
+                say(f"Added to {id}: {', '.join(paths)}", "green")
+            say("" if added else "There is nothing to add.\n")
+        project = Project(graph, config, to_run=True)
+    if mermaid:
+        typer.echo(advice.mermaid(project.graph, checked(project, jobs).advice))
+    elif as_json:
+        found, nodes = checked(project, jobs), {}
+        for id, node in project.graph.nodes.items():
+            written = {"writes": project.graph.writes[id].patterns, "suggested": list(found.suggested[id])}
+            evidence = project.graph.implied[id] | found.suggested[id]
+            nodes[id] = {**node.text, **written, "evidence": evidence, **asdict(found.starts[id])}
+        whole = {"branch": project.branch.name, "nodes": nodes, **asdict(found.advice)}
+        typer.echo(json.dumps(whole, indent=2))
+    else:
+        describe(project, jobs)
+
+
+def describe(project: "Project", jobs: int | None = None) -> None:
+    from rootrun.run.checking import checked
+    from rootrun.terminal import advice, say
+    from rootrun.text import plural
+
+    found = checked(project, jobs)
+    say(f"The graph is valid: {plural(len(found.starts), 'node')}, landing on {project.branch.name}.", "bold")
+    say(f"With {plural(found.jobs, 'job')}, if all nodes take equally long:")
+    advice.schedule(project.graph, found.starts, found.suggested)
+    advice.counsel(found.advice)
+    if any(found.suggested.values()):
+        say("\n`rootrun check --fix` writes the suggested paths into the graph.")

@@ -6,13 +6,28 @@ from typing import Annotated
 
 import typer
 
+
+def _node_ids(context: typer.Context) -> list[str]:
+    """For shell completion, where an error would only garble the line."""
+    from rootrun.errors import RootrunError
+    from rootrun.run.project import Project
+
+    try:
+        return list(Project(Path(context.params["graph"])).graph.nodes)
+    except RootrunError:
+        return []
+
+
 GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="The graph file.")]
-NodeId = Annotated[str, typer.Argument(metavar="NODE", help="The node's id.")]
+NodeId = Annotated[str, typer.Argument(metavar="NODE", help="The node's id.", autocompletion=_node_ids)]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Use this in place of rootrun.yaml.")
 ]
 Jobs = Annotated[
     int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Nodes at work at once (limits.jobs).")
+]
+Budget = Annotated[
+    float | None, typer.Option(min=0, metavar="USD", help="The ceiling on spend (limits.budget_usd).")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

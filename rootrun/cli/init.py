@@ -1,11 +1,15 @@
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rootrun.cli.common import bundled, can_ask
 
+if TYPE_CHECKING:
+    from rootrun.git.repo import Repo
+
+_SKILLS = (".claude/skills/rootrun/SKILL.md", ".agents/skills/rootrun/SKILL.md")  # Claude Code's and Codex's
 _PRE_COMMIT = """\
 repos:
   - repo: local
@@ -27,10 +31,12 @@ def init(
     gate: Annotated[
         bool | None, typer.Option("--gate/--no-gate", help="Where there is no hook, add rootrun's or don't.")
     ] = None,
+    skill: Annotated[
+        bool | None, typer.Option("--skill/--no-skill", help="Teach your coding agents rootrun, or don't.")
+    ] = None,
 ) -> None:
-    """Write a commented rootrun.yaml, and offer a gate where there is none."""
+    """Write a commented config, and offer a gate and a skill."""
     from rootrun.config import FILE_NAME
-    from rootrun.git.gate import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
     from rootrun.git.repo import Repo
     from rootrun.run.project import config_file
     from rootrun.terminal import say
@@ -41,6 +47,29 @@ def init(
     else:
         shutil.copyfile(Path(__file__).with_name(FILE_NAME), repo.root / FILE_NAME)
         say(f"Wrote {FILE_NAME}.")
+    _offer_gate(repo, gate)
+    _offer_skill(repo.root, skill)
+
+
+def _offer_skill(root: Path, wanted: bool | None) -> None:
+    from rootrun.terminal import say
+
+    if not (absent := [path for path in _SKILLS if not (root / path).exists()]):
+        return
+    question = "Add a skill that teaches Claude Code and Codex to plan and drain with rootrun?"
+    if not (typer.confirm(question, default=True) if wanted is None and can_ask() else wanted):
+        say("`rootrun init --skill` adds a skill that teaches your coding agents to use rootrun.")
+        return
+    for path in absent:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path(__file__).with_name("SKILL.md"), root / path)
+        say(f"Wrote {path}.")
+
+
+def _offer_gate(repo: "Repo", gate: bool | None) -> None:
+    from rootrun.git.gate import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
+    from rootrun.terminal import say
+
     if has_gate(repo):
         say("This repository has a pre-commit hook or its config. That is the gate.")
         return

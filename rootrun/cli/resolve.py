@@ -25,7 +25,6 @@ def resolve(
     from rootrun.run.resolve import resolve
     from rootrun.run.status import look
     from rootrun.terminal import say
-    from rootrun.terminal.report import command
 
     if [guide is not None, accept, skip].count(True) != 1 or (guide is not None and not guide.strip()):
         raise RootrunError("Give one answer.", 'Pass --guide "what to do", or --accept, or --skip.')
@@ -37,4 +36,4 @@ def resolve(
     elif status.running:
         say("Recorded. The running drain will act on it.")
     else:
-        say(f"Recorded. Continue with: {command(project, 'drain')}")
+        say(f"Recorded. Continue with: {project.command('drain')}")

@@ -1,5 +1,5 @@
 # rootrun's settings. All are optional; the values shown are the defaults or examples.
-# With no agents listed, the roles go to two model families found among your API keys.
+# With no agents listed, the roles go to two model families found among your API keys and agent CLIs.
 
 # agents:
 #   opus: {model: "anthropic:claude-opus-5-5"}  # needs ANTHROPIC_API_KEY
@@ -10,10 +10,22 @@
 #     base_url: http://127.0.0.1:8080/v1
 #     family: qwen                              # who trained it, where the id does not show that
 #     price: {input: 0, output: 0}              # USD per million tokens, where it is not known
+#   cc: {cli: claude}                           # or codex; uses your subscription
 #   mine: {command: [python3, /opt/agent.py], family: mine}
 
-# The reviewer must be of another family than the specialist.
-# roles: {specialist: opus, reviewer: gpt, foreman: opus}
+# The reviewer must be of another family than the specialist. A list is an order of fallbacks.
+# The council is three judges of three families, none of them the planner's.
+# roles:
+#   specialist: [opus, gemini]
+#   reviewer: gpt
+#   planner: opus
+#   council: [gpt, gemini, local]
+
+# One judge's dissent stops a graph that writes here. By default: auth, billing and migrations.
+# deny: [src/auth/, "**/migrations/"]
+
+# Where `rootrun plan` writes.
+# plans: docs/plans
 
 limits:
   jobs: 4           # nodes that have an agent at work
@@ -37,6 +49,10 @@ limits:
 # merge:
 #   CHANGES.md: union
 #   uv.lock: {regenerate: uv lock}
+
+# More tools for API agents.
+# scripts: {unit_tests: uv run pytest}
+# mcp: {browser: {command: [npx, "@playwright/mcp", --headless, --isolated], roles: [specialist]}}
 
 # The hook, setup and a model's shell run in a sandbox where there is one. `required` refuses to run without.
 # sandbox: auto

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import typer
 
@@ -17,7 +18,7 @@ def status(graph: GraphFile, as_json: AsJson = False, config: ConfigFile = None)
         return summary(project, found)
     nodes = {
         id: {"state": n.state, "commit": n.commit, "reason": n.reason, "worktree": n.worktree}
-        | {"spend_usd": n.record.spend}
+        | {"spend_usd": n.record.spend, "subscription": n.record.subscribed and asdict(n.record.subscribed)}
         for id, n in found.nodes.items()
     }
     run = {"branch": project.branch.name, "running": found.running, "spend_usd": project.log.state.spend}

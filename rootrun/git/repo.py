@@ -128,7 +128,11 @@ class Repo:
 
     def all_staged(self, commit: str) -> str:
         """A commit's tree as a snapshot that adds every file. With none staged, many hooks check nothing."""
-        return self.snapshot(self.tree(commit), self.snapshot(str(self.objects.TreeBuilder().write())))
+        return self.snapshot(self.tree(commit), self.nothing())
+
+    def nothing(self) -> str:
+        """A commit with no files and no parent."""
+        return self.snapshot(str(self.objects.TreeBuilder().write()))
 
     # Diffs. With no `since`, each describes what a commit or snapshot changes in its first parent.
 

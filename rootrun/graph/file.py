@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 
 from rootrun.config import Config
 from rootrun.errors import suggest
+from rootrun.graph.implied import Layout
 from rootrun.graph.nodes import Graph, Node
 from rootrun.paths import WriteSet
 from rootrun.yamlfile import Section, Text, Where, YamlFile, invalid
@@ -26,7 +27,7 @@ def _branch_name(name: str) -> str:
     return name
 
 
-class _Header(Section):
+class Header(Section):
     name: Annotated[Text, AfterValidator(_branch_name)]
     base: Text | None = None
     issue: Text | None = None
@@ -35,14 +36,16 @@ class _Header(Section):
     nodes: Any = None
 
 
-def load_graph(path: Path, root: Path, config: Config, to_run: bool = True) -> Graph:
+def load_graph(
+    path: Path, root: Path, config: Config, to_run: bool = True, layout: Layout | None = None
+) -> Graph:
     """Read a graph. `root` is the user's checkout, where its plan and issue are.
 
     Those documents, and the agents that nodes name, matter only if it is `to_run`.
     """
     file = YamlFile(path)
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
-    header = file.section(_Header, {"name": stem} | file.data, ())
+    header = file.section(Header, {"name": stem} | file.data, ())
     entries = _entries(file)
     nodes = {}
     for id, (where, data) in entries.items():
@@ -55,8 +58,10 @@ def load_graph(path: Path, root: Path, config: Config, to_run: bool = True) -> G
     issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
-    writes = {id: _with_implied(WriteSet(node.writes), config) for id, node in nodes.items()}
-    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan, WriteSet(config.merge))
+    implied = {id: _implied(WriteSet(node.writes), config, layout) for id, node in nodes.items()}
+    writes = {id: WriteSet([*node.writes, *implied[id]]) for id, node in nodes.items()}
+    hot, plan_path = WriteSet(config.merge), root / header.plan if header.plan else None
+    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan, hot, implied, plan_path)
 
 
 def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
@@ -140,11 +145,10 @@ def _document(file: YamlFile, root: Path, key: str) -> str:
     return ""
 
 
-def _with_implied(writes: WriteSet, config: Config) -> WriteSet:
-    while True:
-        implied = [
-            p for key, paths in config.implies.items() if writes.meeting(WriteSet([key])) for p in paths
-        ]
-        if set(implied) <= set(writes.patterns):
-            return writes
-        writes |= implied
+def _implied(writes: WriteSet, config: Config, layout: Layout | None) -> dict[str, str]:
+    """One implied path may imply another."""
+    found = layout.implied(writes) if layout else {}
+    for key, paths in config.implies.items():
+        if writes.meeting(WriteSet([key])):
+            found |= {path: f"the config's rule for {key}" for path in paths if path not in writes.patterns}
+    return found and found | _implied(writes | found, config, layout)

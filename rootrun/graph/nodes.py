@@ -34,6 +34,7 @@ class Node(Section):
     overlap: bool = True
     specialist: Text | None = None
     reviewer: Text | None = None
+    research: bool = False
     approve: bool = False
 
     @property
@@ -63,6 +64,8 @@ class Graph:
     issue: str = ""  # the documents' text, fixed when the graph is read
     plan: str = ""
     hot: WriteSet = field(default_factory=WriteSet)  # `merge` paths: any node may write them, and at once
+    implied: dict[str, dict[str, str]] = field(default_factory=dict)  # each node's such paths, with reasons
+    plan_path: Path | None = None
 
     def ancestors(self, id: str) -> list[str]:
         """All that a node depends on, nearest first."""

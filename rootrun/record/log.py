@@ -25,11 +25,12 @@ _NAMES = frozenset({"node", "paths", "strays", "conflicts", "worktree"})  # look
 
 
 class Log:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *listeners: Callable[[Event], None]) -> None:
+        """These listeners hear the past as well."""
         self.folder = folder
         self.path = folder / "events.jsonl"
         self.state = RunState()
-        self.listeners: list[Callable[[Event], None]] = []
+        self.listeners = list(listeners)
         self._offset = 0
         self._lines = 0
         self.refresh()

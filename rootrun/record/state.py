@@ -1,7 +1,8 @@
 """What is known about a run: the fold of its events. It holds facts; run/protocol.py draws conclusions."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from rootrun import events as ev
@@ -24,6 +25,7 @@ class Attempt:
     spec: str = ""  # the version of the node that is being worked on
     text: dict[str, Any] | None = None
     earlier_text: dict[str, Any] | None = None  # if the specialist has yet to hear of a change
+    brief: str = ""  # the researcher's
     implemented: bool = False
     message: str = ""
     unchanged: bool = False
@@ -55,7 +57,7 @@ class Attempt:
         match event:
             case ev.Began():
                 self.earlier_text, self.text = self.earlier_text or self.text, event.text
-                self.spec = event.spec
+                self.spec, self.brief = event.spec, ""
                 self._new_round()
                 self._close(self.unruled + self.upheld)
                 self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
@@ -63,6 +65,8 @@ class Attempt:
                 self.behind = self.behind or event.since
                 self.conflicts = sorted({*self.conflicts, *event.conflicts})
                 self.reviewed, self.accepted = None, False
+            case ev.Researched():
+                self.agents["researcher"], self.brief = event.agent, event.brief
             case ev.Answered():
                 self._answered(event)
             case ev.Reviewed():
@@ -126,6 +130,8 @@ class NodeRecord:
     updated: float = 0
     spend: float = 0
     forgiven: float = 0  # spend before a person last answered, which the node's ceiling leaves out
+    subscribed: ev.Usage | None = None  # what it drew on subscriptions, if it did
+    sides: dict[str, str] = field(default_factory=dict)  # by family: specialist or reviewer
 
     @property
     def busy(self) -> bool:
@@ -139,9 +145,15 @@ class NodeRecord:
                 self.state, self.doing = event.state, event.doing
             case ev.Acted():
                 self.doing = event.text
+            case ev.Charged(subscription=True):
+                self.subscribed = total([self.subscribed, event.usage])
+            case ev.Sided(role=str(role)):
+                self.sides[event.family] = role
+            case ev.Sided():
+                del self.sides[event.family]
             case ev.Began():
                 if self.landed:  # a person took its commit off the branch
-                    self.attempt = Attempt()
+                    self.attempt, self.sides = Attempt(), {}
                 self.landed, self.escalation, self.skipped, self.forgiven = None, None, False, self.spend
             case ev.Escalated():
                 self.escalation, self.state = event, "pending"
@@ -152,6 +164,10 @@ class NodeRecord:
         if isinstance(event, ev.Progress):
             self.turn += 1
             self.attempt.apply(event)
+
+
+def total(usages: Iterable[ev.Usage | None]) -> ev.Usage:
+    return ev.Usage(*map(sum, zip((0, 0, 0, 0), *map(astuple, filter(None, usages)), strict=True)))
 
 
 class RunState:

@@ -35,27 +35,17 @@ class Briefs:
 
     def __init__(self, graph: Graph, root: Path) -> None:
         self._graph = graph
-        files = sorted(Path(__file__).with_name("prompts").glob("*.md"))
-        self.wording = {file.stem: file.read_text("utf-8").strip() for file in files}
+        self.wording = wording()
         self.version = hashlib.sha256(repr(self.wording).encode()).hexdigest()[:12]
-        guides = [root / name for name in ("AGENTS.md", "CLAUDE.md") if (root / name).is_file()]
-        self._guide = guides[0].read_text("utf-8-sig", "replace") if guides else ""
+        self._guide = guide(root)
         self.system = cache(self._system)
 
     def _system(self, role: str) -> str:
         """It is the same for every node, so that they share one cached prefix."""
-        documents = {
-            "The repository's guide for agents": self._guide,
-            "The requirements": self._graph.issue,
-            "The plan": self._graph.plan,
-        }
+        documents = self._guide | {"The requirements": self._graph.issue, "The plan": self._graph.plan}
         if role == "foreman":
             documents["The whole graph"] = "\n\n".join(map(self.node, self._graph.nodes))
-        brief = Brief([self.wording[role]])
-        for title, text in documents.items():
-            if text.strip():
-                brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
-        return str(brief)
+        return system_prompt(role, documents)
 
     def step(self, step: Step, id: str, attempt: Attempt) -> Brief:
         """The start of a step's prompt: what to do, the node, and what a person has said about it."""
@@ -71,6 +61,27 @@ class Briefs:
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
         writes = [*self._graph.writes[id].patterns, *widened]
         return f"Node: {id}\n{node_text(self._graph.nodes[id].text | {'writes': writes})}"
+
+
+@cache
+def wording() -> dict[str, str]:
+    files = sorted(Path(__file__).with_name("prompts").glob("*.md"))
+    return {file.stem: file.read_text("utf-8").strip() for file in files}
+
+
+def guide(root: Path) -> dict[str, str]:
+    guides = [root / name for name in ("AGENTS.md", "CLAUDE.md") if (root / name).is_file()]
+    return (
+        {"The repository's guide for agents": guides[0].read_text("utf-8-sig", "replace")} if guides else {}
+    )
+
+
+def system_prompt(role: str, documents: dict[str, str]) -> str:
+    brief = Brief([wording()[role]])
+    for title, text in documents.items():
+        if text.strip():
+            brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
+    return str(brief)
 
 
 def node_text(text: dict[str, Any]) -> str:

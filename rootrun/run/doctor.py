@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from rootrun import sandbox
+from rootrun.agents.casting import Casting
 from rootrun.agents.hiring import vet
-from rootrun.agents.roster import Casting
 from rootrun.config import Config
 from rootrun.errors import RootrunError
 from rootrun.git.committer import Committer
@@ -48,7 +48,9 @@ async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
     yield _attempt("git", lambda: _git(repo, head))
     yield _sandbox(config)
     casting = Casting(config)
-    yield _attempt("families", lambda: ", ".join(f"{r}: {n}" for r, n in casting.cast().items()))
+    yield _attempt("families", lambda: "; ".join(f"{r}: {', '.join(n)}" for r, n in casting.cast().items()))
+    if config.roles.council:
+        yield _attempt("council", lambda: ", ".join(casting.judges()))
     for name, agent in casting.agents.items():
         yield _attempt(f"agent {name}", partial(vet, name, agent, repo.root))
     if head:

@@ -1,13 +1,15 @@
 """The drain loop: start what the scheduler allows, wait for something to happen, and repeat."""
 
+import time
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 
 import anyio
 
 from rootrun import events as ev
-from rootrun.errors import RootrunError
+from rootrun.errors import RootrunError, Unavailable
 from rootrun.git.repo import ObjectError
+from rootrun.record.log import Log
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.job import Job
 from rootrun.run.node import advance
@@ -18,8 +20,9 @@ POLL_SECONDS = 0.5  # for answers that `rootrun resolve` appends from another pr
 
 
 class Drain:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, wait: bool = False) -> None:
         self.run = run
+        self.wait = wait  # for an agent that is unavailable, in place of pausing
         self.log = run.project.log
         self.scheduler = run.scheduler
         self.halt: RootrunError | None = None  # once set, nothing new starts
@@ -41,7 +44,10 @@ class Drain:
                     self._running[id] = anyio.CancelScope()
                     tasks.start_soon(self._run_node, id)
                 if not self._running:
-                    break
+                    if not (self.wait and isinstance(self.halt, Unavailable)):
+                        break
+                    await sit_out(self.halt, self.log)
+                    self.halt = None
                 self._changed = anyio.Event()
                 with anyio.move_on_after(POLL_SECONDS):
                     await self._changed.wait()
@@ -113,3 +119,12 @@ class Drain:
             if record.escalation or record.skipped:
                 self.scheduler.set_aside(id)
             self.scheduler.widen(id, record.attempt.widened)
+
+
+async def sit_out(trouble: Unavailable, log: Log) -> None:
+    until = trouble.until or 0
+    log.append(
+        ev.Notice(f"{trouble.cause} Waiting until {time.strftime('%a %H:%M', time.localtime(until))}.")
+    )
+    while (left := until - time.time()) > 0:
+        await anyio.sleep(min(left, 30))  # the loop's clock stops while a laptop sleeps

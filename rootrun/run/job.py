@@ -8,7 +8,8 @@ from typing import Any
 import anyio
 
 from rootrun import events as ev
-from rootrun.agents.turn import A, Role, Turn, ask, schema_of
+from rootrun.agents.turn import A, Turn, schema_of
+from rootrun.config import Role
 from rootrun.errors import RootrunError
 from rootrun.masking import mask_own
 from rootrun.record.state import Attempt, Dispute
@@ -42,7 +43,7 @@ class Job:
 
     @property
     def step(self) -> ev.Step:
-        return next_step(self.attempt, self.run.limits.fixes)
+        return next_step(self.attempt, self.run.limits.fixes, self.node.research)
 
     @property
     def work(self) -> str:
@@ -140,11 +141,11 @@ class Job:
             request={key: value for key, value in facts.items() if value or isinstance(value, list)},
             schema=schema_of(kind),
             workspace=self.workspace,
-            early=bool(self.ahead),
+            early=bool(self.ahead) and role == "specialist",
         )
-        return await ask(
-            self.run.roster.agent(self.id, role), turn, kind, self.run.limits.turn_minutes, check
-        )
+        if role != "specialist" and any(role in s.roles for s in self.run.project.config.mcp.values()):
+            self.tree.mark(None)  # nothing stops an MCP server from writing
+        return await self.run.roster.ask(turn, kind, check)
 
     def refuse_full_disk(self) -> None:
         """Anything can fail on a full disk, and it is no node's fault."""
@@ -154,7 +155,7 @@ class Job:
                 raise RootrunError(f"The disk that holds {folder} is full.", hint)
 
     def label(self, role: Role) -> str:
-        return self.run.roster.agent(self.id, role).label
+        return self.run.roster.label(self.id, role)
 
 
 async def shown(workspace: Workspace, name: str, diff: str) -> str:

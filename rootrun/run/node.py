@@ -8,7 +8,7 @@ from rootrun.errors import NeedsPerson
 from rootrun.run.gating import land
 from rootrun.run.job import Job
 from rootrun.run.review import review, rule
-from rootrun.run.specialist import specialist_turn
+from rootrun.run.specialist import research, specialist_turn
 from rootrun.run.train import Train
 
 PREPARING = "preparing its worktree"
@@ -39,11 +39,14 @@ async def _work(job: Job) -> bool:
     while True:
         job.run.scheduler.widen(job.id, job.attempt.widened)
         step = job.step
-        if job.id not in job.run.scheduler.holding or (job.ahead and step != "implement"):
+        if job.id not in job.run.scheduler.holding or (job.ahead and step not in ("research", "implement")):
             return False
         if step != "commit":
             await job.restore()
         match step:
+            case "research":
+                job.log.append(ev.Entered(job.id, "active", step))
+                job.log.append(await research(job))
             case "implement" | "catch-up" | "reconcile" | "fix":
                 job.log.append(ev.Entered(job.id, "active", f"{step}, early" if job.ahead else step))
                 job.log.append(await specialist_turn(job))

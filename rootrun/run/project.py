@@ -1,5 +1,6 @@
 """A graph in its repository, with its branch and its log: what every command starts from."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,25 +12,41 @@ from rootrun import masking
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
 from rootrun.git.branch import Branch, Landing
+from rootrun.git.checkout import layout
 from rootrun.git.repo import Repo
 from rootrun.graph.file import load_graph
+from rootrun.graph.nodes import Graph
 from rootrun.record.log import Log
 from rootrun.text import slug
 
 
 class Project:
-    def __init__(self, graph: Path, config: Path | None = None, to_run: bool = False) -> None:
-        self.repo = Repo(Path.cwd())
+    def __init__(
+        self, graph: Path, config: Path | None = None, to_run: bool = False, cwd: Path | None = None
+    ) -> None:
+        self.repo = Repo(cwd or Path.cwd())
         self.config_path = config
         self.config = config_for(self.repo, config)
-        self.graph = load_graph(graph, self.repo.root, self.config, to_run)
+        self.layout = layout(self.repo)
+        self.graph = self.load(graph, to_run)
         self.branch = Branch(self.repo, self.graph.name)
         self.folder = self.repo.folder / "runs" / slug(self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
 
+    def load(self, graph: Path, to_run: bool = False) -> Graph:
+        return load_graph(graph, self.repo.root, self.config, to_run, self.layout)
+
     @cached_property
     def log(self) -> Log:
         return Log(self.folder)
+
+    def command(self, verb: str, id: str | None = None, flags: str = "") -> str:
+        """A command to paste."""
+        config = ["--config", str(self.config_path)] if self.config_path else []
+        positional = shlex.join([str(self.graph.path), *([id] if id else [])])
+        options = f"{flags} {shlex.join(config)}".strip()
+        words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
+        return " ".join(filter(None, ["rootrun", verb, *words]))
 
     def work_ref(self, id: str) -> str:
         return f"{self.refs}/work/{slug(id)}"

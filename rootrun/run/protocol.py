@@ -5,18 +5,19 @@ r"""The node protocol.
                                        \-> reconcile -> recheck -> [rule] --clear--/  red  fix
                                                                       \-> upheld: escalate
 
-The next step follows from recorded facts alone, so a drain that resumes simply asks again.
+A node may ask for a `research` step first. The next step follows from recorded facts alone,
+so a drain that resumes simply asks again.
 """
 
 from rootrun.events import Step
 from rootrun.record.state import Attempt
 
 
-def next_step(attempt: Attempt, max_fixes: int) -> Step:
+def next_step(attempt: Attempt, max_fixes: int, research: bool = False) -> Step:
     if attempt.conflicts or (attempt.behind and attempt.implemented):
         return "catch-up"
     if not attempt.implemented:
-        return "implement"
+        return "research" if research and not attempt.brief else "implement"
     if attempt.unruled:
         return "rule"
     if attempt.upheld and not attempt.rebutted:

@@ -1,9 +1,10 @@
-"""The specialist's steps: implement, catch-up, reconcile and fix."""
+"""The specialist's steps: implement, catch-up, reconcile and fix, and the research that briefs it."""
 
 import re
 from typing import Any
 
 from rootrun import events as ev
+from rootrun.agents.kit import Report
 from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.errors import NeedsPerson
 from rootrun.roles.answers import Work
@@ -13,6 +14,12 @@ from rootrun.text import excerpt
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/._]|[._](test|spec)\.|Tests?\.\w+$|conftest\.py$")
 _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+async def research(job: Job) -> ev.Researched:
+    await job.workspace.lend()
+    answer = await job.ask("researcher", job.run.briefs.step("research", job.id, job.attempt), {}, Report)
+    return ev.Researched(job.id, job.label("researcher"), answer.report)
 
 
 async def specialist_turn(job: Job) -> ev.Answered:
@@ -48,6 +55,9 @@ async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
     attempt, briefs, repo = job.attempt, job.run.briefs, job.repo
     brief = briefs.step(job.step, job.id, attempt)
     facts: dict[str, Any] = {}
+    if attempt.brief and job.step == "implement":
+        brief.add("A researcher's brief", quoted(excerpt(attempt.brief, 50_000)))
+        facts["brief"] = attempt.brief
     if attempt.earlier_text:
         lead = "The node was edited after work on it began, and that work is kept. It used to read:"
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rootrun import __version__
+from rootrun.agents.casting import Casting
 from rootrun.agents.hiring import Staff
+from rootrun.agents.kit import Kit
 from rootrun.agents.roster import Roster
 from rootrun.config import Limits
 from rootrun.errors import RootrunError
@@ -65,9 +67,10 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
     fittings = fit_out(repo, config, pool, tip)
-    todo = [node for id, node in graph.nodes.items() if id not in landed]
-    roster = Roster(config, todo, Staff(repo.root, project.log, limits))
-    briefs = Briefs(graph, repo.root)
+    casting, briefs = Casting(config), Briefs(graph, repo.root)
+    casts = {id: casting.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in landed}
+    kit = Kit(config, repo.root, project.layout.tree, briefs.system("researcher"))
+    roster = Roster(casts, Staff(repo.root, project.log, limits), kit, casting)
 
     notices = list(_notices(project, landed))
     if fresh:
@@ -110,7 +113,9 @@ def _position(project: Project) -> tuple[str, str, dict[str, Landing]]:
             "Give this graph its own `name:`, or start over with --fresh, which keeps a backup.",
         )
     # A drain that failed before any agent answered has not tied the run to its base.
-    begun = any(r.attempt.implemented or r.spend for r in project.log.state.nodes.values())
+    begun = any(
+        r.attempt.implemented or (r.attempt.text and r.spend) for r in project.log.state.nodes.values()
+    )
     if not base or (project.log.state.drain and tip in (base, None) and not begun):
         return _first_position(project)
     return base, tip or base, landed
@@ -150,10 +155,8 @@ def _refuse_unsupported(project: Project) -> None:
 
 
 def _notices(project: Project, landed: dict[str, Landing]) -> Iterator[str]:
-    config, nodes = project.config, project.graph.nodes
-    unused = {"deny": config.deny, "roles.council": config.roles.council}
-    unused["reads"] = tuple(path for node in nodes.values() for path in node.reads)
-    if names := [name for name, value in unused.items() if value]:
-        yield f"This version does not act on: {', '.join(names)}."
+    nodes = project.graph.nodes
+    if any(node.reads for node in nodes.values()):
+        yield "This version does not act on `reads`."
     if edited := [id for id, landing in landed.items() if id in nodes and landing.spec != nodes[id].spec]:
         yield f"Edited since landing, and not redone: {', '.join(edited)}. Add a node for the further change."

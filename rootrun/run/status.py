@@ -24,6 +24,10 @@ class Status:
     nodes: dict[str, NodeStatus]
     running: bool
 
+    @property
+    def done(self) -> bool:
+        return len(self.having("landed", "skipped")) == len(self.nodes)
+
     def having(self, *states: State) -> list[str]:
         return [id for id, node in self.nodes.items() if node.state in states]
 

@@ -1,12 +1,10 @@
 """A run's closing summary, and one node in detail."""
 
-import shlex
-
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.run.project import Project
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
-from rootrun.terminal.table import clock, print_table, totals, usd
+from rootrun.terminal.table import clock, cost, print_table, totals, usd
 from rootrun.text import excerpt, printable
 
 CARD_DIFF_LINES = 60
@@ -28,10 +26,11 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
     record, attempt = node.record, node.record.attempt
     say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
     say(node_text(project.graph.nodes[id].text), indent=2)
-    say(f"Took {clock(record.seconds)} and cost {usd(record.spend)}.", indent=2)
+    say(f"Time: {clock(record.seconds)}. Cost: {cost(record) or usd(0)}.", indent=2)
     for role, agent in attempt.agents.items():
         say(f"{role.capitalize()}: {agent}", indent=2)
     _section("Why", node.reason)
+    _section("The researcher's brief", attempt.brief)
     _section("Guidance", "\n".join(attempt.guidance))
     _section("Findings", disputes_text(attempt.disputes.values()))
     _section("The hook said", attempt.red.output if attempt.red else "")
@@ -41,15 +40,6 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
         _section("Transcripts", str(project.log.transcripts(id)))
     if node.state == "escalated":
         _answers(project, id, node)
-
-
-def command(project: Project, verb: str, id: str | None = None, flags: str = "") -> str:
-    """A command to paste."""
-    config = ["--config", str(project.config_path)] if project.config_path else []
-    positional = shlex.join([str(project.graph.path), *([id] if id else [])])
-    options = f"{flags} {shlex.join(config)}".strip()
-    words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
-    return " ".join(filter(None, ["rootrun", verb, *words]))
 
 
 def _escalation(project: Project, status: Status, id: str) -> None:
@@ -63,7 +53,7 @@ def _escalation(project: Project, status: Status, id: str) -> None:
     _diff(project, id, node, CARD_DIFF_LINES)
     _answers(project, id, node)
     if not status.running:
-        say(f"then run `{command(project, 'drain')}` again.", indent=2)
+        say(f"then run `{project.command('drain')}` again.", indent=2)
 
 
 def _answers(project: Project, id: str, node: NodeStatus) -> None:
@@ -73,7 +63,7 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
         "--accept": "send the worktree to the hook as it stands",
         "--skip": "drop it, and what depends on it",
     }
-    lines = {command(project, "resolve", id, flags): meaning for flags, meaning in choices.items()}
+    lines = {project.command("resolve", id, flags): meaning for flags, meaning in choices.items()}
     width = max(map(len, lines))
     _section("Answer with one of", "\n".join(f"{line:{width}}  # {what}" for line, what in lines.items()))
 
@@ -88,7 +78,7 @@ def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> Non
     for line in lines[:limit]:
         say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4)
     if limit and lines[limit:]:
-        say(f"... {len(lines) - limit} more lines: {command(project, 'show', id)}", "dim", indent=4)
+        say(f"... {len(lines) - limit} more lines: {project.command('show', id)}", "dim", indent=4)
 
 
 def _section(title: str, text: str | None) -> None:

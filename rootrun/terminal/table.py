@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rootrun.events import State
-from rootrun.record.state import RunState
+from rootrun.record.state import NodeRecord, RunState, total
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import out, say
 from rootrun.text import one_line
@@ -48,8 +48,8 @@ def print_table(status: Status) -> None:
         return out.print(table(status), soft_wrap=False)
     width = max(map(len, status.nodes))
     for id, node in status.nodes.items():
-        _, state, detail, took, cost = _cells(id, node, status.running)
-        say(f"{id:{width}}  {state:9}  {took:>7}  {cost:>6}  {detail}".rstrip())
+        _, state, detail, took, paid = _cells(id, node, status.running)
+        say(f"{id:{width}}  {state:9}  {took:>7}  {paid:>6}  {detail}".rstrip())
 
 
 def totals(status: Status, state: RunState) -> str:
@@ -63,7 +63,20 @@ def totals(status: Status, state: RunState) -> str:
     # Only a running drain has calls in flight; a killed one's reservations count as spent.
     held = sum(call.usd for call in state.reserved.values()) if status.running else 0
     reserved = f", with {usd(held)} more reserved" if held else ""
-    return f"{', '.join(parts)}. Spent {usd(state.spend - held)} of {usd(state.drain.budget_usd)}{reserved}."
+    amount = f"{usd(state.spend - held)} of {usd(state.drain.budget_usd)}{reserved}"
+    return f"{', '.join(parts)}. {spending(state, amount)}"
+
+
+def spending(state: RunState, amount: str) -> str:
+    """Use of a subscription has no price, and is not free either."""
+    if not (used := [record.subscribed for record in state.nodes.values() if record.subscribed]):
+        return f"Spent {amount}."
+    tokens = f"Used {total(used).input:,} input and {total(used).output:,} output tokens on subscriptions."
+    return f"Spent {amount}. {tokens}" if state.spend else tokens
+
+
+def cost(record: NodeRecord) -> str:
+    return " + ".join([usd(record.spend)] * bool(record.spend) + ["subscription"] * bool(record.subscribed))
 
 
 def usd(amount: float) -> str:
@@ -84,5 +97,5 @@ def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str
         node.state,
         detail,
         clock(seconds) if seconds else "",
-        usd(record.spend) if record.spend else "",
+        cost(record),
     )

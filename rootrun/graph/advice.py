@@ -1,0 +1,148 @@
+"""What holds a graph back, and what to do about it."""
+
+import itertools
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rootrun.graph.implied.tree import name_of, plain
+from rootrun.graph.nodes import Graph
+from rootrun.graph.simulator import simulate
+from rootrun.paths import WriteSet
+
+MOST_PAIRS = 100
+
+_RELOCK = {
+    "uv.lock": "uv lock",
+    "poetry.lock": "poetry lock",
+    "pdm.lock": "pdm lock --update-reuse",
+    "package-lock.json": "npm install --package-lock-only",
+    "pnpm-lock.yaml": "pnpm install --lockfile-only",
+    "yarn.lock": "yarn install",
+    "bun.lock": "bun install --lockfile-only",
+    "Cargo.lock": "cargo update --workspace",
+    "go.sum": "go mod tidy",
+    "Gemfile.lock": "bundle lock",
+}
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    path: str
+    nodes: list[str]  # that write it, or something inside it
+    advice: str
+
+
+@dataclass(frozen=True)
+class Unordered:
+    """Two nodes that take turns, in an order that no dep settles."""
+
+    nodes: tuple[str, str]
+    path: str
+
+
+@dataclass(frozen=True)
+class Advice:
+    critical_path: list[str]  # each depends on the one before, or takes its turn after it
+    speed_up: float  # over one node at a time
+    bottlenecks: list[Bottleneck]  # the worst first
+    unordered: list[Unordered]  # MOST_PAIRS at most
+
+
+def advise(graph: Graph, jobs: int, order: Sequence[str]) -> Advice:
+    """`order` is that in which the nodes start."""
+    writes = {id: graph.writes[id].without(graph.hot) for id in order}
+    writers: dict[str, list[str]] = defaultdict(list)
+    for id in order:
+        for pattern in writes[id].patterns:
+            writers[pattern].append(id)
+    rivals: dict[str, list[str]] = {pattern: [pattern] for pattern in writers}
+    queues = {pattern: dict.fromkeys(ids) for pattern, ids in writers.items()}
+    for broad, narrow in _meetings(list(writers)):
+        rivals[broad].append(narrow)
+        rivals[narrow].append(broad)
+        queues[broad] |= dict.fromkeys(writers[narrow])
+    bottlenecks = [Bottleneck(p, list(ids), _remedy(p, len(writers[p]))) for p, ids in queues.items() if ids]
+    return Advice(
+        _critical_path(graph, writes, rivals),
+        round(len(order) / simulate(graph, jobs, dict.fromkeys(order, 1)).time, 2),
+        sorted((b for b in bottlenecks if b.nodes[1:]), key=lambda b: -len(b.nodes)),
+        list(itertools.islice(_unordered(graph, writes, rivals), MOST_PAIRS)),
+    )
+
+
+def mermaid(graph: Graph, advice: Advice) -> str:
+    """Arrows are deps, and dotted lines join nodes that take turns with no dep between them."""
+
+    def label(text: str) -> str:
+        return '"' + re.sub(r"[^\w ./-]", lambda found: f"#{ord(found[0])};", text) + '"'
+
+    name = {id: f"n{number}" for number, id in enumerate(graph.nodes)}
+    lines = [f"{name[id]}[{label(id)}]" for id in graph.nodes]
+    lines += [f"{name[dep]} --> {name[id]}" for id, node in graph.nodes.items() for dep in node.deps]
+    lines += [f"{name[u.nodes[0]]} -.-|{label(u.path)}| {name[u.nodes[1]]}" for u in advice.unordered]
+    lines.append(f"class {','.join(name[id] for id in advice.critical_path)} critical")
+    return "\n    ".join(["flowchart LR", *lines, "classDef critical stroke-width:3px"])
+
+
+def _meetings(patterns: list[str]) -> Iterator[tuple[str, str]]:
+    """Each pair that meets, the broader first. One's literal start must begin the other's."""
+    starts = sorted((re.split("[*?]", plain(p))[0].rstrip("/"), len(p), p, WriteSet([p])) for p in patterns)
+    for place, (start, _, broad, covered) in enumerate(starts):
+        while (place := place + 1) < len(starts) and starts[place][0].startswith(start):
+            if covered.meeting(starts[place][3]):
+                yield broad, starts[place][2]
+
+
+def _critical_path(graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[str, list[str]]) -> list[str]:
+    length: dict[str | None, int] = {None: 0}
+    before: dict[str, str | None] = {}
+    latest: dict[str, str] = {}  # of those who write each pattern
+    for id, written in writes.items():
+        waits_for = [*graph.nodes[id].deps, *(latest.get(r) for p in written.patterns for r in rivals[p])]
+        before[id] = max(waits_for, key=length.__getitem__, default=None)
+        length[id] = length[before[id]] + 1
+        latest |= dict.fromkeys(written.patterns, id)
+    path = [max(writes, key=length.__getitem__)]
+    while earlier := before[path[-1]]:
+        path.append(earlier)
+    return path[::-1]
+
+
+def _unordered(
+    graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[str, list[str]]
+) -> Iterator[Unordered]:
+    """Sets of nodes are bits here, which keeps thousands of nodes quick."""
+    order = list(writes)
+    lineage: dict[str, int] = {}  # a node and its ancestors
+    writers: dict[str, int] = defaultdict(int)
+    for number, id in enumerate(order):
+        lineage[id] = 1 << number
+        for dep in graph.nodes[id].deps:
+            lineage[id] |= lineage[dep]
+        settled = lineage[id]
+        for pattern in writes[id].patterns:
+            for rival in rivals[pattern]:
+                while others := writers[rival] & ~settled:
+                    settled |= 1 << (other := others.bit_length() - 1)
+                    yield Unordered((order[other], id), max(pattern, rival, key=len))
+            writers[pattern] |= 1 << number
+
+
+def _remedy(pattern: str, writers: int) -> str:
+    name = name_of(plain(pattern))
+    if name in _RELOCK:
+        folder = plain(pattern).removesuffix(name)
+        command = f"cd {shlex.quote(folder[:-1])} && " * bool(folder) + _RELOCK[name]
+        return f"Add to the config: merge: {{{pattern}: {{regenerate: {command}}}}}"
+    if re.fullmatch(r"(changes|changelog|history|news|release.?notes)(\.\w+)?", name, re.IGNORECASE):
+        return f"Add to the config: merge: {{{pattern}: union}}"
+    if name in ("migrations", "migrate", "versions"):
+        return "Migrations need an order. Make all the schema's changes in one node that the others follow."
+    if "**" in pattern:
+        return "`**` meets all that lies beside and below it. Name the folders or files that will change."
+    if writers == 1 or pattern.endswith("/") or re.search("[*?]", pattern):
+        return "Name the files in it that each node will change."
+    return "Give its edits to one node; or, if each only adds lines, list it under `merge:` as `union`."

@@ -1,0 +1,57 @@
+"""JSON Schemas of the two files, made from the classes that read them.
+
+They describe what a YAML parser makes of a good file. Paths, deps and names are left to `rootrun check`.
+"""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from rootrun.config import Config
+from rootrun.graph.file import Header
+from rootrun.graph.nodes import Node
+from rootrun.yamlfile import Section
+
+
+class _AsTyped(GenerateJsonSchema):
+    """The liberties that yamlfile.py allows."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}  # as in `id: 2.10`
+
+    def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
+        item = self.generate_inner(schema["items_schema"][0])
+        return {"anyOf": [item, {"type": "array", "items": {"anyOf": [item, {"type": "array"}]}}]}
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        given = self.generate_inner(schema["schema"])  # a key with nothing after it counts as absent
+        nullable = schema["schema"]["type"] == "nullable"
+        shown = {"default": schema["default"]} if isinstance(schema.get("default"), str | int | float) else {}
+        return (given if nullable else {"anyOf": [given, {"type": "null"}]}) | shown
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
+        return {"type": "object", "additionalProperties": self.generate_inner(schema["values_schema"])}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def config_schema() -> dict[str, Any]:
+    return _file(Config, "rootrun.yaml")
+
+
+def graph_schema() -> dict[str, Any]:
+    node = Node.model_json_schema(schema_generator=_AsTyped)
+    node["required"].remove("id")
+    reference = {"$ref": "#/$defs/Node"}
+    listed = {"type": "array", "minItems": 1, "items": {"allOf": [reference], "required": ["id"]}}
+    by_id = {"type": "object", "minProperties": 1, "additionalProperties": reference}
+    whole = _file(Header, "A rootrun graph")
+    whole["properties"]["nodes"] = {"anyOf": [listed, by_id]}
+    return whole | {"required": ["nodes"], "$defs": {"Node": node}}
+
+
+def _file(kind: type[Section], title: str) -> dict[str, Any]:
+    schema = kind.model_json_schema(schema_generator=_AsTyped)
+    return {"$schema": _AsTyped.schema_dialect, **schema, "title": title, "patternProperties": {"^x-": {}}}

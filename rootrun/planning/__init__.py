@@ -1,0 +1,1 @@
+"""The stages before a drain: plan, graph and council."""

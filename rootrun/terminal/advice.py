@@ -1,0 +1,56 @@
+"""What `check` says about a graph."""
+
+from collections.abc import Mapping, Sequence
+
+from rootrun.graph.advice import MOST_PAIRS, Advice
+from rootrun.graph.nodes import Graph
+from rootrun.graph.preview import Start
+from rootrun.terminal import say
+from rootrun.text import plural
+
+SHOWN = 10
+
+
+def schedule(graph: Graph, starts: Mapping[str, Start], suggested: Mapping[str, Mapping[str, str]]) -> None:
+    wave = 0
+    for id, start in starts.items():
+        if start.wave > wave:
+            say(f"\nWave {(wave := start.wave)}", "bold")
+        say(f"{id} writes {', '.join(graph.nodes[id].writes)}", indent=2)
+        for path, reason in graph.implied[id].items():
+            say(f"and {path}: {reason}", "dim", indent=4)
+        for path, evidence in suggested[id].items():
+            say(f"suggested {path}: {evidence}", "cyan", indent=4)
+        if start.why:
+            say(f"{id} {start.why}", "yellow", indent=4)
+        if start.beside:
+            say(f"starts early, and lands after {', '.join(start.beside)}", "dim", indent=4)
+
+
+def counsel(advice: Advice) -> None:
+    path = advice.critical_path
+    say(f"\nCritical path, {plural(len(path), 'node')}: {_some(path, ' -> ')}")
+    say(f"Expected speed-up: {advice.speed_up:.1f} x over one node at a time.")
+    if advice.bottlenecks:
+        say("\nPaths that force nodes to take turns", "bold")
+    for bottleneck in advice.bottlenecks[:SHOWN]:
+        say(f"{bottleneck.path}: {_some(bottleneck.nodes, ', ')}", indent=2)
+        say(bottleneck.advice, "dim", indent=4)
+    _more(len(advice.bottlenecks))
+    if advice.unordered:
+        say("\nNodes that overlap with no dep between them", "bold")
+        say("Either may land first. Add a dep if one builds on the other.", "dim", indent=2)
+    for pair in advice.unordered[:SHOWN]:
+        say(f"{' and '.join(pair.nodes)}: {pair.path}", indent=2)
+    _more(len(advice.unordered), "at least " * (len(advice.unordered) == MOST_PAIRS))
+
+
+def _some(ids: Sequence[str], between: str) -> str:
+    return between.join(
+        ids if len(ids) <= SHOWN else [*ids[: SHOWN - 2], f"({len(ids) - SHOWN + 1} more)", ids[-1]]
+    )
+
+
+def _more(count: int, bound: str = "") -> None:
+    if count > SHOWN:
+        say(f"and {bound}{count - SHOWN} more, which --json lists", "dim", indent=2)
