@@ -32,7 +32,7 @@ DENY = (
     "**/migrate",
 )
 
-Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher"]
+Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher", "grader"]
 
 Command = Annotated[tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 
@@ -92,6 +92,7 @@ class Roles(Section):
     foreman: Many[Text] = ()
     planner: Many[Text] = ()
     researcher: Many[Text] = ()
+    grader: Many[Text] = ()
     council: Many[Text] = ()
 
 
@@ -193,6 +194,9 @@ class Config(Section):
     implies: dict[Pattern, Many[Pattern]] = Field(default_factory=dict)
     merge: dict[Pattern, MergeRule] = Field(default_factory=dict)
     plans: Pattern = "docs/plans"
+    prompts: Text = ".rootrun/prompts"
+    lessons: Text = ".rootrun/lessons.md"
+    notify: Command = ()
     deny: Many[Pattern] = DENY
     mcp: dict[ToolName, McpServer] = Field(default_factory=dict)
     scripts: dict[ToolName, ScriptRule] = Field(default_factory=dict)

@@ -13,8 +13,9 @@ from rootrun.config import Limits, Role
 from rootrun.errors import NeedsPerson, RootrunError
 from rootrun.planning.desk import Desk, Task, desk
 from rootrun.planning.sitting import Sitting
-from rootrun.roles.briefs import Brief, Briefs, quoted
+from rootrun.roles.briefs import Briefs
 from rootrun.roles.planning import Rebuttal, Verdict
+from rootrun.roles.prompting import Brief, quoted
 from rootrun.run.project import Project
 from rootrun.text import plural
 
@@ -64,7 +65,7 @@ async def convene(project: Project, sitting: Sitting, limits: Limits) -> None:
 class _Council:
     def __init__(self, project: Project, sitting: Sitting, desk: Desk, casting: Casting) -> None:
         self._graph, self._sitting, self._desk, self._casting = project.graph, sitting, desk, casting
-        self._nodes = "\n\n".join(map(Briefs(project.graph, project.repo.root).node, project.graph.nodes))
+        self._nodes = "\n\n".join(map(Briefs(project.graph, desk.prompts).node, project.graph.nodes))
 
     async def hear(self, speakers: list[str], speak: Callable[[str], Awaitable[None]]) -> None:
         """All at once. One that fails or pauses does not cost the others their answers."""

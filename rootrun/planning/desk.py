@@ -16,7 +16,7 @@ from rootrun.git.merging import Merger
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
 from rootrun.record.log import Log
-from rootrun.roles.briefs import Brief, guide, system_prompt, wording
+from rootrun.roles.prompting import Brief, Prompts
 from rootrun.run.start import exclusive
 from rootrun.text import slug
 from rootrun.workspace.fittings import Fittings, fit_out
@@ -38,6 +38,7 @@ class Task:
 @dataclass(frozen=True)
 class Desk:
     roster: Roster
+    prompts: Prompts
     repo: Repo
     pool: Pool
     fittings: Fittings
@@ -46,10 +47,8 @@ class Desk:
     async def ask(self, task: Task, brief: Brief, kind: type[A], check: Check[A] = None) -> A:
         ref = f"refs/rootrun/(desk)/{slug(self.pool.graph)}/{slug(task.seat)}"
         workspace = LocalWorkspace(self.pool.take(ref, self.work), self.fittings)
-        system = system_prompt(
-            "council" if task.role == "judge" else task.role, guide(self.repo.root) | task.documents
-        )
-        prompt = str(Brief([f"# Step: {task.step}", wording()[task.step], *brief.parts]))
+        system = self.prompts.system("council" if task.role == "judge" else task.role, task.documents)
+        prompt = str(Brief([f"# Step: {task.step}", self.prompts.wording[task.step], *brief.parts]))
         request = {"node": {"id": task.seat}, **task.facts}
         turn = Turn(
             task.seat, task.role, task.step, task.number, system, prompt, request, schema_of(kind), workspace
@@ -67,7 +66,8 @@ async def desk(
 ) -> AsyncIterator[Desk]:
     """`casts` says who takes each seat. With no commit, the checkouts are empty."""
     tracked, name = layout(repo).tree, f"(desk) {log.folder.name}"  # no graph can have this name
-    kit = Kit(config, repo.root, tracked, system_prompt("researcher", guide(repo.root)))
+    prompts = Prompts(repo.root, config)
+    kit = Kit(config, repo.root, tracked, prompts.system("researcher", {}))
     roster = Roster(casts, Staff(repo.root, log, config.limits), kit, Casting(config))
     empty = repo.nothing()
     work = repo.snapshot(repo.tree(commit or empty), commit or empty)
@@ -79,6 +79,6 @@ async def desk(
         pool = Pool(repo, name)
         try:
             async with aclosing(roster):
-                yield Desk(roster, repo, pool, fit_out(repo, config, pool, None), work)
+                yield Desk(roster, prompts, repo, pool, fit_out(repo, config, pool, None), work)
         finally:
             pool.remove_all()

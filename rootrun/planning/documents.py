@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rootrun.roles.briefs import quoted
 from rootrun.roles.planning import Plan
+from rootrun.roles.prompting import quoted
 from rootrun.text import one_line, printable
 
 _AS_ASKED = "## The request"

@@ -18,8 +18,8 @@ from rootrun.graph.implied.tree import Tree, plain
 from rootrun.paths import WriteSet
 from rootrun.planning.desk import Task, desk
 from rootrun.record.log import Log
-from rootrun.roles.briefs import Brief, quoted
 from rootrun.roles.planning import Plan, Survey
+from rootrun.roles.prompting import Brief, quoted
 
 SEAT = "(planner)"
 

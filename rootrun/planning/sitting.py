@@ -8,7 +8,7 @@ from rootrun.agents.casting import JUDGES
 from rootrun.graph.implied.tree import Tree, plain
 from rootrun.paths import WriteSet
 from rootrun.record.log import Log
-from rootrun.roles.briefs import quoted
+from rootrun.roles.prompting import quoted
 from rootrun.run.project import Project
 from rootrun.text import one_line, printable
 

@@ -1,51 +1,30 @@
 """Putting prompts together. The wording is in prompts/; this file adds the facts."""
 
-import hashlib
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from rootrun.events import Step
 from rootrun.graph.nodes import Graph
 from rootrun.record.state import Attempt, Dispute
-from rootrun.text import excerpt
-
-DOCUMENT_CHARACTERS = 200_000
-
-
-@dataclass
-class Brief:
-    """One step's prompt."""
-
-    parts: list[str] = field(default_factory=list)
-
-    def add(self, title: str, *paragraphs: str) -> None:
-        self.parts += [f"## {title}", *paragraphs]
-
-    def __str__(self) -> str:
-        # File names that are not UTF-8 arrive as lone surrogates, which no wire can carry.
-        return "\n\n".join(filter(None, self.parts)).encode(errors="replace").decode()
+from rootrun.roles.prompting import Brief, Prompts, quoted
 
 
 class Briefs:
-    """The prompts and documents, read once so that they cannot change during a drain."""
+    """Each step's prompt for one graph."""
 
-    def __init__(self, graph: Graph, root: Path) -> None:
+    def __init__(self, graph: Graph, prompts: Prompts) -> None:
         self._graph = graph
-        self.wording = wording()
-        self.version = hashlib.sha256(repr(self.wording).encode()).hexdigest()[:12]
-        self._guide = guide(root)
+        self.prompts = prompts
+        self.wording = prompts.wording
         self.system = cache(self._system)
 
     def _system(self, role: str) -> str:
         """It is the same for every node, so that they share one cached prefix."""
-        documents = self._guide | {"The requirements": self._graph.issue, "The plan": self._graph.plan}
+        documents = {"The requirements": self._graph.issue, "The plan": self._graph.plan}
         if role == "foreman":
             documents["The whole graph"] = "\n\n".join(map(self.node, self._graph.nodes))
-        return system_prompt(role, documents)
+        return self.prompts.system(role, documents)
 
     def step(self, step: Step, id: str, attempt: Attempt) -> Brief:
         """The start of a step's prompt: what to do, the node, and what a person has said about it."""
@@ -61,27 +40,6 @@ class Briefs:
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
         writes = [*self._graph.writes[id].patterns, *widened]
         return f"Node: {id}\n{node_text(self._graph.nodes[id].text | {'writes': writes})}"
-
-
-@cache
-def wording() -> dict[str, str]:
-    files = sorted(Path(__file__).with_name("prompts").glob("*.md"))
-    return {file.stem: file.read_text("utf-8").strip() for file in files}
-
-
-def guide(root: Path) -> dict[str, str]:
-    guides = [root / name for name in ("AGENTS.md", "CLAUDE.md") if (root / name).is_file()]
-    return (
-        {"The repository's guide for agents": guides[0].read_text("utf-8-sig", "replace")} if guides else {}
-    )
-
-
-def system_prompt(role: str, documents: dict[str, str]) -> str:
-    brief = Brief([wording()[role]])
-    for title, text in documents.items():
-        if text.strip():
-            brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
-    return str(brief)
 
 
 def node_text(text: dict[str, Any]) -> str:
@@ -106,9 +64,3 @@ def disputes_text(disputes: Iterable[Dispute]) -> str:
             lines.append(f"Specialist {reply.action}: {reply.note}")
         blocks.append("\n".join(lines).replace("\n", "\n  "))
     return "\n\n".join(blocks)
-
-
-def quoted(text: str) -> str:
-    """The text in a fence that nothing inside it can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -13,7 +13,7 @@ from rootrun.config import Role
 from rootrun.errors import RootrunError
 from rootrun.masking import mask_own
 from rootrun.record.state import Attempt, Dispute
-from rootrun.roles.briefs import Brief, quoted
+from rootrun.roles.prompting import Brief, quoted
 from rootrun.run.protocol import next_step
 from rootrun.run.start import Run
 from rootrun.text import excerpt

@@ -3,7 +3,8 @@
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.roles.answers import Review, Rulings
-from rootrun.roles.briefs import Brief, disputes_text, quoted
+from rootrun.roles.briefs import disputes_text
+from rootrun.roles.prompting import Brief, quoted
 from rootrun.run.job import Job, dispute_facts, shown
 
 

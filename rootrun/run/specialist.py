@@ -8,7 +8,8 @@ from rootrun.agents.kit import Report
 from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.errors import NeedsPerson
 from rootrun.roles.answers import Work
-from rootrun.roles.briefs import Brief, disputes_text, node_text, quoted
+from rootrun.roles.briefs import disputes_text, node_text
+from rootrun.roles.prompting import Brief, quoted
 from rootrun.run.job import Job, dispute_facts, shown
 from rootrun.text import excerpt
 

@@ -21,6 +21,7 @@ from rootrun.git.worktrees import Pool
 from rootrun.graph.scheduler import Scheduler
 from rootrun.process import tethered
 from rootrun.roles.briefs import Briefs
+from rootrun.roles.prompting import Prompts
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.project import Project, drain_lock
 from rootrun.text import slug
@@ -67,7 +68,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
     fittings = fit_out(repo, config, pool, tip)
-    casting, briefs = Casting(config), Briefs(graph, repo.root)
+    casting, briefs = Casting(config), Briefs(graph, Prompts(repo.root, config))
     casts = {id: casting.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in landed}
     kit = Kit(config, repo.root, project.layout.tree, briefs.system("researcher"))
     roster = Roster(casts, Staff(repo.root, project.log, limits), kit, casting)
@@ -78,7 +79,9 @@ async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
     else:
         await _finish_landings(project, pool, landed)
     roles = roster.summary()
-    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, roles, __version__, briefs.version))
+    project.log.append(
+        DrainStarted(base, limits.jobs, limits.budget_usd, roles, __version__, briefs.prompts.version)
+    )
     if repo.ref(project.branch.ref) != tip:
         repo.set_ref(project.branch.ref, tip)
     if fittings.no_sandbox:

@@ -1,0 +1,70 @@
+"""The wording that a repository's agents get: ours, its overrides, its guide and its lessons."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rootrun.config import Config
+from rootrun.errors import RootrunError, suggest
+from rootrun.text import excerpt
+
+DOCUMENT_CHARACTERS = 200_000
+BUILT_IN = Path(__file__).with_name("prompts")
+
+
+@dataclass
+class Brief:
+    """One step's prompt."""
+
+    parts: list[str] = field(default_factory=list)
+
+    def add(self, title: str, *paragraphs: str) -> None:
+        self.parts += [f"## {title}", *paragraphs]
+
+    def __str__(self) -> str:
+        # File names that are not UTF-8 arrive as lone surrogates, which no wire can carry.
+        return "\n\n".join(filter(None, self.parts)).encode(errors="replace").decode()
+
+
+class Prompts:
+    """Read once, from the user's checkout, so that nothing in them can change during a drain."""
+
+    def __init__(self, root: Path, config: Config) -> None:
+        self.wording = {file.stem: _read(file) for file in sorted(BUILT_IN.glob("*.md"))}
+        for file in sorted((root / config.prompts).glob("*.md")):
+            if file.stem not in self.wording:
+                raise RootrunError(f"{file} overrides no prompt.", suggest(file.stem, self.wording))
+            self.wording[file.stem] = _read(file)
+        guides = [path for path in (root / "AGENTS.md", root / "CLAUDE.md") if path.is_file()]
+        self._guide = _read(guides[0]) if guides else ""
+        self._lessons = _read(root / config.lessons) if (root / config.lessons).is_file() else ""
+        self.hashes = {
+            name: _hash(text) for name, text in (self.wording | {"lessons": self._lessons}).items()
+        }
+        self.version = _hash(repr(self.hashes))
+
+    def system(self, role: str, documents: dict[str, str]) -> str:
+        brief = Brief([self.wording[role]])
+        standing = {
+            "The repository's guide for agents": self._guide,
+            "Lessons of earlier runs": self._lessons,
+        }
+        for title, text in (standing | documents).items():
+            if text.strip():
+                brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
+        return str(brief)
+
+
+def quoted(text: str) -> str:
+    """The text in a fence that nothing inside it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _read(file: Path) -> str:
+    return file.read_text("utf-8-sig", "replace").strip()
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
