@@ -21,7 +21,13 @@ KEY_FORMATS = {
     "a PyPI token": r"pypi-AgE[\w-]{50,}",
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\n|[-+])*[A-Za-z0-9+/=]{16,})*",
 }
-_KEY_NAMES = ("_API_KEY", "_ADMIN_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_KEY_NAMES = (
+    "_API_KEY",
+    "_ADMIN_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_ACCESS_TOKEN",
+)
 _FORMATS = re.compile("|".join(KEY_FORMATS.values()), re.ASCII)
 
 _configured: set[str] = set()

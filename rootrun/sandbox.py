@@ -20,7 +20,8 @@ CREDENTIALS = (
     "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
     "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
     "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic "
-    "~/.claude ~/.claude.json ~/.codex ~/.gemini ~/.local/share/keyrings ~/Library/Keychains "
+    "~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.codex $CODEX_HOME ~/.gemini "
+    "~/.local/share/keyrings ~/Library/Keychains "
     # Whoever can reach these sockets can act outside the sandbox.
     "$SSH_AUTH_SOCK $XDG_RUNTIME_DIR /run/docker.sock /run/podman /run/containerd /run/dbus"
 )

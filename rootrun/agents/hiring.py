@@ -1,12 +1,18 @@
 """From an entry under `agents:` to an agent that can take turns."""
 
 import os
+import shutil
 from collections import defaultdict
 from pathlib import Path
 
 import anyio
 
 from rootrun.agents.calls import Caller, Pace
+from rootrun.agents.clis.adapter import Adapter
+from rootrun.agents.clis.agent import CliAgent
+from rootrun.agents.clis.claude import Claude
+from rootrun.agents.clis.codex import Codex
+from rootrun.agents.clis.meter import prices
 from rootrun.agents.command import CommandAgent
 from rootrun.agents.loop import ModelAgent
 from rootrun.agents.turn import Agent
@@ -17,8 +23,11 @@ from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.vendors import VENDORS
 
+CLIS: dict[str, type[Claude | Codex]] = {"claude": Claude, "codex": Codex}
+
 GET_TWO_FAMILIES = (
-    "Each change is reviewed by another family than wrote it. Export two of "
+    "Each change is reviewed by another family than wrote it. Install Claude Code (`claude`) and Codex "
+    "(`codex`) and log in to them; or, in place of either, export one of "
     + ", ".join(vendor.key_env for vendor in VENDORS.values() if vendor.default_model)
     + "; or list two under `agents:` in rootrun.yaml, which may be an OpenRouter model, "
     "a local server or any command. `rootrun init` writes examples."
@@ -49,7 +58,7 @@ class Staff:
 
     def _new(self, name: str, config: AgentConfig) -> Agent:
         if config.cli:
-            raise RootrunError(f"Agent '{name}': this version cannot drive `cli:` agents.", "Use a `model:`.")
+            return CliAgent(name, _logged_in(name, config), self.log, self._budget, self._limits)
         if config.command:
             return CommandAgent(name, config.command, self._root)
         model = Model(name, config)
@@ -58,18 +67,42 @@ class Staff:
 
 
 def agents_at_hand() -> dict[str, AgentConfig]:
-    """For a config that lists none, in order of preference."""
+    """For a config that lists none: one agent for each family, in order of preference.
+
+    Two keys are a choice that installing a CLI should not undo. One key may well be exported for
+    something else, so a subscription comes before it.
+    """
     usable = {n: v for n, v in VENDORS.items() if v.default_model and os.environ.get(v.key_env, "").strip()}
-    return {name: AgentConfig(model=f"{name}:{vendor.default_model}") for name, vendor in usable.items()}
+    keys = {name: AgentConfig(model=f"{name}:{vendor.default_model}") for name, vendor in usable.items()}
+    if len(keys) >= 2:
+        return keys
+    clis = {name: AgentConfig.model_validate({"cli": name}) for name in CLIS if shutil.which(name)}
+    ready = {name: config for name, config in clis.items() if CLIS[name](name, config).login != "none"}
+    found: dict[str, AgentConfig] = {}
+    for name, config in (ready | keys | clis).items():
+        # A CLI that is not logged in is hired only for want of another, so that the error says to log in.
+        wanted = name in ready or name in keys or len(found) < 2
+        if wanted and all(other.trained_by != config.trained_by for other in found.values()):
+            found[name] = config
+    return found
 
 
 def vet(name: str, config: AgentConfig, root: Path) -> str:
     """For `doctor`: refuse what `hire` would, or describe the agent."""
     if config.cli:
-        raise RootrunError(f"Agent '{name}': this version cannot drive `cli:` agents.", "Use a `model:`.")
+        cli = _logged_in(name, config)
+        paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
+        return f"{cli.title} with {cli.model}, {paid}. Its credentials are not tried."
     if config.command:
         CommandAgent(name, config.command, root)
         return f"A command of the family {config.trained_by}."
     model = Model(name, config)
     key = f"{model.key_env} is set, and not tried" if model.key_env else "no key is needed"
     return f"{config.model}: {key}; a call reserves ${model.worst_case(1):.2f} plus its input."
+
+
+def _logged_in(name: str, config: AgentConfig) -> Adapter:
+    cli = CLIS[str(config.cli)](name, config)
+    if cli.login == "none":
+        raise RootrunError(f"Agent '{name}' cannot work: {cli.title} is not logged in.", f"{cli.remedy}.")
+    return cli

@@ -11,6 +11,8 @@ from rootrun.events import Charged, Reserved
 from rootrun.record.ledger import Ledger
 from rootrun.record.log import Log
 
+_A_TRIFLE = 1e-6
+
 
 class Budget:
     def __init__(self, log: Log, limits: Limits) -> None:
@@ -46,6 +48,33 @@ class Budget:
         finally:
             self._log.append(charge)
 
+    async def admit(self, node: str) -> None:
+        """For a turn whose cost has no bound to reserve: refuse it once any ceiling is reached."""
+        while True:
+            try:
+                self._check(node, _A_TRIFLE)
+                return self._check_month()
+            except Paused:
+                if not self._months:
+                    raise
+                await self._settled.wait()
+
+    def spend(self, charge: Charged) -> None:
+        """Count a cost that had no reservation, even one that passes a ceiling."""
+        try:
+            if charge.usd:
+                Ledger(cap=None).reserve(charge.usd)
+        finally:
+            self._log.append(charge)
+
+    def _check_month(self) -> None:
+        try:
+            self._ledger.correct(self._ledger.reserve(_A_TRIFLE), -_A_TRIFLE)
+        except Paused as paused:
+            raise Paused(
+                f"limits.month_usd (${self._limits.month_usd:.2f}) is reached.", paused.hint
+            ) from None
+
     def _release(self, call: str, correction: float) -> None:
         self._settled.set()
         self._settled = anyio.Event()
@@ -54,15 +83,16 @@ class Budget:
 
     def _check(self, node: str, usd: float) -> None:
         state, record = self._log.state, self._log.state.nodes[node]
+        cost = "would add to that" if usd == _A_TRIFLE else f"could cost up to ${usd:.2f}"
         if state.spend + usd > self._limits.budget_usd:
             raise Paused(
                 f"The budget of ${self._limits.budget_usd:.2f} is reached: ${state.spend:.2f} is spent, "
-                f"and the next call could cost up to ${usd:.2f}.",
+                f"and the next call {cost}.",
                 "The work is saved. Run the same command with a higher --budget.",
             )
         if record.spend - record.forgiven + usd > self._limits.node_usd:
             raise NeedsPerson(
-                f"It has spent ${record.spend - record.forgiven:.2f} and its next call could cost up to "
-                f"${usd:.2f}, which would pass limits.node_usd (${self._limits.node_usd:.2f}). "
+                f"It has spent ${record.spend - record.forgiven:.2f} and its next call {cost}, "
+                f"which would pass limits.node_usd (${self._limits.node_usd:.2f}). "
                 "Guiding it renews that allowance."
             )

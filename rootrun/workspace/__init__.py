@@ -1,10 +1,11 @@
 """Where a node's files are, and where its commands run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from rootrun.process import Status
+from rootrun.sandbox import Policy
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,18 @@ class Verdict:
     hook_ran: bool = True
 
 
+@dataclass(frozen=True)
+class Shell:
+    """How an agent CLI is to run its model's commands: with `variables`, and through `wrapper` if it can."""
+
+    wrapper: str  # a program that runs its one argument under `policy`, without the variables in `unset`
+    policy: Policy | None  # None: there is no sandbox
+    variables: dict[str, str]
+    unset: tuple[str, ...]
+    tmp: str
+    kept: str  # the folder that `keep` writes to
+
+
 class Workspace(Protocol):
     confined: bool  # whether `run` can enforce `read_only`
 
@@ -41,6 +54,23 @@ class Workspace(Protocol):
         """Run one of the user's own programs, with the user's environment.
 
         Without `keep`, the files count for nothing afterwards, until the next `move`.
+        """
+
+    async def shell(self, read_only: bool) -> Shell:
+        """For an agent CLI that `run_cli` is about to start."""
+
+    async def run_cli(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        stdin: str,
+        read_only: bool,
+        watch: Callable[[bytes], None],
+    ) -> Output:
+        """Run an agent CLI, unconfined but with no keys beyond `env`. The output is its standard error.
+
+        `watch` gets each line of standard output as it comes. After `read_only`, the files count for
+        nothing until the next `move`.
         """
 
     async def lend(self) -> None:

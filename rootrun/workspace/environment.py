@@ -22,14 +22,16 @@ print(json.dumps([p for p in sys.path if p] + [p + end for p in editable for end
 """
 
 
+def without_keys() -> dict[str, str]:
+    env = without_git_variables()
+    for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # installers would write to the user's own
+        env.pop(name, None)
+    return {name: value for name, value in env.items() if not is_key(name) and mask_own(value) == value}
+
+
 class Environment:
     def __init__(self, checkout: Path) -> None:
-        env = without_git_variables()
-        self._env = {
-            name: value for name, value in env.items() if not is_key(name) and mask_own(value) == value
-        }
-        for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"):  # installers would write to the user's own
-            self._env.pop(name, None)
+        self._env = without_keys()
         # Asking takes a Python or two, and the answer is not needed until an agent has begun.
         self._imported = ThreadPoolExecutor(1).submit(_imported_from, checkout)
 

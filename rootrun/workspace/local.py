@@ -4,7 +4,8 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
@@ -16,7 +17,8 @@ from rootrun.git.program import GIT, GitError, without_git_variables
 from rootrun.git.standin import StandIn
 from rootrun.git.submodules import submodule_commands
 from rootrun.git.worktrees import Worktree
-from rootrun.workspace import Output, Verdict
+from rootrun.workspace import Output, Shell, Verdict
+from rootrun.workspace.clis import make_shell, run_watched
 from rootrun.workspace.fittings import Fittings
 from rootrun.workspace.logs import finish_log
 
@@ -57,15 +59,38 @@ class LocalWorkspace:
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
         return Output(status, await finish_log(log, 2000), last_line)
 
+    async def shell(self, read_only: bool) -> Shell:
+        policy = self._policy(read_only, self._fittings.config.confine.network and not read_only)
+        if read_only:
+            del policy.rules[self._standin.path]
+        env = await self._fittings.environment.of(self.tree.path)
+        return make_shell(env, policy if self.confined else None, policy.tmp, self._kept())
+
+    async def run_cli(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        stdin: str,
+        read_only: bool,
+        watch: Callable[[bytes], None],
+    ) -> Output:
+        if read_only:
+            self.tree.mark(None)
+        log = self._new_log("cli")
+        # Readers need no stand-in, so several can share a worktree.
+        async with nullcontext() if read_only else self._standin.in_place():
+            with log.open("ab") as errors:
+                status = await run_watched(command, self.tree.path, env, stdin, errors, watch)
+        return Output(status, await finish_log(log, 2000))
+
     async def lend(self) -> None:
         self._standin.discard()
         self.tree.set_head(self._repo.parent(str(self.tree.label.work)))
 
     async def read(self, path: str) -> bytes:
-        kept = Path(path).parent == self.tree.scratch
-        file = (
-            self._inside(Path(path).name, self.tree.scratch) if kept else self._inside(path, self.tree.path)
-        )
+        folder = Path(path).parent
+        kept = folder in (self.tree.scratch, self._kept())
+        file = self._inside(Path(path).name, folder) if kept else self._inside(path, self.tree.path)
         if file.stat().st_size > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it is over {MAX_FILE_BYTES:,} bytes")
         return file.read_bytes()
@@ -82,8 +107,9 @@ class LocalWorkspace:
         draft.replace(file)
 
     async def keep(self, name: str, text: str) -> str:
-        (self.tree.scratch / name).write_text(text, "utf-8", "replace")
-        return str(self.tree.scratch / name)
+        file = self._kept() / name
+        file.write_text(text, "utf-8", "replace")
+        return str(file)
 
     async def snapshot(self) -> str:
         return await snapshot(self.tree)
@@ -202,6 +228,11 @@ class LocalWorkspace:
             rules = {path: "read" if access == "write" else access for path, access in rules.items()}
         rules[self._standin.path] = rules[tmp] = "write"
         return sandbox.Policy(rules, tmp, network)
+
+    def _kept(self) -> Path:
+        """A folder of its own, so that a CLI's file tools can be given it without the rest of the scratch."""
+        (folder := self.tree.scratch / "kept").mkdir(exist_ok=True)
+        return folder
 
     def _new_log(self, name: str) -> Path:
         handle, path = tempfile.mkstemp(".log", f"{name}-", self.tree.scratch)

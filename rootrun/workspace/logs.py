@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -11,6 +13,22 @@ from rootrun.text import excerpt
 
 _CHUNK = 4_000_000
 _LONGEST_WORD = 20_000
+
+
+class Tail:
+    """The lines of a file that another process is still writing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+
+    def lines(self) -> Iterator[bytes]:
+        """The whole ones that are new."""
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._offset += len(line)
+                yield line
 
 
 async def finish_log(log: Path, limit: int = 30_000) -> str:

@@ -1,4 +1,4 @@
-"""A strict, scripted stand-in for the Messages, Responses and Chat Completions APIs.
+"""A strict, scripted stand-in for the Messages, Responses, Chat Completions and generateContent APIs.
 
 It shares no code with rootrun, so that one misreading of a wire cannot pass on both sides.
 """

@@ -188,14 +188,11 @@ def content(say, tag):
             "content": [{"type": "output_text", "text": say.text, "annotations": [], "logprobs": []}],
         }
     for n, (name, arguments) in enumerate(say.encoded_calls(OUTPUT_LIMITS)):
-        yield {
-            "type": "function_call",
-            "id": f"fc_{tag}_{n}",
-            "call_id": f"call_{tag}_{n}",
-            "status": "completed",
-            "name": name,
-            "arguments": arguments,
-        }
+        call = {"call_id": f"call_{tag}_{n}", "status": "completed", "name": name}
+        if name == "exec":  # Codex's one tool for acting takes JavaScript, not JSON
+            yield call | {"type": "custom_tool_call", "id": f"ctc_{tag}_{n}", "input": arguments}
+        else:
+            yield call | {"type": "function_call", "id": f"fc_{tag}_{n}", "arguments": arguments}
 
 
 def item_events(item):
@@ -209,6 +206,9 @@ def item_events(item):
         empty = {"content": [], "status": "in_progress"}
         at["content_index"] = 0
         filling = part_events("content_part", "output_text", item["content"][0], at, logprobs=[])
+    elif item["type"] == "custom_tool_call":
+        empty = {"input": "", "status": "in_progress"}
+        filling = [("custom_tool_call_input.delta", at | {"delta": p}) for p in pieces(item["input"])]
     else:
         empty = {"arguments": "", "status": "in_progress"}
         filling = [("function_call_arguments.delta", at | {"delta": p}) for p in pieces(item["arguments"])]

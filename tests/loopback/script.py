@@ -71,3 +71,4 @@ class Fail:
     kind: str = ""
     message: str = ""
     headers: dict = field(default_factory=dict)
+    details: dict = field(default_factory=dict)  # more fields for the error object

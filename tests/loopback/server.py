@@ -6,7 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
-from . import chat, messages, responses
+from . import chat, dialects, gemini, messages, responses
 from .meter import Meter
 from .rules import Invalid, require
 from .script import Call, Fail, Request, Say
@@ -23,8 +23,12 @@ class Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, script):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, script, listener=None):
+        """`listener` is a socket to serve on, such as one from another network namespace."""
+        super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=not listener)
+        if listener:
+            self.socket.close()
+            self.socket, self.server_address = listener, listener.getsockname()
         self.script = script
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.env = {
@@ -63,15 +67,19 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        # Codex tries a WebSocket first, and this status sends it to HTTP at once.
+        self.refuse(chat, Fail(426 if self.headers["upgrade"] else 404, message="This server takes POST."))
+
     def do_POST(self):
         length = int(self.headers.get("content-length", 0))
         raw = self.rfile.read(length)
         if len(raw) < length:
             raise ConnectionResetError
-        wire = WIRES.get(self.path.partition("?")[0])
+        wire = gemini if gemini.PATH.match(self.path) else WIRES.get(self.path.partition("?")[0])
         if wire is None:
             return self.refuse(chat, Fail(404, message=f"No such path: {self.path}"))
-        if not wire.authorized(self.headers):
+        if not wire.authorized(self.headers) and not dialects.subscribed(self.headers):
             return self.refuse(wire, Fail(401, message="Invalid API key."))
         try:
             request = self.read_request(wire, raw)
@@ -89,7 +97,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def read_request(self, wire, raw):
         try:
-            body = json.loads(raw)
+            body = dialects.plain(self.headers, json.loads(raw))
+            if wire is gemini:
+                body |= {"model": gemini.PATH.match(self.path)[1], "stream": True}
             # JSON can spell a lone surrogate, but the vendors' parsers refuse one.
             json.dumps(body, ensure_ascii=False).encode()
             wire.check(body)
@@ -125,7 +135,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_stream(chunks if fail.kind == "cut" else [*chunks, ""], fail.headers)
 
     def refuse(self, wire, fail):
-        body = json.dumps(wire.error(fail.status, fail.kind, fail.message or "Scripted failure.")).encode()
+        error = wire.error(fail.status, fail.kind, fail.message or "Scripted failure.")
+        body = json.dumps(error | {"error": error["error"] | fail.details}).encode()
         self.start(
             fail.status, {"content-type": "application/json", "content-length": len(body)} | fail.headers
         )

@@ -1,0 +1,1 @@
+"""Claude Code and Codex as agents. Each has an adapter; agent.py holds what they share."""

@@ -1,0 +1,139 @@
+"""What an adapter does for one CLI: say how to start it, and translate what it prints."""
+
+import json
+import os
+import shutil
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from rootrun.agents.clis.session import Session
+from rootrun.agents.turn import Turn
+from rootrun.config import AgentConfig
+from rootrun.errors import RootrunError
+from rootrun.events import Usage
+from rootrun.vendors import VENDORS
+from rootrun.workspace import Shell
+from rootrun.workspace.environment import without_keys
+
+Json = dict[str, Any]
+Login = Literal["plan", "metered", "none"]
+Trouble = Literal["limit", "outage", "setup", "rejected"]
+
+STATUS_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Started:
+    session: str
+
+
+@dataclass(frozen=True)
+class Did:
+    text: str = ""  # empty for a sign of life that is not worth showing
+
+
+@dataclass(frozen=True)
+class Used:
+    total: Usage  # of the whole session
+
+
+@dataclass(frozen=True)
+class Failed:
+    kind: Trouble
+    text: str
+    until: float | None = None
+    retrying: bool = False  # the CLI goes on by itself
+
+
+@dataclass(frozen=True)
+class Finished:
+    answer: str
+
+
+Sign = Started | Did | Used | Failed | Finished
+Reader = Callable[[Json], Iterator[Sign]]
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: list[str]
+    env: dict[str, str]  # for the CLI alone: its shell gets none of these
+    how_to_answer: str
+
+
+class Adapter(ABC):
+    title: ClassVar[str]
+    vendor: ClassVar[str]
+    package: ClassVar[str]
+    log_in: ClassVar[str]
+    tokens: ClassVar[tuple[str, ...]]  # the variables that hold a subscription's credentials
+
+    def __init__(self, name: str, config: AgentConfig) -> None:
+        if not (program := shutil.which(str(config.cli))):
+            cause = f"Agent '{name}' cannot start: {config.cli} is not on PATH."
+            raise RootrunError(cause, f"Install it with `npm install -g {self.package}`.")
+        self.key = os.environ.get(config.api_key_env or "", "").strip()
+        if config.api_key_env and not self.key:
+            raise RootrunError(f"Agent '{name}' needs {config.api_key_env}, which is not set.", "Export it.")
+        self.config = config
+        self.program = os.path.abspath(program)
+        self.model = config.model_id or VENDORS[self.vendor].default_model
+
+    @cached_property
+    def login(self) -> Login:
+        """Who pays. A CLI may itself be logged in with a key, and then its spend is as real as any."""
+        return "metered" if self.key else self._ask_login()
+
+    @property
+    def remedy(self) -> str:
+        """For credentials that are missing or refused."""
+        if self.key:
+            return f"Check the key in {self.config.api_key_env}"
+        key = VENDORS[self.vendor].key_env
+        return f"Run `{self.log_in}`, or pay by the token with `api_key_env: {key}` in the agent's config"
+
+    @abstractmethod
+    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch: ...
+
+    @abstractmethod
+    def reader(self, turn: Turn, session: Session) -> Reader:
+        """For the events of one run, and then an empty one when it has ended, however it did."""
+
+    @abstractmethod
+    def _ask_login(self) -> Login: ...
+
+    def _subscription(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in self.tokens if name in os.environ}
+
+    def _output(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Away from any repository, whose settings could name programs to run."""
+        command, env = [self.program, *arguments], without_keys() | self._subscription()
+        try:
+            return subprocess.run(
+                command, cwd="/", env=env, input="", capture_output=True, text=True, timeout=STATUS_SECONDS
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            hint = f"Install it again with `npm install -g {self.package}`."
+            raise RootrunError(f"{self.title} does not work: {error}", hint) from None
+
+
+def trouble_of(status: int) -> Trouble:
+    """What an HTTP status means for the run."""
+    if status in (401, 403, 404):
+        return "setup"
+    if status in (402, 429):
+        return "limit"
+    return "outage" if status in (408, 409) or status >= 500 else "rejected"
+
+
+def json_object(text: str | bytes) -> Json:
+    """Empty for anything else: a CLI may print a notice among its events, and a kill leaves half a line."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

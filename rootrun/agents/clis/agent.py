@@ -1,0 +1,94 @@
+"""An agent CLI as an agent: one run of the program for each turn, in a session that it resumes."""
+
+import hashlib
+import re
+
+from rootrun.agents.clis.adapter import Adapter, Failed, Finished
+from rootrun.agents.clis.meter import Meter
+from rootrun.agents.clis.session import Session
+from rootrun.agents.clis.watch import Watch
+from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnFailed
+from rootrun.config import Limits
+from rootrun.errors import NeedsPerson, RootrunError, Unavailable
+from rootrun.events import Acted
+from rootrun.process import describe
+from rootrun.record.budget import Budget
+from rootrun.record.log import Log
+from rootrun.text import one_line
+
+
+class CliAgent:
+    def __init__(self, name: str, cli: Adapter, log: Log, budget: Budget, limits: Limits) -> None:
+        self.label = f"{name} ({cli.config.cli}:{cli.model})"
+        self._cli = cli
+        self._meter = Meter(name, cli, log, budget)
+        self._log = log
+        self._limits = limits
+
+    async def take(self, turn: Turn) -> str:
+        session = self._open(turn)
+        for _ in range(TRIES):
+            await self._meter.admit(turn)
+            watch, ending = await self._run(turn, session)
+            if not watch.started and session.id:
+                self._log.append(Acted(turn.node, "its session is gone; starting a new one"))
+                session.become(None)
+            elif isinstance(watch.outcome, Finished):
+                session.briefed = True
+                session.save()
+                return _json_in(watch.outcome.answer)
+            elif watch.outcome:
+                raise self._error(turn, session, watch.outcome)
+            elif not watch.started:
+                hint = f"If it lacks an option, update it: `npm install -g {self._cli.package}`."
+                raise RootrunError(f"{self._cli.title} did not start. It {ending}", hint)
+        raise TurnFailed(f"The {turn.role} failed {TRIES} times. {self._cli.title} last {ending}")
+
+    async def aclose(self) -> None:
+        pass
+
+    def _open(self, turn: Turn) -> Session:
+        """A specialist keeps one session for the whole node; any other role, one for a turn."""
+        name, brief = f"{turn.number:03}-{turn.step}", turn.system + turn.prompt
+        if turn.role == "specialist":
+            name, brief = "specialist", turn.system
+        harness = hashlib.sha256(f"{self.label}{brief}".encode(errors="replace")).hexdigest()[:8]
+        return Session(self._log.transcripts(turn.node), f"{name}-{harness}")
+
+    async def _run(self, turn: Turn, session: Session) -> tuple[Watch, str]:
+        """What was seen, and how the program ended."""
+        read_only = turn.role != "specialist"
+        launch = await self._cli.launch(turn, await turn.workspace.shell(read_only), session)
+        correction = turn.correction and f"Your answer could not be used. {turn.correction}"
+        parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
+        prompt = "\n\n".join(filter(None, [*parts, launch.how_to_answer]))
+        session.record({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
+        watch = Watch(turn, session, self._cli.reader(turn, session), self._meter, self._log, self._limits)
+        command, ending = [self._cli.program, *launch.arguments], "was stopped."
+        try:
+            with watch.scope:
+                done = await turn.workspace.run_cli(command, launch.env, prompt, read_only, watch.line)
+                ending = f"{describe(done.status)}:\n{done.text}"
+        finally:
+            watch.end()
+        if isinstance(watch.outcome, Finished) and not watch.calls:
+            self._meter.count_unreported(turn, prompt)
+        return watch, ending
+
+    def _error(self, turn: Turn, session: Session, failure: Failed) -> Exception:
+        title, said = self._cli.title, one_line(failure.text, 600)
+        if failure.kind == "setup":
+            hint = f"{self._cli.remedy}. Check the model id and address too, then run the same command."
+            return RootrunError(f"{title} was refused. {said}", hint)
+        if failure.kind == "rejected":
+            session.become(None)  # it would only end the same way again
+            return NeedsPerson(f"The {turn.role} stopped: {title} could not go on. {said}")
+        state = "has reached a usage limit" if failure.kind == "limit" else "cannot reach its model"
+        return Unavailable(f"{title} {state}. {said}", failure.until)
+
+
+def _json_in(answer: str) -> str:
+    """A server that does not enforce the schema lets a model fence its JSON, or answer in prose."""
+    if found := re.fullmatch(r"(?s)\s*(?:```\w*\s*)?(\{.*\})\s*(?:```\s*)?", answer):
+        return found[1]
+    raise InvalidAnswer("It was not a JSON object that fits the schema.")

@@ -1,0 +1,157 @@
+"""Claude Code. It confines its own file tools, and runs its shell through rootrun's sandbox."""
+
+import json
+import shlex
+import time
+from collections.abc import Iterator
+
+from rootrun import process
+from rootrun.agents.clis.adapter import (
+    Adapter,
+    Did,
+    Failed,
+    Finished,
+    Json,
+    Launch,
+    Login,
+    Reader,
+    Sign,
+    Started,
+    Trouble,
+    Used,
+    json_object,
+    trouble_of,
+)
+from rootrun.agents.clis.session import NOTHING, Session, added
+from rootrun.agents.turn import Turn
+from rootrun.events import Usage
+from rootrun.workspace import Shell
+
+# Without partial messages, the output tokens of a run that is stopped are never reported.
+_STREAM = "--print --output-format stream-json --verbose --include-partial-messages"
+# Hooks and MCP servers run outside the sandbox, and a model can write the files that name them.
+_ISOLATED = "--restricted --safe-mode --strict-mcp-config --disable-slash-commands --permission-prompts none"
+_WRITER = "--tools Bash,Read,Edit,Write,Grep,Glob --allowedTools Bash --permission-mode acceptEdits"
+_READER = "--tools Read,Grep,Glob --permission-mode dontAsk"
+
+_TROUBLES: dict[str, Trouble] = {
+    "authentication_failed": "setup",
+    "oauth_org_not_allowed": "setup",
+    "model_not_found": "setup",
+    "rate_limit": "limit",
+    "billing_error": "limit",
+    "overloaded": "outage",
+    "server_error": "outage",
+}
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class Claude(Adapter):
+    title = "Claude Code"
+    vendor = "anthropic"
+    package = "@anthropic-ai/claude-code"
+    log_in = "claude auth login"
+    tokens = ("CLAUDE_CODE_OAUTH_TOKEN",)
+
+    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch:
+        arguments = f"{_STREAM} {_ISOLATED} {_WRITER if turn.role == 'specialist' else _READER}".split()
+        arguments += [
+            "--add-dir",
+            shell.kept,
+            "--model",
+            self.model,
+            "--json-schema",
+            json.dumps(turn.schema),
+        ]
+        arguments += ["--effort", self.config.effort] if self.config.effort else []
+        arguments += ["--resume", session.id] if session.id else []
+        bearer = self.config.api_key_env == "ANTHROPIC_AUTH_TOKEN"
+        key = {"ANTHROPIC_AUTH_TOKEN" if bearer else "ANTHROPIC_API_KEY": self.key}
+        env = (key if self.key else self._subscription()) | {
+            "CLAUDE_CODE_SHELL": process.program("bash"),
+            "CLAUDE_CODE_SHELL_PREFIX": shell.wrapper,
+            "CLAUDE_CODE_TMPDIR": shell.tmp,
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        }
+        if turn.role == "specialist":  # it is read after the snapshot of the user's shell, which sets PATH
+            exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in shell.variables.items())
+            env["CLAUDE_ENV_FILE"] = await turn.workspace.keep("environment.sh", exports)
+        if self.config.base_url:
+            env["ANTHROPIC_BASE_URL"] = self.config.base_url
+        return Launch(arguments, env, "End this step by calling StructuredOutput with your answer.")
+
+    def reader(self, turn: Turn, session: Session) -> Reader:
+        return _Events(turn, session).read
+
+    def _ask_login(self) -> Login:
+        status = json_object(self._output("--restricted", "auth", "status").stdout)
+        if status.get("loggedIn") is False:
+            return "none"
+        by_token = status.get("apiKeySource") or status.get("apiProvider", "firstParty") != "firstParty"
+        return "metered" if by_token else "plan"
+
+
+class _Events:
+    def __init__(self, turn: Turn, session: Session) -> None:
+        self._root = f"{turn.workspace.path}/"
+        self._resumed, self._before = session.id, session.charged
+        self._calls: list[Json] = []  # the usage of each, as far as it is known
+        self._error = ""
+        self._resets: float | None = None
+
+    def read(self, event: Json) -> Iterator[Sign]:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": id}:
+                self._before = self._before if id == self._resumed else NOTHING
+                yield Started(id)
+            case {"type": "system", "subtype": "api_retry"}:
+                status, error = event.get("error_status"), event.get("error", "")
+                kind = _TROUBLES.get(error) or (trouble_of(status) if status else "outage")
+                until = time.time() + event.get("retry_delay_ms", 0) / 1000
+                yield Failed(kind, f"{status} {error}" if status else "no connection", until, retrying=True)
+            case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": usage}}}:
+                self._calls.append(usage)
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}} if self._calls:
+                self._calls[-1] = self._calls[-1] | {name: n for name, n in usage.items() if n}
+                yield self._used(self._calls, _COUNTS)
+            case {"type": "stream_event", "event": {"type": "content_block_delta"}}:
+                yield Did()
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._resets = limit.get("resetsAt") if limit.get("status") == "rejected" else None
+            case {"type": "assistant", "error": str(error)}:
+                self._error = error
+            case {"type": "assistant", "message": {"content": blocks}}:
+                self._error = ""
+                yield from (Did(self._describe(block)) for block in blocks if block["type"] == "tool_use")
+            case {"type": "result"}:
+                # `modelUsage` spans resumes but skips a killed run; `usage` leaves out compaction.
+                models = event.get("model_usage_since_last_result")
+                if models:
+                    yield self._used(list(models.values()), _MODEL_COUNTS)
+                else:
+                    yield self._used([event.get("usage", {})], _COUNTS)
+                yield self._outcome(event)
+            case _ if not event:
+                yield self._used(self._calls, _COUNTS)
+
+    def _used(self, reports: list[Json], names: tuple[str, ...]) -> Used:
+        fresh, output, read, written = (sum(report.get(name) or 0 for report in reports) for name in names)
+        return Used(added(self._before, Usage(fresh + read + written, output, read, written)))
+
+    def _outcome(self, result: Json) -> Failed | Finished:
+        text = result.get("result") or " ".join(result.get("errors", []))
+        if "structured_output" in result and not result.get("is_error"):
+            return Finished(json.dumps(result["structured_output"]))
+        if result.get("subtype") == "error_max_structured_output_retries":
+            return Finished("")
+        if not result.get("is_error"):
+            return Finished(text)
+        kind = _TROUBLES.get(self._error) or trouble_of(result.get("api_error_status") or 400)
+        return Failed(kind, text, self._resets if kind == "limit" else None)
+
+    def _describe(self, call: Json) -> str:
+        given = call["input"]
+        subject = given.get("command") or given.get("pattern") or given.get("file_path")
+        return f"{call['name'].lower()} {str(subject).removeprefix(self._root)}" if subject else ""

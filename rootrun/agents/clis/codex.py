@@ -1,0 +1,206 @@
+"""Codex. It confines its own shell and patches, under a permission profile made from rootrun's policy."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+
+from rootrun.agents.clis.adapter import (
+    Adapter,
+    Did,
+    Failed,
+    Finished,
+    Json,
+    Launch,
+    Login,
+    Reader,
+    Sign,
+    Started,
+    Trouble,
+    Used,
+    json_object,
+    trouble_of,
+)
+from rootrun.agents.clis.session import Session
+from rootrun.agents.clis.strict import relaxed, strict
+from rootrun.agents.turn import Turn
+from rootrun.errors import RootrunError
+from rootrun.events import Usage
+from rootrun.sandbox import Policy, existing
+from rootrun.workspace import Shell
+from rootrun.workspace.logs import Tail
+
+_EXEC = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules"
+# All that is taken from the user's config. The rest can name programs that run outside the sandbox.
+_CARRIED = """model_provider openai_base_url chatgpt_base_url cli_auth_credentials_store forced_login_method
+    forced_chatgpt_workspace_id model_reasoning_effort analytics"""
+_FEATURES_OFF = """hooks plugins apps memories goals multi_agent image_generation browser_use computer_use
+    shell_snapshot daemon_auto_start unbounded_connection_retries"""
+_SETTINGS: Json = {
+    "approval_policy": "never",
+    "allow_login_shell": False,  # a profile could export keys again
+    "project_doc_max_bytes": 0,  # the prompt has the checkout's AGENTS.md, which no node can have changed
+    "web_search": "disabled",
+    "agents": {"enabled": False},  # their usage is not reported
+    "features": dict.fromkeys(_FEATURES_OFF.split(), False),
+}
+
+# Its events carry only the text of an error. The first that fits decides.
+_TROUBLES: dict[Trouble, str] = {
+    "limit": "usage limit|out of credits|spend cap|quota exceeded|rate limit",
+    "setup": "environment variable|(sign|log) in again|upgrade to plus|model is not supported|model_not_found"
+    "|unsupported_value",
+    "outage": "stream disconnected|connection failed|timed out|at capacity|high demand|reading the server",
+}
+_COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
+
+
+class Codex(Adapter):
+    title = "Codex"
+    vendor = "openai"
+    package = "@openai/codex"
+    log_in = "codex login"
+    tokens = ("CODEX_ACCESS_TOKEN",)
+
+    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch:
+        key = {"CODEX_API_KEY": self.key, str(self.config.api_key_env): self.key}
+        env = key if self.key else self._subscription()
+        settings = self._connection | _SETTINGS | _permissions(shell.policy, turn.role == "specialist")
+        settings["projects"] = {turn.workspace.path: {"trust_level": "untrusted"}}
+        variables = shell.variables | {"TMPDIR": shell.tmp}
+        settings["shell_environment_policy"] = {"exclude": [*env, *shell.unset], "set": variables}
+        if "openai_base_url" in settings:  # only OpenAI's own server is sure to take zstd
+            settings["features"] = settings["features"] | {"enable_request_compression": False}
+        if self.config.effort:
+            settings["model_reasoning_effort"] = self.config.effort
+        # Without --cd a resumed thread works where it began, which may by now be another node's worktree.
+        arguments = [*_EXEC.split(), "--model", self.model, "--cd", turn.workspace.path]
+        for name, value in settings.items():
+            arguments += ["--config", f"{name}={_toml(value)}"]
+        how = "End this step with a message that holds only your answer, as JSON."
+        if schema := strict(turn.schema):
+            file = await turn.workspace.keep(f"{session.events.stem}.schema.json", json.dumps(schema))
+            arguments += ["--output-schema", file]
+            how += " To leave out an optional field, give null."
+        else:
+            how += f" Its schema:\n\n{json.dumps(turn.schema)}"
+        return Launch([*arguments, *(["resume", session.id] if session.id else []), "-"], env, how)
+
+    def reader(self, turn: Turn, session: Session) -> Reader:
+        return _Events(turn).read
+
+    def _ask_login(self) -> Login:
+        status = self._output("login", "status")
+        said = status.stdout + status.stderr
+        if re.search("API key configured|Logged in using (an API key|Amazon Bedrock)", said):
+            return "metered"
+        elsewhere = self._connection.keys() & {"openai_base_url", "model_providers"}  # it may want no login
+        return "none" if "Not logged in" in said and not elsewhere else "plan"
+
+    @cached_property
+    def _connection(self) -> Json:
+        """The settings that say which server to call, and how to log in to it."""
+        file = _home() / "config.toml"
+        try:
+            own = tomllib.loads(file.read_text()) if file.exists() else {}
+        except (OSError, ValueError) as error:
+            raise RootrunError(f"{file} cannot be read: {error}", "Mend it.") from None
+        carried = {name: own[name] for name in _CARRIED.split() if name in own}
+        if url := self.config.base_url:
+            return carried | {"model_provider": "openai", "openai_base_url": url}
+        if provider := own.get("model_providers", {}).get(own.get("model_provider")):
+            return carried | {"model_providers": {own["model_provider"]: provider}}
+        url = os.environ.get("OPENAI_BASE_URL")  # which Codex itself does not read
+        return carried | ({"openai_base_url": url} if url else {})
+
+
+class _Events:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._thread = ""
+        self._rollout: Tail | None = None
+        self._message = ""
+
+    def read(self, event: Json) -> Iterator[Sign]:
+        yield from self._calls()
+        match event:
+            case {"type": "thread.started", "thread_id": id}:
+                self._thread = id
+                yield Started(id)
+            case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
+                yield Did(re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"bash \2", command))
+            case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
+                paths = (change["path"].removeprefix(f"{self._turn.workspace.path}/") for change in changes)
+                yield Did(f"edit {', '.join(paths)}")
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
+                self._message = text
+                yield Did()
+            case {"type": "item.completed"}:
+                yield Did()
+            case {"type": "error", "message": message} if message.startswith("Reconnecting"):
+                yield Failed(_trouble(message, "outage"), message, retrying=True)
+            case {"type": "turn.failed", "error": {"message": message}}:
+                yield Failed(_trouble(message, "rejected"), message, reset_time(message, datetime.now()))
+            case {"type": "turn.completed"}:
+                yield _used(event.get("usage", {}))
+                answer = json_object(self._message)
+                yield Finished(json.dumps(relaxed(answer, self._turn.schema)) if answer else self._message)
+
+    def _calls(self) -> Iterator[Used]:
+        """The stream counts only a turn that completes. Codex's own file of the thread counts each call."""
+        if self._thread and not self._rollout:
+            file = next(_home().glob(f"sessions/*/*/*/rollout-*{self._thread}.jsonl"), None)
+            self._rollout = Tail(file) if file else None
+        for line in self._rollout.lines() if self._rollout else ():
+            match json_object(line):
+                case {"type": "token_usage_record", "payload": {"thread_token_usage": usage}}:
+                    yield _used(usage)
+
+
+def _home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _permissions(policy: Policy | None, writes: bool) -> Json:
+    if not policy:
+        return {"sandbox_mode": "danger-full-access" if writes else "read-only"}
+    # Its home is hidden, but its sandbox starts through programs that it keeps there.
+    own = existing(str(_home() / name) for name in ("tmp", "packages"))
+    rules = policy.rules | dict.fromkeys(own, "read")
+    paths = {str(path): "deny" if access == "hide" else access for path, access in rules.items()}
+    profile = {"filesystem": {":root": "read"} | paths, "network": {"enabled": policy.network}}
+    return {"default_permissions": "rootrun", "permissions": {"rootrun": profile}}
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _used(usage: Json) -> Used:
+    return Used(Usage(*(usage.get(name) or 0 for name in _COUNTS)))
+
+
+def _trouble(message: str, otherwise: Trouble) -> Trouble:
+    if status := re.search(r"(?:unexpected status|last status:) (\d{3})", message):
+        return trouble_of(int(status[1]))
+    return next((kind for kind, words in _TROUBLES.items() if re.search(words, message, re.I)), otherwise)
+
+
+def reset_time(message: str, now: datetime) -> float | None:
+    """Codex gives local time, cut to the minute, with a date unless that is today's."""
+    found = re.search(r"again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", message)
+    if not found:
+        return None
+    month, day, year, hour, minute, half = found.groups()
+    date = datetime(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else now
+    moment = datetime(date.year, date.month, date.day, int(hour) % 12 + 12 * (half == "P"), int(minute))
+    return (moment + timedelta(minutes=1)).timestamp()

@@ -1,0 +1,54 @@
+"""Charging a CLI's usage as it is reported, so that a kill loses no more than the call in flight."""
+
+import uuid
+
+from rootrun.agents.clis.adapter import Adapter
+from rootrun.agents.clis.session import NOTHING, Session, added, beyond
+from rootrun.agents.turn import Turn
+from rootrun.events import Charged, Notice, Usage
+from rootrun.models.model import Model
+from rootrun.record.budget import Budget
+from rootrun.record.log import Log
+
+
+class Meter:
+    def __init__(self, name: str, cli: Adapter, log: Log, budget: Budget) -> None:
+        self._name = f"{cli.vendor}:{cli.model}"
+        self._prices = prices(name, cli)
+        self._log = log
+        self._budget = budget
+
+    async def admit(self, turn: Turn) -> None:
+        if self._prices and self._prices.worst_case(1):
+            await self._budget.admit(turn.node)
+
+    def count(self, turn: Turn, session: Session, total: Usage) -> bool:
+        """Charge the part of a session's total that is new, and say whether there was any."""
+        usage = beyond(total, session.charged)
+        if usage == NOTHING:
+            return False
+        # A cached token is one of the input's, whatever a server says.
+        whole = max(usage.input, usage.cache_read + usage.cache_write)
+        billed = Usage(whole, usage.output, usage.cache_read, usage.cache_write)
+        self._charge(turn, self._prices.cost(billed) if self._prices else 0, billed)
+        session.charged = added(session.charged, usage)
+        session.save()
+        return True
+
+    def count_unreported(self, turn: Turn, prompt: str) -> None:
+        usd = self._prices.worst_case(len(prompt.encode())) if self._prices else 0
+        if usd:
+            self._log.append(Notice(f"{self._name} sent no token counts. One call's worst case is charged."))
+        self._charge(turn, usd, None)
+
+    def _charge(self, turn: Turn, usd: float, usage: Usage | None) -> None:
+        call = uuid.uuid4().hex[:12]
+        self._budget.spend(Charged(turn.node, call, usd, turn.role, self._name, usage, not self._prices))
+
+
+def prices(name: str, cli: Adapter) -> Model | None:
+    """None under a subscription. Otherwise an unknown price is refused."""
+    if cli.login != "metered":
+        return None
+    vendor = cli.vendor if cli.key else "chat"  # which asks for no key: the CLI holds its own
+    return Model(name, cli.config.model_copy(update={"model": f"{vendor}:{cli.model}"}))

@@ -1,0 +1,46 @@
+"""OpenAI's strict mode, where every object is closed and every field required. Optional becomes nullable."""
+
+from typing import Any
+
+from rootrun.agents.clis.adapter import Json
+
+
+class _Inexpressible(Exception):
+    pass
+
+
+def strict(schema: Json) -> Json | None:
+    """None if strict mode would forbid an answer that the schema allows, as with a free-form mapping."""
+    try:
+        return _closed(schema) if schema.get("type") == "object" else None
+    except _Inexpressible:
+        return None
+
+
+def _closed(schema: Json) -> Json:
+    kind = schema.get("type")
+    if not isinstance(kind, str) or schema.get("additionalProperties"):
+        raise _Inexpressible
+    kept: Json = {key: schema[key] for key in ("type", "description", "enum") if key in schema}
+    if kind == "array":
+        return kept | {"items": _closed(schema.get("items", {}))}
+    if kind != "object":
+        return kept
+    if "properties" not in schema:
+        raise _Inexpressible
+    fields = {name: _closed(part) for name, part in schema["properties"].items()}
+    for name in fields.keys() - schema.get("required", ()):
+        fields[name] = {"anyOf": [fields[name], {"type": "null"}]}
+    return kept | {"properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def relaxed(value: Any, schema: Json) -> Any:
+    """A strict answer as the schema meant it: a null in an optional field stands for leaving it out."""
+    if isinstance(value, list):
+        return [relaxed(item, schema.get("items", {})) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = schema.get("properties", {})
+    optional = fields.keys() - schema.get("required", ())
+    given = {name: part for name, part in value.items() if part is not None or name not in optional}
+    return {name: relaxed(part, fields.get(name, {})) for name, part in given.items()}

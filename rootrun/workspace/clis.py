@@ -1,0 +1,76 @@
+"""Running an agent CLI, which needs its login and so stays outside the sandbox that its shell is in."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import anyio
+
+from rootrun import process, sandbox
+from rootrun.masking import is_key
+from rootrun.workspace import Shell
+from rootrun.workspace.environment import without_keys
+from rootrun.workspace.logs import Tail
+
+POLL_SECONDS = 0.1
+
+# A model can write the stand-in's config, which can name programs. So the CLI's own git finds no repository.
+_NO_GIT = {"GIT_DIR": os.devnull}
+_CLI_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
+
+
+def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path, kept: Path) -> Shell:
+    """`env` is what a model's command should have. The CLI's PATH has no folder that a model can write."""
+    own = without_keys()
+    variables = {name: value for name, value in env.items() if own.get(name) != value}
+    variables.pop("PWD", None)  # the CLI follows its model's `cd`
+    unset = (*_NO_GIT, *sorted({*filter(is_key, os.environ), *_CLI_KEYS}))
+    command = [process.program("bash"), "-c"]
+    if policy:
+        program, *arguments = sandbox.confined(command, policy)
+        command = [process.program(program), *arguments]
+    wrapper = tmp.with_name("shell")
+    script = (
+        f'#!/bin/sh\nunset {" ".join(filter(str.isidentifier, unset))}\nexec {shlex.join(command)} "$1"\n'
+    )
+    wrapper.write_bytes(os.fsencode(script))
+    wrapper.chmod(0o700)
+    return Shell(str(wrapper), policy, variables, unset, str(tmp), str(kept))
+
+
+async def run_watched(
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: str,
+    errors: IO[bytes],
+    watch: Callable[[bytes], None],
+) -> process.Status:
+    env = without_keys() | _NO_GIT | {"PWD": str(cwd), **env}
+    # Beside the logs, since the stream is not masked and the shared /tmp outlives a kill.
+    with tempfile.NamedTemporaryFile(dir=Path(errors.name).parent) as out:
+        tail = Tail(Path(out.name))
+
+        def catch_up() -> None:
+            for line in tail.lines():
+                watch(line)
+
+        async def follow() -> None:
+            while True:
+                catch_up()
+                await anyio.sleep(POLL_SECONDS)
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(follow)
+                prompt = stdin.encode(errors="replace")
+                status = await process.run(command, cwd=cwd, env=env, stdin=prompt, stdout=out, stderr=errors)
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None  # such as a full disk, which callers know how to report
+        finally:
+            catch_up()
+    return status
