@@ -1,6 +1,7 @@
 """A world whose network is a loopback of its own, for running real agent CLIs against a scripted server."""
 
 import ctypes
+import json
 import os
 import shutil
 import socket
@@ -9,6 +10,7 @@ import sys
 from contextlib import contextmanager
 from functools import partial
 
+import anyio
 import pytest
 
 from tests.launch import Launched
@@ -47,7 +49,14 @@ class OfflineWorld(World):
         return super().start(*args, prepare=self._enter)
 
     def rootrun(self, *args, code=0):
-        self.started.append(Launched(args, self.repo, self.env, self.root / "said", self._enter))
+        return self._run(args, self._enter, code)
+
+    def call(self, function, *args):
+        """Await a module's function in a process like rootrun's, and return its result."""
+        return json.loads(self._run([], partial(_call, self._enter, function, args), 0))
+
+    def _run(self, args, prepare, code):
+        self.started.append(Launched(args, self.repo, self.env, self.root / "said", prepare))
         status, said = self.started[-1].wait(180), (self.root / "said").read_text()
         assert status == code, said
         return said
@@ -63,7 +72,7 @@ class OfflineWorld(World):
 @contextmanager
 def offline_world(root):
     if not shutil.which("unshare"):
-        pytest.skip("needs unshare, to keep agent CLIs off the network")
+        _do_without("unshare is not installed")
     unshare = ["unshare", "--net", *([] if _ROOT else ["--map-current-user", "--keep-caps"])]
     ours, theirs = socket.socketpair()
     with theirs:
@@ -72,7 +81,7 @@ def offline_world(root):
         )
     with holder, ours:
         if not (files := socket.recv_fds(ours, 1, 1)[1]):
-            pytest.skip(f"no network namespace can be made: {holder.stderr.read().decode().strip()}")
+            _do_without(holder.stderr.read().decode().strip())
         with socket.socket(fileno=files[0]) as listener:
             world = OfflineWorld(root.resolve(), holder.pid, listener)
             try:
@@ -81,6 +90,17 @@ def offline_world(root):
                 for drain in world.started:
                     drain.terminate()
                     drain.wait()
+
+
+def _do_without(why):
+    """CI must run these tests."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no network namespace can be made: {why}")
+
+
+def _call(enter, function, args):
+    enter()
+    print(json.dumps(anyio.run(function, *args)))
+    sys.exit(0)
 
 
 def _enter(holder):

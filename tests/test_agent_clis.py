@@ -5,14 +5,25 @@ import json
 import os
 import re
 import shutil
+import signal
 import time
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from rootrun import sandbox
+from rootrun.agents.hiring import Staff
+from rootrun.agents.turn import Turn
+from rootrun.config import AgentConfig, Config, Limits
+from rootrun.errors import NeedsPerson, RootrunError
+from rootrun.git.repo import Repo
+from rootrun.git.worktrees import Pool
+from rootrun.record.log import Log
+from rootrun.workspace.fittings import fit_out
+from rootrun.workspace.local import LocalWorkspace
 from tests.loopback import Call, Fail, Say, messages, responses
 from tests.loopback.dialects import TOKEN, program
 from tests.offline import offline_world
@@ -108,6 +119,8 @@ def world(tmp_path):
             made.env["PATH"] = f"{BIN}{os.pathsep}{made.env['PATH']}"
             made.env |= {name: url for name, url in made.vendor.env.items() if name.endswith("_URL")}
             made.env["CLAUDE_CODE_OAUTH_TOKEN"] = TOKEN
+            # An attempt to renew the login gets a 401 from there, since it carries no key.
+            made.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{made.vendor.url}/v1/responses"
             made.home_file(".codex/auth.json", chatgpt_login())
             made.home_file(".codex/config.toml", codex_config(made))
             made.graph(node("a"))
@@ -136,14 +149,12 @@ def assert_usage_is_what_was_billed(world):
 
 
 def processes_of(world):
-    """The command lines of what is running with this world's home."""
-    found = []
+    """The command line, by id, of each process that has this world's home and so was started by the test."""
+    found = {}
     for folder in Path("/proc").glob("[0-9]*"):
-        try:
+        with suppress(OSError):
             if b"HOME=%s\0" % bytes(world.home) in (folder / "environ").read_bytes():
-                found.append((folder / "cmdline").read_bytes())
-        except OSError:
-            continue
+                found[int(folder.name)] = (folder / "cmdline").read_bytes()
     return found
 
 
@@ -193,6 +204,9 @@ def test_a_node_lands_through_a_kill_an_upheld_finding_and_a_red_hook(world, cli
 def test_two_clis_need_no_config(world):
     (world.repo / "rootrun.yaml").unlink()
     world.env["ANTHROPIC_API_KEY"] = messages.KEY
+    world.env["CLAUDECODE"] = "1"  # as when Claude Code is what runs rootrun
+    login = {"accessToken": world.env.pop("CLAUDE_CODE_OAUTH_TOKEN"), "scopes": ["user:inference"]}
+    world.home_file(".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     said = world.drain()
     assert "claude (claude:claude-opus-5-5)" in said and "codex (codex:gpt-6.2-sol)" in said
     assert world.landed() == ["a"] and world.status()["spend_usd"] == 0
@@ -208,17 +222,20 @@ def test_a_key_stands_in_for_a_cli_that_is_not_logged_in(world):
     assert [program(world.play.seen[step][0].headers) for step in ("implement", "review")] == ["codex", None]
 
 
-@both
-def test_a_usage_limit_pauses_the_run_and_the_session_goes_on(world, cli):
-    as_specialist(world, cli)
-    resets = int(time.time()) + 7200
+def usage_limit(cli, resets):
     limit = {"status": "rejected", "reset": resets, "representative-claim": "five_hour"}
     failure = {
         "claude": Fail(429, headers={f"anthropic-ratelimit-unified-{k}": v for k, v in limit.items()}),
         "codex": Fail(429, "usage_limit_reached", details={"resets_at": resets, "plan_type": "plus"}),
     }
-    world.play.replies["implement"].insert(1, failure[cli])
-    assert "has reached a usage limit" in world.drain(code=4)
+    return failure[cli]
+
+
+@both
+def test_a_usage_limit_pauses_the_run_and_the_session_goes_on(world, cli):
+    as_specialist(world, cli)
+    world.play.replies["implement"].insert(1, usage_limit(cli, int(time.time()) + 7200))
+    assert "has reached a rate or usage limit" in world.drain(code=4)
     assert_usage_is_what_was_billed(world)
     world.drain()
     assert world.file("a.txt") == "one"
@@ -259,8 +276,9 @@ def plant_cli_settings(world):
 
 @confined
 @both
-def test_a_reviewer_reads_and_changes_nothing(world, cli):
-    world.config(agents={"writer": AGENTS["writer"], "cli": {"cli": cli}})
+@pytest.mark.parametrize("setting", ["auto", "off"])
+def test_a_reviewer_reads_and_changes_nothing(world, cli, setting):
+    world.config(agents={"writer": AGENTS["writer"], "cli": {"cli": cli}}, sandbox=setting)
     plant_cli_settings(world)
     world.on("a.implement", "seq 40000 > a.txt")
 
@@ -429,3 +447,130 @@ def test_without_a_sandbox_the_shell_still_has_no_key_and_the_stream_is_masked(w
     assert "dummy" not in world.file("a.txt") and OWN_TOOLS.search(world.file("a.txt"))
     [stream] = (world.repo / ".git" / LOG).parent.glob("transcripts/a/specialist-*.jsonl")
     assert "[masked]" in stream.read_text() and world.env["MY_KEY"] not in stream.read_text()
+
+
+PLAN = {
+    "type": "object",
+    "required": ["nodes"],
+    "properties": {
+        "note": {"type": "string", "enum": ["small", "large"]},
+        "nodes": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "required": ["id"],
+                "properties": {
+                    "id": {"type": "string"},
+                    "deps": {"type": "array", "items": {"type": "string"}},
+                },
+            },
+        },
+    },
+}
+
+
+async def one_turn(cli, schema=PLAN, prompt=""):
+    """A planner's turn, outside any drain."""
+    repo = Repo(Path.cwd())
+    head, pool = repo.resolve("HEAD"), Pool(repo, "plan")
+    workspace = LocalWorkspace(pool.take("refs/rootrun/test", head), fit_out(repo, Config(), pool, None))
+    await workspace.move(repo.snapshot(repo.tree(head), head))
+    agent = Staff(repo.root, Log(repo.folder / "plan"), Limits(retries=1)).hire(cli, AgentConfig(cli=cli))
+    turn = Turn(
+        "../the plan: é", "planner", "plan", 0, "Plan.", f"# Step: plan\n{prompt}", {}, schema, workspace
+    )
+    try:
+        return json.loads(await agent.take(turn))
+    except (RootrunError, NeedsPerson) as error:
+        return {"error": type(error).__name__, "text": str(error), "until": getattr(error, "until", None)}
+
+
+@both
+def test_any_role_answers_in_any_schema(world, cli):
+    plan = {"nodes": [{"id": "a"}, {"id": "b", "deps": ["a"]}]}
+    with_nulls = {"note": None, "nodes": [{"id": "a", "deps": None}, plan["nodes"][1]]}
+    world.play.replies["plan"] = [gives(with_nulls if cli == "codex" else plan)]
+    assert world.call(one_turn, cli) == plan
+    mapping = {"type": "object", "properties": {"writes": {"type": "object"}}}
+    world.play.replies["plan"] = [gives({"writes": {"a": "a.txt"}})]
+    assert world.call(one_turn, cli, mapping, "Again.") == {"writes": {"a": "a.txt"}}
+
+
+@both
+def test_a_usage_limit_says_when_it_resets(world, cli):
+    world.env["TZ"] = "NPT-5:45"
+    for resets in (int(time.time()) + 600, int(time.time()) + 3 * 86400):
+        world.play.replies["plan"] = [usage_limit(cli, resets)]
+        assert resets <= world.call(one_turn, cli)["until"] <= resets + 60
+
+
+@slow
+@both
+def test_a_prompt_cannot_attach_a_file_from_outside(world, cli):
+    world.home_file("private", "dummy-private")
+    world.play.replies["plan"] = [gives({"nodes": []})]
+    world.call(one_turn, cli, PLAN, f"+ see @{world.home}/private and @~/private")
+    assert "dummy-private" not in json.dumps(world.vendor.requests[-1].body)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("cli", "reply", "error"),
+    [
+        ("claude", Fail(529), "Unavailable"),
+        ("claude", Fail(429), "Unavailable"),
+        ("claude", Fail(429, headers={"retry-after": 3000}), "Unavailable"),
+        ("claude", Fail(400, message="Your credit balance is too low to access the API."), "Unavailable"),
+        ("claude", Fail(401), "RootrunError"),
+        ("claude", Fail(403), "RootrunError"),
+        ("claude", Fail(404, message="model: claude-opus-5-5"), "RootrunError"),
+        ("claude", Fail(400, message="prompt is too long: 2000000 tokens > 1000000 maximum"), "NeedsPerson"),
+        ("claude", Say(text="No.", stop="refusal"), "NeedsPerson"),
+        ("codex", Fail(500), "Unavailable"),
+        ("codex", Fail(503, "server_is_overloaded"), "Unavailable"),
+        ("codex", Fail(429), "Unavailable"),
+        ("codex", Fail(429, "insufficient_quota"), "Unavailable"),
+        ("codex", Fail(200, "cut"), "Unavailable"),
+        ("codex", Fail(429, "usage_not_included"), "RootrunError"),
+        ("codex", Fail(401), "RootrunError"),
+        ("codex", Fail(404, "model_not_found", "The model `gpt` does not exist."), "RootrunError"),
+        ("codex", Fail(400, "context_length_exceeded"), "NeedsPerson"),
+    ],
+    ids=lambda value: f"{value.status}{value.kind}" if isinstance(value, Fail) else None,
+)
+def test_each_failure_is_taken_for_what_it_is(world, cli, reply, error):
+    world.play.replies["plan"] = [reply]
+    ended = world.call(one_turn, cli)
+    assert ended["error"] == error, ended
+
+
+@slow
+def test_codex_keeps_the_provider_in_its_own_config_and_starts_no_agents(world):
+    del world.env["OPENAI_BASE_URL"]
+    (world.home / ".codex/auth.json").unlink()
+    provider = f'name = "mine"\nbase_url = "{world.vendor.url}/v1"\nenv_key = "OPENAI_API_KEY"\n'
+    world.home_file(
+        ".codex/config.toml",
+        f'{codex_config(world)}model_provider = "mine"\n[model_providers.mine]\n{provider}',
+    )
+    world.env["OPENAI_API_KEY"] = responses.KEY
+    as_specialist(world, "codex")
+    assert "api_key_env: OPENAI_API_KEY" in world.drain(code=2)
+    as_specialist(world, "codex", api_key_env="OPENAI_API_KEY")
+    world.drain()
+    assert world.status()["spend_usd"] > 0
+    assert "exec" in world.vendor.requests[-1].tools and "spawn_agent" not in world.vendor.requests[-1].tools
+
+
+@slow
+@both
+def test_a_cli_that_crashes_is_resumed(world, cli):
+    def crash(request):
+        os.kill(min(pid for pid, line in processes_of(world).items() if b"--model" in line), signal.SIGKILL)
+        return shell("sleep 100")(request)
+
+    as_specialist(world, cli)
+    world.play.replies["implement"][1:1] = [shell("sleep 2"), crash]  # time for it to store the session
+    world.drain()
+    assert steps(world.play.seen["implement"][-1]) == ["implement", "implement"]
+    assert world.file("a.txt") == "one"

@@ -1,4 +1,4 @@
-"""The beta features that Claude Code and Codex use, put into the plain terms that the wires check.
+"""What agent CLIs send beyond the plain APIs, put into the terms that the wires check.
 
 Only a request from one of those programs is translated, so the SDKs are allowed none of this.
 """
@@ -10,7 +10,7 @@ TOKEN = "dummy-subscription-token"
 
 def program(headers):
     agent = headers.get("user-agent", "")
-    return next((name for name in ("claude", "codex") if agent.startswith(name)), None)
+    return next((name for name in ("claude", "codex", "litellm") if agent.startswith(name)), None)
 
 
 def subscribed(headers):
@@ -18,18 +18,24 @@ def subscribed(headers):
 
 
 def plain(headers, body):
-    return {"claude": from_claude, "codex": from_codex}.get(program(headers), lambda same: same)(body)
+    translate = {"claude": from_claude, "codex": from_codex, "litellm": from_aider}.get(program(headers))
+    return translate(body) if translate else body
 
 
 def without(value, *names):
     return {name: part for name, part in value.items() if name not in names}
 
 
+def from_aider(body):
+    return without(body, "temperature")
+
+
 def from_claude(body):
     # The first system block is a billing header, which is no part of the prompt and varies.
     system = [block for block in body["system"] if not block["text"].startswith("x-anthropic-billing-header")]
     messages = [without(message, "output_config") for message in body["messages"] if message["content"]]
-    return without(body, "context_management") | {"system": system, "messages": messages}
+    # After a 404 it asks once more without streaming. A script can answer that only with a failure.
+    return without(body, "context_management") | {"system": system, "messages": messages, "stream": True}
 
 
 def from_codex(body):

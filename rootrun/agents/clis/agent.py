@@ -32,7 +32,7 @@ class CliAgent:
             watch, ending = await self._run(turn, session)
             if not watch.started and session.id:
                 self._log.append(Acted(turn.node, "its session is gone; starting a new one"))
-                session.become(None)
+                session.become(None)  # not saved: if a new one fails too, the session was not the cause
             elif isinstance(watch.outcome, Finished):
                 session.briefed = True
                 session.save()
@@ -82,8 +82,9 @@ class CliAgent:
             return RootrunError(f"{title} was refused. {said}", hint)
         if failure.kind == "rejected":
             session.become(None)  # it would only end the same way again
+            session.save()
             return NeedsPerson(f"The {turn.role} stopped: {title} could not go on. {said}")
-        state = "has reached a usage limit" if failure.kind == "limit" else "cannot reach its model"
+        state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
 
 

@@ -33,10 +33,21 @@ _STREAM = "--print --output-format stream-json --verbose --include-partial-messa
 _ISOLATED = "--restricted --safe-mode --strict-mcp-config --disable-slash-commands --permission-prompts none"
 _WRITER = "--tools Bash,Read,Edit,Write,Grep,Glob --allowedTools Bash --permission-mode acceptEdits"
 _READER = "--tools Read,Grep,Glob --permission-mode dontAsk"
+_SWITCHES = (
+    "CLAUDE_CODE_NO_MODEL_FALLBACK",  # the commit names the model, and its price is charged
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",  # such a call shows no sign of life
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",  # one could keep the turn open after its answer
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",  # worktrees are pooled, so it would pass from node to node
+)
+_PROTECTED = (
+    "Edit and Write refuse files that configure tools, such as .pre-commit-config.yaml. "
+    "If your write set has one, change it with Bash."
+)
 
 _TROUBLES: dict[str, Trouble] = {
     "authentication_failed": "setup",
     "oauth_org_not_allowed": "setup",
+    "cloud_credential_error": "setup",
     "model_not_found": "setup",
     "rate_limit": "limit",
     "billing_error": "limit",
@@ -72,15 +83,17 @@ class Claude(Adapter):
             "CLAUDE_CODE_SHELL": process.program("bash"),
             "CLAUDE_CODE_SHELL_PREFIX": shell.wrapper,
             "CLAUDE_CODE_TMPDIR": shell.tmp,
-            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
-        if turn.role == "specialist":  # it is read after the snapshot of the user's shell, which sets PATH
+        env |= dict.fromkeys(_SWITCHES, "1")
+        how = "End this step by calling StructuredOutput with your answer."
+        if turn.role == "specialist":
+            how = f"{_PROTECTED} {how}"
+            # This file is read after the snapshot of the user's shell, which sets PATH.
             exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in shell.variables.items())
             env["CLAUDE_ENV_FILE"] = await turn.workspace.keep("environment.sh", exports)
         if self.config.base_url:
             env["ANTHROPIC_BASE_URL"] = self.config.base_url
-        return Launch(arguments, env, "End this step by calling StructuredOutput with your answer.")
+        return Launch(arguments, env, how)
 
     def reader(self, turn: Turn, session: Session) -> Reader:
         return _Events(turn, session).read
@@ -89,8 +102,8 @@ class Claude(Adapter):
         status = json_object(self._output("--restricted", "auth", "status").stdout)
         if status.get("loggedIn") is False:
             return "none"
-        by_token = status.get("apiKeySource") or status.get("apiProvider", "firstParty") != "firstParty"
-        return "metered" if by_token else "plan"
+        subscribed = status.get("authMethod") in (None, "claude.ai", "oauth_token")
+        return "plan" if subscribed and not status.get("apiKeySource") else "metered"
 
 
 class _Events:

@@ -51,9 +51,10 @@ _SETTINGS: Json = {
 
 # Its events carry only the text of an error. The first that fits decides.
 _TROUBLES: dict[Trouble, str] = {
+    "rejected": "context window",
     "limit": "usage limit|out of credits|spend cap|quota exceeded|rate limit",
     "setup": "environment variable|(sign|log) in again|upgrade to plus|model is not supported|model_not_found"
-    "|unsupported_value",
+    "|model.* does not exist|unsupported_value",
     "outage": "stream disconnected|connection failed|timed out|at capacity|high demand|reading the server",
 }
 _COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
@@ -125,9 +126,11 @@ class _Events:
         self._thread = ""
         self._rollout: Tail | None = None
         self._message = ""
+        self._retried = False  # since it last got anywhere
 
     def read(self, event: Json) -> Iterator[Sign]:
         yield from self._calls()
+        self._retried &= event.get("type") != "item.completed"
         match event:
             case {"type": "thread.started", "thread_id": id}:
                 self._thread = id
@@ -143,9 +146,11 @@ class _Events:
             case {"type": "item.completed"}:
                 yield Did()
             case {"type": "error", "message": message} if message.startswith("Reconnecting"):
+                self._retried = True
                 yield Failed(_trouble(message, "outage"), message, retrying=True)
             case {"type": "turn.failed", "error": {"message": message}}:
-                yield Failed(_trouble(message, "rejected"), message, reset_time(message, datetime.now()))
+                kind = _trouble(message, "outage" if self._retried else "rejected")
+                yield Failed(kind, message, _reset_time(message))
             case {"type": "turn.completed"}:
                 yield _used(event.get("usage", {}))
                 answer = json_object(self._message)
@@ -195,12 +200,12 @@ def _trouble(message: str, otherwise: Trouble) -> Trouble:
     return next((kind for kind, words in _TROUBLES.items() if re.search(words, message, re.I)), otherwise)
 
 
-def reset_time(message: str, now: datetime) -> float | None:
+def _reset_time(message: str) -> float | None:
     """Codex gives local time, cut to the minute, with a date unless that is today's."""
     found = re.search(r"again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M", message)
     if not found:
         return None
     month, day, year, hour, minute, half = found.groups()
-    date = datetime(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else now
+    date = datetime(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else datetime.now()
     moment = datetime(date.year, date.month, date.day, int(hour) % 12 + 12 * (half == "P"), int(minute))
     return (moment + timedelta(minutes=1)).timestamp()

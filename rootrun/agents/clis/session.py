@@ -28,7 +28,6 @@ class Session:
     def become(self, id: str | None) -> None:
         if id != self.id:
             self.id, self.charged, self.briefed = id, NOTHING, False
-            self.save()
 
     def save(self) -> None:
         draft = self._file.with_suffix(".new")

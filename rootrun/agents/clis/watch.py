@@ -51,6 +51,7 @@ class Watch:
                 case Started():
                     self.started = True
                     self._session.become(sign.session)
+                    self._session.save()
                 case Did():
                     self._progress(sign.text)
                 case Used():
