@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import stat
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -328,6 +329,7 @@ def test_a_specialist_writes_only_to_its_worktree_and_sees_no_key(world, cli):
     assert world.touched() == ["a.txt"]
 
 
+@slow
 @both
 def test_a_lost_session_is_started_anew(world, cli):
     as_specialist(world, cli, {"retries": 0})
@@ -567,10 +569,58 @@ def test_codex_keeps_the_provider_in_its_own_config_and_starts_no_agents(world):
 def test_a_cli_that_crashes_is_resumed(world, cli):
     def crash(request):
         os.kill(min(pid for pid, line in processes_of(world).items() if b"--model" in line), signal.SIGKILL)
-        return shell("sleep 100")(request)
+        return Fail(500)
 
     as_specialist(world, cli)
     world.play.replies["implement"][1:1] = [shell("sleep 2"), crash]  # time for it to store the session
     world.drain()
     assert steps(world.play.seen["implement"][-1]) == ["implement", "implement"]
     assert world.file("a.txt") == "one"
+
+
+@slow
+@confined
+@both
+def test_nodes_run_side_by_side_from_a_home_like_a_real_one(world, cli):
+    world.repo = world.repo.rename(world.root / "my [repo]")
+    world.config(agents={name: {"cli": name} for name in (cli, OTHER[cli])})
+    world.graph(node("a"), node("b"), node("c", "a"))
+    for path in (".claude/settings.json", ".cache/huggingface/token", "run/bus", ".netrc"):
+        world.home_file(path, "{}")
+    os.mknod(world.home / "run/agent", stat.S_IFSOCK)
+    world.env |= {"XDG_RUNTIME_DIR": str(world.home / "run"), "SSH_AUTH_SOCK": str(world.home / "run/agent")}
+    del world.env["ROOTRUN_HOME"]  # so the worktrees are inside a cache that shells may write
+
+    def implement(request):
+        if request.results:
+            return gives(READY)(request)
+        id = re.search(r"# Step: implement \(node (\w)", "".join(request.prompts))[1]
+        return shell(
+            f"touch ~/.cache/{id}; touch ../{id}; ls ~/run ~/.claude > {id}.txt; echo end >> {id}.txt"
+        )(request)
+
+    world.play.replies |= {"implement": [implement], "catch-up": [gives(READY)]}
+    world.play.replies["review"] = [lambda r: (gives(CLEAN) if r.results else shell("cat a.txt README"))(r)]
+    world.drain()
+    assert sorted(world.landed()) == ["a", "b", "c"]
+    assert not re.search("bus|settings", world.file("c.txt"))
+    assert (world.home / ".cache/c").exists() and not list(world.home.glob(".cache/rootrun/*/graph/c"))
+    assert cli == "codex" or "three" in world.play.results("review")
+    assert_usage_is_what_was_billed(world)
+
+
+@slow
+@both
+def test_a_session_that_the_vendor_rejects_is_replaced(world, cli):
+    as_specialist(world, cli)
+
+    def fix(request):
+        if len(steps(request)) > 1:
+            return Fail(400, message="This history is not valid.")
+        return (gives(READY) if request.results else shell("echo good > a.txt"))(request)
+
+    world.play.replies |= {"implement": [write("a.txt", "BAD"), gives(READY)], "fix": [fix]}
+    world.drain()
+    world.vendor.rejected.clear()  # after a 400, Claude Code tries the history without its thinking
+    assert steps(world.play.seen["fix"][0]) == ["implement", "fix"] and world.file("a.txt") == "good"
+    assert_usage_is_what_was_billed(world)

@@ -21,7 +21,7 @@ from rootrun.workspace.environment import without_keys
 
 Json = dict[str, Any]
 Login = Literal["plan", "metered", "none"]
-Trouble = Literal["limit", "outage", "setup", "rejected"]
+Trouble = Literal["limit", "outage", "setup", "rejected", "endless"]
 
 STATUS_SECONDS = 30
 

@@ -29,9 +29,12 @@ class CliAgent:
         session = self._open(turn)
         for _ in range(TRIES):
             await self._meter.admit(turn)
+            resumed = bool(session.id)
             watch, ending = await self._run(turn, session)
-            if not watch.started and session.id:
-                self._log.append(Acted(turn.node, "its session is gone; starting a new one"))
+            # A kill can leave half a reply in a session, and the vendor then rejects all that follows.
+            rejected = isinstance(watch.outcome, Failed) and watch.outcome.kind == "rejected"
+            if resumed and (rejected or not watch.started):
+                self._log.append(Acted(turn.node, "its session cannot go on; starting a new one"))
                 session.become(None)  # not saved: if a new one fails too, the session was not the cause
             elif isinstance(watch.outcome, Finished):
                 session.briefed = True
@@ -80,9 +83,7 @@ class CliAgent:
         if failure.kind == "setup":
             hint = f"{self._cli.remedy}. Check the model id and address too, then run the same command."
             return RootrunError(f"{title} was refused. {said}", hint)
-        if failure.kind == "rejected":
-            session.become(None)  # it would only end the same way again
-            session.save()
+        if failure.kind in ("rejected", "endless"):
             return NeedsPerson(f"The {turn.role} stopped: {title} could not go on. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)

@@ -177,7 +177,13 @@ def _permissions(policy: Policy | None, writes: bool) -> Json:
     # Its home is hidden, but its sandbox starts through programs that it keeps there.
     own = existing(str(_home() / name) for name in ("tmp", "packages"))
     rules = policy.rules | dict.fromkeys(own, "read")
-    paths = {str(path): "deny" if access == "hide" else access for path, access in rules.items()}
+    # A rule that changes nothing is left out. Codex refuses a path with brackets, such as a repository's,
+    # and no command starts if it is to hide a socket inside a hidden folder.
+    paths = {
+        str(path): "deny" if access == "hide" else access
+        for path, access in rules.items()
+        if access != next((rules[above] for above in path.parents if above in rules), "read")
+    }
     profile = {"filesystem": {":root": "read"} | paths, "network": {"enabled": policy.network}}
     return {"default_permissions": "rootrun", "permissions": {"rootrun": profile}}
 

@@ -57,7 +57,7 @@ class Watch:
                 case Used():
                     self.calls += self._meter.count(self._turn, self._session, sign.total)
                     if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
-                        self.outcome = Failed("rejected", f"It used up limits.calls ({self._limits.calls}).")
+                        self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
                         self.scope.cancel()
                 case Failed(retrying=True):
                     self._retrying(sign)
