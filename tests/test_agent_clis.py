@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import stat
+import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -16,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from rootrun import sandbox
+from rootrun.agents.clis import watch
 from rootrun.agents.hiring import Staff
 from rootrun.agents.turn import Turn
 from rootrun.config import AgentConfig, Config, Limits
@@ -624,3 +626,18 @@ def test_a_session_that_the_vendor_rejects_is_replaced(world, cli):
     world.vendor.rejected.clear()  # after a 400, Claude Code tries the history without its thinking
     assert steps(world.play.seen["fix"][0]) == ["implement", "fix"] and world.file("a.txt") == "good"
     assert_usage_is_what_was_billed(world)
+
+
+async def impatient_turn(cli):
+    watch.PATIENCE = 3
+    return await one_turn(cli)
+
+
+@slow
+@both
+def test_silence_after_a_failed_call_is_an_outage(world, cli):
+    failure = Fail({"claude": 529, "codex": 429}[cli], headers={"retry-after": 1})
+    world.play.replies["plan"] = [failure, lambda _: threading.Event().wait()]
+    assert world.call(impatient_turn, cli)["error"] == "Unavailable"
+    assert len(world.vendor.requests) == 2
+    assert_nothing_is_left_running(world)
