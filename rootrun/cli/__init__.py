@@ -18,6 +18,7 @@ from rootrun.cli import (
     demo,
     doctor,
     drain,
+    eval,
     graph,
     init,
     plan,
@@ -41,6 +42,7 @@ for command in (
     status.status,
     show.show,
     resolve.resolve,
+    eval.eval,
     clean.clean,
     schema.schema,
 ):

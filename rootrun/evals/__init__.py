@@ -1,0 +1,1 @@
+"""Measuring a configuration on fixed cases. docs/evals.md is its manual."""

@@ -1,0 +1,111 @@
+"""A configuration under test, parted from the repository that it was written for."""
+
+import hashlib
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rootrun.agents.casting import Casting
+from rootrun.agents.hiring import vet
+from rootrun.config import Config
+from rootrun.errors import RootrunError
+from rootrun.git.program import fields, git
+from rootrun.git.repo import Repo
+from rootrun.roles.prompting import Prompts
+from rootrun.run.project import config_file, config_for
+
+
+@dataclass(frozen=True)
+class Contender:
+    """Read once, so that an edit during an eval cannot mix two versions."""
+
+    name: str
+    settings: dict[str, Any]  # as in rootrun.yaml
+    wording: dict[str, str]
+    lessons: str
+    fingerprint: str  # of all that its results depend on
+
+
+def read_contender(repo: Repo, file: Path | None) -> Contender:
+    path = file or config_file(repo.root)
+    return _parted(os.path.relpath(path) if path else "the defaults", config_for(repo, path), repo, repo.root)
+
+
+def read_baseline(repo: Repo, name: str, candidate: Path | None) -> Contender:
+    """A config file, or else the candidate's config, prompts and lessons as a git revision has them."""
+    if Path(name).is_file():
+        return read_contender(repo, Path(name))
+    if not (commit := repo.resolve(name)):
+        hint = "Name a config file, or a commit such as HEAD."
+        raise RootrunError(f"The baseline '{name}' is neither a file nor a git revision.", hint)
+    with tempfile.TemporaryDirectory(prefix="rootrun-baseline-") as folder:
+        then = Path(folder)
+        path = candidate or config_file(repo.root)
+        if path and (old := _recall(repo, commit, path.absolute(), then)):
+            path = old[0]
+        config = config_for(repo, path)
+        for setting in (config.prompts, config.lessons):
+            _recall(repo, commit, repo.root / setting, then)
+        return _parted(name, config, repo, then)
+
+
+def confinement(config: Config, root: Path) -> dict[str, Any]:
+    """The settings that protect the user's machine, in a form that holds in any repository."""
+    confine: dict[str, Any] = {"network": config.confine.network}
+    for key in ("hidden", "readable", "writable"):
+        confine[key] = [p if p[0] in "~$" else str(root / p) for p in getattr(config.confine, key)]
+    return {"sandbox": config.sandbox, "confine": confine}
+
+
+def _recall(repo: Repo, commit: str, path: Path, into: Path) -> list[Path]:
+    """Copy what a commit has at or below a path of the checkout."""
+    if not path.resolve().is_relative_to(repo.root):
+        return []
+    names = fields(git(repo.root, "ls-tree", "-rz", "--name-only", commit, "--", str(path.resolve())))
+    for name in names:
+        (into / name).parent.mkdir(parents=True, exist_ok=True)
+        (into / name).write_bytes(repo.read(commit, name) or b"")
+    return [into / name for name in names]
+
+
+def _parted(name: str, config: Config, repo: Repo, documents: Path) -> Contender:
+    """Only what is listed here travels: `setup`, `notify`, `mcp` and the like belong to the repository."""
+    casting = Casting(config)
+    roles = {str(role): list(names) for role, names in casting.cast().items()}
+    roles["grader"] = list(config.roles.grader)
+    agents: dict[str, Any] = {}
+    programs = []
+    for agent in sorted({agent for names in roles.values() for agent in names}):
+        entry = casting.agents[agent]
+        vet(agent, entry, repo.root)
+        agents[agent] = entry.model_dump(mode="json", exclude_defaults=True)
+        if entry.command:
+            words = [_anchored(word, repo.root, program=not n) for n, word in enumerate(entry.command)]
+            agents[agent]["command"] = words
+            programs += [
+                Path(word).read_bytes() for word in words if word[:1] == "/" and os.path.isfile(word)
+            ]
+    limits = config.limits.model_dump(mode="json")
+    settings = {"agents": agents, "roles": roles, **confinement(config, repo.root)}
+    prompts, lessons = Prompts(documents, config), documents / config.lessons
+    # These are raised in order to continue, which must not discard the finished trials.
+    lasting = {
+        key: value for key, value in limits.items() if key not in ("budget_usd", "month_usd", "retries")
+    }
+    facts = json.dumps([settings, lasting, prompts.version]).encode()
+    return Contender(
+        name,
+        settings | {"limits": limits},
+        prompts.wording,
+        lessons.read_text("utf-8-sig", "replace") if lessons.is_file() else "",
+        hashlib.sha256(b"\0".join([facts, *programs])).hexdigest()[:12],
+    )
+
+
+def _anchored(word: str, root: Path, program: bool) -> str:
+    """A word that names a file of the user's checkout must go on naming it in a case's repository."""
+    is_path = os.path.isfile(root / word) and ("/" in word or not program)
+    return str(root / word) if is_path else word

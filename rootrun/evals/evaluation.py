@@ -1,0 +1,139 @@
+"""Running an eval's trials, and keeping each one as it finishes."""
+
+import hashlib
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from rootrun.errors import NeedsPerson, Paused, RootrunError, Unavailable
+from rootrun.evals.case import Case
+from rootrun.evals.contender import Contender
+from rootrun.evals.grading import grade
+from rootrun.evals.purse import Purse
+from rootrun.evals.stage import staged
+from rootrun.evals.trial import PATCH, TEST_OUTPUT, Trial, Unscored, drain_trial, review_trial
+from rootrun.git.repo import Repo
+from rootrun.run.project import drain_lock
+from rootrun.text import printable, slug
+
+BASELINE, CANDIDATE = "baseline", "candidate"
+NOT_YET = "The eval stopped before the grader answered."
+
+
+@dataclass(frozen=True)
+class Slot:
+    repeat: int
+    case: str
+    side: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    repo: Repo
+    source: Path  # the cases' folder
+    cases: dict[str, Case]
+    sides: dict[str, Contender]
+    repeats: int
+    graded: bool
+
+    @property
+    def slots(self) -> list[Slot]:
+        """Sides alternate, so that a vendor's bad hour or an early stop falls on both alike."""
+        return [Slot(*slot) for slot in itertools.product(range(1, self.repeats + 1), self.cases, self.sides)]
+
+
+class Evaluation:
+    def __init__(self, plan: Plan, folder: Path, budget_usd: float) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.purse = Purse(folder, budget_usd)
+        self.trials = {slot: trial for slot in plan.slots if (trial := self._kept(slot))}
+        self.unscored: dict[Slot, str] = {}
+        self.complete = False
+
+    async def run(self, announce: Callable[[Slot], None]) -> None:
+        """Do what is still missing. One trial runs at a time, so none can see another's files."""
+        for slot in self.plan.slots:
+            trial = self.trials.get(slot)
+            if trial and (trial.grade or not self._is_graded(slot)):
+                continue
+            try:
+                trial = trial or await self._try(slot)
+                if self._is_graded(slot):
+                    await self._grade(slot, trial)
+            except Unscored as trouble:
+                self.unscored[slot] = str(trouble)
+            announce(slot)
+        self.complete = not self.unscored
+
+    def record(self, slot: Slot) -> Path:
+        case = f"{slug(slot.case)}-{self.plan.cases[slot.case].hash}"
+        return self.folder / slot.side / case / str(slot.repeat)
+
+    async def _try(self, slot: Slot) -> Trial:
+        case, spent = self.plan.cases[slot.case], self.purse.spend
+        attempt = drain_trial if case.kind == "drain" else review_trial
+        with staged(case, self.plan.repo, self.plan.source) as stage:
+            trial = await attempt(stage, self.plan.sides[slot.side], self.purse, self.record(slot))
+        trial.spend_usd, trial.detail = round(self.purse.spend - spent, 9), printable(trial.detail)
+        trial.ungraded = NOT_YET if self._is_graded(slot) else None
+        self._keep(slot, trial)
+        return trial
+
+    async def _grade(self, slot: Slot, trial: Trial) -> None:
+        """The candidate's grader marks both sides: two graders would not be comparable."""
+        record, judge = self.record(slot), self.plan.sides[CANDIDATE]
+        output = (record / TEST_OUTPUT).read_text("utf-8")
+        results = {"outcome": trial.outcome, "detail": trial.detail, "hidden_tests": output}
+        try:
+            with staged(self.plan.cases[slot.case], self.plan.repo, self.plan.source) as stage:
+                trial.grade = await grade(
+                    stage, judge, self.purse, record / PATCH, results, record / "grader"
+                )
+            trial.ungraded = None
+        except (NeedsPerson, RootrunError) as trouble:
+            if isinstance(trouble, Paused) and not isinstance(trouble, Unavailable):
+                raise  # the money is gone, which is no failure of the grader
+            trial.ungraded = printable(trouble.cause if isinstance(trouble, RootrunError) else str(trouble))
+        self._keep(slot, trial)
+
+    def _is_graded(self, slot: Slot) -> bool:
+        return self.plan.graded and self.plan.cases[slot.case].kind == "drain"
+
+    def _keep(self, slot: Slot, trial: Trial) -> None:
+        draft = self.record(slot) / "trial.new"
+        draft.write_text(trial.model_dump_json(indent=2), "utf-8")
+        draft.replace(draft.with_suffix(".json"))
+        self.trials[slot] = trial
+
+    def _kept(self, slot: Slot) -> Trial | None:
+        file = self.record(slot) / "trial.json"
+        if not file.exists():
+            return None
+        try:
+            trial = Trial.model_validate_json(file.read_bytes())
+        except ValidationError:
+            raise RootrunError(f"{file} is damaged.", "Delete it, and that trial runs again.") from None
+        if not self._is_graded(slot):
+            trial.grade = trial.ungraded = None
+        elif not trial.grade:
+            trial.ungraded = trial.ungraded or NOT_YET
+        return trial
+
+
+@contextmanager
+def evaluation(plan: Plan, budget_usd: float, fresh: bool) -> Iterator[Evaluation]:
+    """The same configurations continue the same eval, whichever cases and repeats are chosen."""
+    key = hashlib.sha256("".join(side.fingerprint for side in plan.sides.values()).encode()).hexdigest()[:12]
+    folder = plan.repo.folder / "evals" / key
+    with drain_lock(plan.repo, f"(eval) {key}") as ours:
+        if not ours:
+            raise RootrunError("Another eval of these configurations is running.", "Wait, or stop it first.")
+        if fresh and folder.exists():
+            folder.rename(f"{folder}.{time.time_ns()}")
+        yield Evaluation(plan, folder, budget_usd)
