@@ -66,12 +66,13 @@ def drain(
     budget_usd: float | None = None,
     fresh: bool = False,
     wait: bool = False,
+    onto: str | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """Start or continue the run. Raises Paused, Undecided for a council's stop, or RootrunError."""
     return anyio.run(
         lambda: drain_async(
-            project, jobs=jobs, budget_usd=budget_usd, fresh=fresh, wait=wait, on_event=on_event
+            project, jobs=jobs, budget_usd=budget_usd, fresh=fresh, wait=wait, onto=onto, on_event=on_event
         )
     )
 
@@ -83,14 +84,15 @@ async def drain_async(
     budget_usd: float | None = None,
     fresh: bool = False,
     wait: bool = False,
+    onto: str | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """As `drain`, on asyncio. Cancelling it saves the work and ends its processes."""
     limits = project.config.limits.overridden(jobs, budget_usd)
     with exclusive(project.repo, project.graph.name):
-        project.log = Log(project.folder)  # others may have drained since, and no old listener is wanted
+        project.reread()  # others may have drained since, and no old listener is wanted
         project.log.listeners += [on_event] if on_event else []
-        if halt := await drive(project, limits, fresh, wait):
+        if halt := await drive(project, limits, fresh=fresh, wait=wait, onto=onto):
             raise halt
     status = look(project)
     return Result(status.done, project.branch.name, project.log.state.spend, status.nodes)

@@ -106,6 +106,7 @@ class Limits(Section):
     turn_minutes: PositiveFloat = 60
     gate_minutes: PositiveFloat = 60
     fixes: Annotated[int, Field(ge=0)] = 3
+    subtasks: Annotated[int, Field(ge=0)] = 10
     retries: Annotated[int, Field(ge=0)] = 6
 
     def overridden(self, jobs: int | None, budget_usd: float | None) -> "Limits":

@@ -20,7 +20,7 @@ class RootrunError(Exception):
 
 
 class Undecided(RootrunError):
-    """A stage before the drain needs a person: the council has stopped a graph, or the planner is stuck."""
+    """Something other than one node needs a person, such as a graph that the council has stopped."""
 
     exit_code = 3
 
@@ -43,6 +43,12 @@ class Unavailable(Paused):
 
 class NeedsPerson(Exception):
     """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
+
+
+class NeedsApproval(NeedsPerson):
+    def __init__(self, reason: str, fingerprint: str) -> None:
+        super().__init__(reason)
+        self.fingerprint = fingerprint
 
 
 @dataclass(frozen=True, order=True)

@@ -14,7 +14,16 @@ Step = Literal[
     "research", "implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"
 ]
 State = Literal[
-    "pending", "active", "waiting", "reviewing", "gating", "landed", "escalated", "blocked", "skipped"
+    "pending",
+    "active",
+    "waiting",
+    "reviewing",
+    "gating",
+    "landed",
+    "escalated",
+    "blocked",
+    "stale",
+    "skipped",
 ]
 
 
@@ -64,6 +73,35 @@ class DrainStarted(Event):
     roles: dict[str, str]
     version: str
     prompts: str  # a hash of the prompt files
+    prompt_files: dict[str, str] = field(default_factory=dict)  # and of each
+    limits: dict[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DrainEnded(Event):
+    exit_code: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Slept(Event):
+    """With --wait, in place of a pause."""
+
+    reason: str
+    until: float
+
+
+@dataclass(frozen=True)
+class Convened(Event):
+    sitting: str
+
+
+@dataclass(frozen=True)
+class Carrying(Event):
+    """The branch starts again from `onto`, and these commits are to follow. With none, that is done."""
+
+    onto: str
+    commits: list[str]
 
 
 @dataclass(frozen=True)
@@ -116,6 +154,27 @@ class Sided(NodeEvent):
 
 
 @dataclass(frozen=True)
+class Proved(NodeEvent):
+    """The node's tests fail on the old code."""
+
+    output: str
+
+
+@dataclass(frozen=True)
+class Proposed(NodeEvent):
+    """The planner's amendment to the graph's file. With no diff, it has none."""
+
+    reason: str
+    diff: str
+    digest: str  # of the file as it was, and as it would be
+
+
+@dataclass(frozen=True)
+class Amended(NodeEvent):
+    """A person accepted that."""
+
+
+@dataclass(frozen=True)
 class Progress(NodeEvent):
     """An event that moves a node along its protocol."""
 
@@ -126,6 +185,18 @@ class Began(Progress):
 
     spec: str
     text: dict[str, Any]
+    stale: str = ""  # for a follow-up to a commit that has landed: why
+
+
+@dataclass(frozen=True)
+class Lifted(Progress):
+    """A landed commit is the node's work again, to be carried onto a new base."""
+
+    commit: str
+    message: str
+    trailers: dict[str, str]
+    paths: list[str]
+    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -150,6 +221,7 @@ class Answered(Progress):
     message: str
     replies: list[Reply]
     recheck: bool
+    handover: str = ""
 
 
 @dataclass(frozen=True)
@@ -171,6 +243,7 @@ class Strayed(Progress):
 class Ruled(Progress):
     agent: str
     rulings: list[Ruling]
+    subtasks: list[dict[str, Any]] = field(default_factory=list)  # nodes, as a graph file has them
 
 
 @dataclass(frozen=True)
@@ -183,12 +256,19 @@ class Gated(Progress):
     work: str
     result: Literal["green", "red", "rewrote", "void"]  # void: it ran on a prediction that failed
     output: str
+    hooks: dict[str, bool] = field(default_factory=dict)  # whether each check passed
 
 
 @dataclass(frozen=True)
 class Escalated(Progress):
     reason: str
     worktree: str
+    approval: str = ""  # the fingerprint of the diff, if that is what it waits for
+
+
+@dataclass(frozen=True)
+class Approved(Progress):
+    fingerprint: str
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable, Sequence
 
 from rootrun.masking import mask
 
@@ -36,3 +37,13 @@ def slug(text: str) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Each cell stays text: no markup, link or mention can come of it."""
+
+    def line(cells: Iterable[str]) -> str:
+        escaped = (re.sub(r"[][\\`*_<>|~&#$]", r"\\\g<0>", one_line(cell, 2000)) for cell in cells)
+        return f"| {' | '.join(escaped)} |".replace("@", "@<!-- -->")
+
+    return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])

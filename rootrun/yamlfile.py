@@ -131,7 +131,7 @@ class YamlFile:
                 self._lines.setdefault((*where, name), line)
                 if name == "id" or not str(value.tag).endswith(":null"):
                     values[name] = self._plain(value, (*where, name))
-                elif where == ("nodes",):
+                elif where[-1:] == ("nodes",):
                     values[name] = {}  # a node with nothing under it is an error, not an absence
         for source in merged:
             if isinstance(source, MappingNode):

@@ -58,7 +58,7 @@ class Trial:
 
     def kill_at(self, event, recorded):
         """Whether the drain got as far as that event."""
-        return self._after(self.world.start(prepare=partial(_die_at, event, recorded)))
+        return self._after(self.world.start(prepare=partial(die_at, event, recorded)))
 
     def kill_after(self, seconds):
         drain = self.world.start()
@@ -138,7 +138,7 @@ def at_random(seed, longest):
         return run.finish()
 
 
-def _die_at(number, recorded):
+def die_at(number, recorded):
     """In the runner: SIGKILL just before its nth event is written, or just after."""
     append, count = Log.append, itertools.count(1)
 

@@ -79,8 +79,6 @@ def test_version_and_errors_outside_a_run(world):
     assert world.drain(code=2) == (
         "graph.yaml:1: Node 'docs' depends on unknown node 'shema'.\n  Hint: Did you mean 'schema'?\n"
     )
-    world.graph(node("a", approve=True))
-    assert "asks for approval" in world.drain(code=2)
 
 
 def test_doctor_passes_a_sound_repository_and_leaves_nothing_behind(world):

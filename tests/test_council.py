@@ -167,7 +167,7 @@ def test_a_drain_says_which_rule_it_applied(world):
     assert "The council sits: the graph writes to the deny list (billing/)" in world.drain()
     assert world.steps("ann") == ["judge"]
     world.config()
-    world.graph(*map(node, "abcde"))
+    world.graph(*map(node, "acdef"))
     assert "names no judges" in world.drain()
 
 

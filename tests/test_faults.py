@@ -1,5 +1,6 @@
 """A seeded slice of tests/faults.py, and the spend ceiling in a storm."""
 
+import os
 import random
 import sys
 from collections import Counter
@@ -30,7 +31,7 @@ def test_kills_at_random_times_cost_nothing(seed):
 def test_the_harness_notices_harm():
     with faults.trial() as run:
         run.world.drain()
-        tree = run.world.git("rev-parse", "main^{tree}")
+        tree = run.world.git("hash-object", "-w", "-t", "tree", os.devnull)
         run.world.git("branch", "-f", BRANCH, run.world.git("commit-tree", "-p", BRANCH, "-m", "Undo", tree))
         run.world.write({"README": "edited"})
         run.server.billed.append(run.server.billed[0])

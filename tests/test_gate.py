@@ -137,6 +137,8 @@ def test_only_a_node_that_names_a_gate_file_may_change_it(world, linked):
     world.resolve("a", "--accept")
     assert "cannot widen" in world.drain(code=3)
     world.graph(node("a", writes="hooks/pre-commit"))
+    assert "waits for your approval" in world.drain(code=3)
+    world.rootrun("approve", "graph.yaml", "a")
     world.drain()
     assert world.touched() == ["hooks/pre-commit"]
 

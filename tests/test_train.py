@@ -83,6 +83,7 @@ class Line:
         job.run.scheduler, job.node = Namespace(holding=[id]), Namespace(spec="")
         job.log, job.workspace = Namespace(append=record), Namespace(commit=self.hook)
         job.attempt, job.strays, job.refuse_full_disk = Namespace(message=""), lambda _: [], lambda: None
+        job.awaits_approval = lambda _: None
         job.keep = lambda work: setattr(job, "work", work)
         while not job.run.landed:
             await self.ticks(30)

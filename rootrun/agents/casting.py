@@ -31,7 +31,7 @@ class Casting:
                 family = self.agents[writer].trained_by
                 cause = f"'{readers[0]}' cannot review '{writer}': they are both of the family {family}."
                 raise RootrunError(cause, GET_TWO_FAMILIES)
-        others: Cast = {"foreman": self._roles.foreman or writers}
+        others: Cast = {"foreman": self._roles.foreman or writers, "planner": self._roles.planner or writers}
         return {"specialist": writers, "reviewer": readers, **others, **self._researchers(writers)}
 
     def planner(self) -> Cast:

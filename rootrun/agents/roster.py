@@ -25,13 +25,17 @@ class Roster:
     def __init__(self, casts: Mapping[str, Cast], staff: Staff, kit: Kit, casting: Casting) -> None:
         names = sorted({name for cast in casts.values() for names in cast.values() for name in names})
         self._agents = {name: staff.hire(name, casting.agents[name]) for name in names}
-        self._casts, self._kit, self._configs = casts, kit, casting.agents
+        self._casts, self._kit, self._configs = dict(casts), kit, casting.agents
         self._log, self.aclose = staff.log, staff.aclose
         self._down: dict[str, Unavailable] = {}
         self._last: dict[tuple[str, Role], str] = {}
 
     async def ask(self, turn: Turn, kind: type[A], check: Check[A] = None) -> A:
         return await self._first_of(self._casts[turn.node][turn.role], turn, kind, check)
+
+    def adopt(self, node: str, like: str) -> None:
+        """Give a new node the cast of another."""
+        self._casts[node] = self._casts[like]
 
     def label(self, node: str, role: Role) -> str:
         """Of the agent that last had this role's turn, or else would have it."""
@@ -42,7 +46,7 @@ class Roster:
         labels: dict[str, dict[str, None]] = {}
         for cast in self._casts.values():
             for role, names in cast.items():
-                if role != "researcher" or names != cast.get("specialist", cast.get("planner")):
+                if role not in ("researcher", "planner") or names != cast["specialist"]:
                     labels.setdefault(role, {})[", then ".join(self._agents[n].label for n in names)] = None
         return {role: ", ".join(found) for role, found in labels.items()}
 

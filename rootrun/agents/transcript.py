@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -74,3 +75,9 @@ def forget_secrets(folder: Path) -> None:
     """Once a node has landed, nothing in its transcripts' folder is replayed."""
     for file in folder.glob("*.verbatim"):
         file.unlink()
+
+
+def retire(folder: Path) -> None:
+    """Put a node's conversations aside, since its next commit starts new ones."""
+    if folder.exists():
+        folder.rename(folder.with_name(f"{folder.name}.{time.time_ns()}"))

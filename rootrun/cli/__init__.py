@@ -12,6 +12,7 @@ import typer
 
 from rootrun import __version__
 from rootrun.cli import (
+    approve,
     check,
     clean,
     council,
@@ -21,7 +22,9 @@ from rootrun.cli import (
     eval,
     graph,
     init,
+    lessons,
     plan,
+    report,
     resolve,
     schema,
     show,
@@ -42,6 +45,9 @@ for command in (
     status.status,
     show.show,
     resolve.resolve,
+    approve.approve,
+    report.report,
+    lessons.lessons,
     eval.eval,
     clean.clean,
     schema.schema,

@@ -18,10 +18,9 @@ def council(
     """Have three judges say whether a graph meets the need."""
     import anyio
 
-    from rootrun.drive import stopped
     from rootrun.events import Overridden
     from rootrun.git.program import git
-    from rootrun.planning.council import convene
+    from rootrun.planning.council import convene, stopped
     from rootrun.planning.desk import COUNCIL_SUFFIX
     from rootrun.planning.sitting import Sitting
     from rootrun.run.project import Project

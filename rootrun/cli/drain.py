@@ -1,3 +1,4 @@
+import gc
 import signal
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,16 +24,21 @@ def drain(
     wait: Annotated[
         bool, typer.Option("--wait", help="Sleep through a usage limit or an outage, in place of pausing.")
     ] = False,
+    onto: Annotated[
+        str | None, typer.Option(metavar="REF", help="Carry the run onto a newer base, gating each commit.")
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Start or continue a run."""
     from rootrun.run.project import Project
 
     project = Project(graph, config, to_run=True)
-    raise typer.Exit(run_drain(project, project.config.limits.overridden(jobs, budget), fresh, wait))
+    raise typer.Exit(run_drain(project, project.config.limits.overridden(jobs, budget), fresh, wait, onto))
 
 
-def run_drain(project: "Project", limits: "Limits", fresh: bool = False, wait: bool = False) -> int:
+def run_drain(
+    project: "Project", limits: "Limits", fresh: bool = False, wait: bool = False, onto: str | None = None
+) -> int:
     """Drain, print the summary, and return the exit code."""
     import anyio
 
@@ -42,7 +48,7 @@ def run_drain(project: "Project", limits: "Limits", fresh: bool = False, wait: b
 
     with exclusive(project.repo, project.graph.name):
         try:
-            interrupted, halt = anyio.run(_watched, project, limits, fresh, wait)
+            interrupted, halt = anyio.run(_watched, project, limits, fresh, wait, onto)
         except ExceptionGroup as wrapped:  # by the task that listens for signals
             raise wrapped.exceptions[0] from None
     status = look(project)
@@ -53,11 +59,17 @@ def run_drain(project: "Project", limits: "Limits", fresh: bool = False, wait: b
         return INTERRUPTED
     if halt:
         raise halt
+    if (ended := project.log.state.ended) and ended.exit_code == 0 and (stale := status.having("stale")):
+        say(
+            f"The branch changed under the drain, so the next one will follow up: {', '.join(stale)}.",
+            "yellow",
+        )
+        return 0
     return 0 if status.done else NEEDS_PERSON
 
 
 async def _watched(
-    project: "Project", limits: "Limits", fresh: bool, wait: bool
+    project: "Project", limits: "Limits", fresh: bool, wait: bool, onto: str | None
 ) -> tuple[bool, RootrunError | None]:
     """Whether a signal stopped the drain, and the pause or error that did, if any."""
     import anyio
@@ -69,13 +81,15 @@ async def _watched(
         await anext(signals)
         tasks.cancel_scope.cancel()
 
+    gc.freeze()
+    gc.set_threshold(5000)  # start-up is over, and a drain may last for days
     project.log.listeners.append(announce)
     # Under nohup a hang-up is ignored, and must stay so.
     hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(cancel_on_signal)
-            halt = await drive(project, limits, fresh, wait, watch)
+            halt = await drive(project, limits, fresh=fresh, wait=wait, onto=onto, watch=watch)
             tasks.cancel_scope.cancel()
             return False, halt
     return True, None

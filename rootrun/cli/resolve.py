@@ -16,20 +16,28 @@ def resolve(
         bool, typer.Option("--accept", help="Send its worktree to the hook as it stands.")
     ] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Drop the node and its dependants.")] = False,
+    amend: Annotated[
+        bool, typer.Option("--amend", help="Put the planner's amendment into the graph file.")
+    ] = False,
     config: ConfigFile = None,
 ) -> None:
     """Answer an escalation."""
     import anyio
 
+    from rootrun.run import resolve as answers
     from rootrun.run.project import Project
-    from rootrun.run.resolve import resolve
     from rootrun.run.status import look
     from rootrun.terminal import say
 
-    if [guide is not None, accept, skip].count(True) != 1 or (guide is not None and not guide.strip()):
-        raise RootrunError("Give one answer.", 'Pass --guide "what to do", or --accept, or --skip.')
+    if [guide is not None, accept, skip, amend].count(True) != 1 or (guide is not None and not guide.strip()):
+        raise RootrunError("Give one answer.", 'Pass --guide "what to do", --accept, --skip or --amend.')
     project = Project(graph, config)
-    anyio.run(resolve, project, node, "accept" if accept else "skip" if skip else "guide", guide or "")
+    if amend:
+        answers.amend(project, node)
+        return say(f"{graph} is amended. The next drain acts on it: {project.command('drain')}")
+    anyio.run(
+        answers.resolve, project, node, "accept" if accept else "skip" if skip else "guide", guide or ""
+    )
     status = look(project)
     if skip:
         say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")

@@ -50,6 +50,9 @@ limits:
 #   CHANGES.md: union
 #   uv.lock: {regenerate: uv lock}
 
+# Told of an escalation, a pause and the end, with JSON on standard input.
+# notify: [./tell-me.sh]
+
 # More tools for API agents.
 # scripts: {unit_tests: uv run pytest}
 # mcp: {browser: {command: [npx, "@playwright/mcp", --headless, --isolated], roles: [specialist]}}

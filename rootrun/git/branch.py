@@ -12,6 +12,7 @@ from rootrun.git.repo import ObjectError, Repo
 class Landing:
     commit: str
     spec: str
+    reads: str = ""
 
 
 class Branch:
@@ -36,11 +37,11 @@ class Branch:
         return next((found["Base"] for _, found in self._ours(tip, None)), None)
 
     def landed(self, tip: str, base: str) -> dict[str, Landing]:
-        """Each node's newest commit. Those of an earlier run of the same name have another base."""
+        """Each node's newest commit, newest first. An earlier run of the same name has another base."""
         landed: dict[str, Landing] = {}
         for commit, found in self._ours(tip, base):
             if found["Base"] == base:
-                landed.setdefault(found["Node"], Landing(commit, found["Spec"]))
+                landed.setdefault(found["Node"], Landing(commit, found["Spec"], found.get("Reads", "")))
         return landed
 
     def refuse_if_checked_out(self) -> None:
@@ -54,7 +55,8 @@ class Branch:
         """Put a commit on the branch. False if someone moved the branch off its parent first."""
         parent = self.repo.parent(commit)
         self.refuse_if_checked_out()
-        self.repo.add_note(commit, note)
+        if note:
+            self.repo.add_note(commit, note)
         try:
             # libgit2 moves the ref only if it is still what was read here.
             if str((ref := self.repo.objects.references[self.ref]).target) == parent:
@@ -65,10 +67,17 @@ class Branch:
                 raise
         return False
 
+    def foreign_changes(self, tip: str, base: str) -> list[tuple[str, str]]:
+        """Each version of a path that anything but this graph's nodes has committed since the base."""
+        others = (commit for commit in self.repo.own_commits(tip, base) if not self.trailers(commit))
+        return sorted({version for commit in others for version in self.repo.versions(commit)})
+
+    def trailers(self, commit: str) -> list[dict[str, str]]:
+        """Those of this graph's nodes. A commit that a person squashed has several."""
+        blocks = re.split(r"(?m)^(?=Rootrun-Graph: )", self.repo.message(commit))
+        each = (dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block)) for block in blocks)
+        return [f for f in each if f.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= f.keys()]
+
     def _ours(self, tip: str, since: str | None) -> Iterator[tuple[str, dict[str, str]]]:
         for commit in self.repo.history(tip, since):
-            # A commit that a person squashed holds the trailers of several nodes.
-            for block in re.split(r"(?m)^(?=Rootrun-Graph: )", self.repo.message(commit)):
-                found = dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block))
-                if found.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= found.keys():
-                    yield commit, found
+            yield from ((commit, found) for found in reversed(self.trailers(commit)))

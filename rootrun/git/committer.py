@@ -32,18 +32,28 @@ class Committer:
         plain = all(part and part.isprintable() for person in self._people for part in person)
         self._needs_git = self.signs or bool(dated) or not plain
 
-    async def commit(self, tree: str, parent: str, message: str) -> str:
-        if not self._needs_git:
+    async def commit(self, tree: str, parent: str, message: str, author_of: str | None = None) -> str:
+        env = {}
+        if author_of:
+            shown = git(
+                self._repo.root, "log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", author_of
+            )
+            env = dict(
+                zip(
+                    ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), shown.split("\n"), strict=True
+                )
+            )
+        elif not self._needs_git:
             offset = time.localtime().tm_gmtoff // 60
             author, committer = (pygit2.Signature(n, e, int(time.time()), offset) for n, e in self._people)
             return self._repo.commit(author, committer, message, tree, parent)
         if not self.signs:
-            return git(self._repo.root, "commit-tree", "-p", parent, tree, stdin=message)
+            return git(self._repo.root, "commit-tree", "-p", parent, tree, stdin=message, env=env)
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             status = await process.run(
                 [*GIT, "commit-tree", "-S", "-p", parent, tree],
                 cwd=self._repo.root,
-                env=without_git_variables(),
+                env=without_git_variables() | env,
                 stdin=os.fsencode(message),
                 stdout=out,
                 stderr=err,

@@ -1,6 +1,7 @@
 """The gate: the hooks that a person's `git commit` would hit, and the shim that proves they ran."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -145,3 +146,13 @@ def _refuse_uncommitted(repo: Repo, base: str, paths: list[str]) -> None:
             f"{missing[0]} is part of the gate, but is not committed in the commit that the run builds on.",
             "Commit it there: worktrees see only what is committed.",
         )
+
+
+def checks_in(output: str) -> dict[str, bool]:
+    """Whether each check passed, where pre-commit, prek or lefthook has named them."""
+    dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
+    listed = re.findall(
+        r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)",
+        output.rpartition("summary:")[2] * ("summary:" in output),
+    )
+    return {name: said == "Passed" for name, said in dotted} | {name: mark in "✔️✓" for mark, name in listed}

@@ -1,14 +1,15 @@
 """The user's repository: its refs, commits and diffs. Nothing here touches a checkout."""
 
+import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import DiffOption
+from pygit2.enums import DiffOption, SortMode
 
 from rootrun.errors import RootrunError
 from rootrun.git.program import GitError, git
@@ -16,7 +17,8 @@ from rootrun.git.program import GitError, git
 NOTES = "refs/notes/rootrun"
 ObjectError = pygit2.GitError  # what a full disk looks like from inside libgit2
 
-pygit2.settings.cache_max_size(16_000_000)  # the default, 256 MB, fills with trees that are never read again
+# It counts raw bytes, a sixth of what they take in memory, and a drain fills it with snapshots read once.
+pygit2.settings.cache_max_size(500_000)
 
 
 class Repo:
@@ -89,6 +91,11 @@ class Repo:
         with self.lock():
             self.objects.create_note(text, _runner(), _runner(), commit, NOTES, True)
 
+    def note(self, commit: str) -> str:
+        with suppress(KeyError):
+            return self.objects.lookup_note(commit, NOTES).message
+        return ""
+
     # Commits
 
     def tree(self, commit: str) -> str:
@@ -106,6 +113,16 @@ class Repo:
         if since and since in self.objects:
             walker.hide(since)
         return (str(commit.id) for commit in walker)
+
+    def own_commits(self, tip: str, *bases: str) -> list[str]:
+        """What a rebase would replay: the commits that no base has, less merges, oldest first."""
+        walker = self.objects.walk(tip, SortMode.TOPOLOGICAL | SortMode.REVERSE)
+        for base in filter(self.objects.__contains__, bases):
+            walker.hide(base)
+        return [str(commit.id) for commit in walker if len(commit.parent_ids) == 1]
+
+    def contains(self, tip: str, commit: str) -> bool:
+        return tip == commit or self.objects.descendant_of(tip, commit)
 
     def has(self, commit: str, path: str) -> bool:
         return path in self._commit(commit).tree
@@ -139,6 +156,21 @@ class Repo:
     def changed(self, commit: str, since: str | None = None) -> list[str]:
         return sorted({os.fsdecode(delta.new_file.raw_path) for delta in self._diff(commit, since).deltas})
 
+    def versions(self, commit: str) -> list[tuple[str, str]]:
+        """Each changed path, and what it now holds."""
+        return [
+            (os.fsdecode(d.new_file.raw_path), str(d.new_file.id)) for d in self._diff(commit, None).deltas
+        ]
+
+    def fingerprint(self, commit: str) -> str:
+        """Of each changed file's path, mode and bytes, before and after. Other files play no part."""
+        files = [
+            file for delta in self._diff(commit, None).deltas for file in (delta.old_file, delta.new_file)
+        ]
+        return hashlib.sha256(
+            repr([(f.raw_path, int(f.mode), str(f.id)) for f in files]).encode()
+        ).hexdigest()[:32]
+
     def shrunk(self, commit: str, since: str) -> list[str]:
         """The paths that lost a line."""
         patches = [patch for patch in self._diff(commit, since) if patch and patch.line_stats[2]]
@@ -154,10 +186,11 @@ class Repo:
                 text = line.raw_content.decode(errors="replace").rstrip("\r\n")
                 yield os.fsdecode(patch.delta.new_file.raw_path), line.new_lineno, text
 
-    def diff(self, commit: str, since: str | None = None) -> str:
+    def diff(self, commit: str, since: str | None = None, only: Collection[str] | None = None) -> str:
         diff = self._diff(commit, since)
         diff.find_similar()
-        return b"".join(patch.data for patch in diff if patch).decode(errors="replace")
+        wanted = (p for p in diff if p and (only is None or os.fsdecode(p.delta.new_file.raw_path) in only))
+        return b"".join(patch.data for patch in wanted).decode(errors="replace")
 
     def _diff(self, commit: str, since: str | None) -> pygit2.Diff:
         old = self._commit(since or self.parent(commit)).tree

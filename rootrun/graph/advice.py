@@ -81,7 +81,7 @@ def mermaid(graph: Graph, advice: Advice) -> str:
 
     name = {id: f"n{number}" for number, id in enumerate(graph.nodes)}
     lines = [f"{name[id]}[{label(id)}]" for id in graph.nodes]
-    lines += [f"{name[dep]} --> {name[id]}" for id, node in graph.nodes.items() for dep in node.deps]
+    lines += [f"{name[dep]} --> {name[id]}" for id, deps in graph.deps.items() for dep in deps]
     lines += [f"{name[u.nodes[0]]} -.-|{label(u.path)}| {name[u.nodes[1]]}" for u in advice.unordered]
     lines.append(f"class {','.join(name[id] for id in advice.critical_path)} critical")
     return "\n    ".join(["flowchart LR", *lines, "classDef critical stroke-width:3px"])
@@ -101,11 +101,11 @@ def _critical_path(graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[st
     before: dict[str, str | None] = {}
     latest: dict[str, str] = {}  # of those who write each pattern
     for id, written in writes.items():
-        waits_for = [*graph.nodes[id].deps, *(latest.get(r) for p in written.patterns for r in rivals[p])]
+        waits_for = [*graph.deps[id], *(latest.get(r) for p in written.patterns for r in rivals[p])]
         before[id] = max(waits_for, key=length.__getitem__, default=None)
         length[id] = length[before[id]] + 1
         latest |= dict.fromkeys(written.patterns, id)
-    path = [max(writes, key=length.__getitem__)]
+    path = [max(reversed(list(writes)), key=length.__getitem__)]
     while earlier := before[path[-1]]:
         path.append(earlier)
     return path[::-1]
@@ -120,7 +120,7 @@ def _unordered(
     writers: dict[str, int] = defaultdict(int)
     for number, id in enumerate(order):
         lineage[id] = 1 << number
-        for dep in graph.nodes[id].deps:
+        for dep in graph.deps[id]:
             lineage[id] |= lineage[dep]
         settled = lineage[id]
         for pattern in writes[id].patterns:

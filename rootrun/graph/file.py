@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,13 +12,14 @@ from pydantic import AfterValidator
 from rootrun.config import Config
 from rootrun.errors import suggest
 from rootrun.graph.implied import Layout
-from rootrun.graph.nodes import Graph, Node
+from rootrun.graph.nodes import Graph, Node, Parent
 from rootrun.paths import WriteSet
 from rootrun.yamlfile import Section, Text, Where, YamlFile, invalid
 
 MAX_NODES = 5000
 MAX_DOCUMENT_BYTES = 200_000
 
+_INHERITED = Node.model_fields.keys() - {"id", "intent", "acceptance", "deps"}
 _BRANCH = re.compile(r"(?!.*(\.\.|\.lock(/|$)|\.$))\w[\w.+-]*(/\w[\w.+-]*)*")
 
 
@@ -36,6 +38,13 @@ class Header(Section):
     nodes: Any = None
 
 
+@dataclass(frozen=True)
+class _Entry:
+    where: Where
+    data: dict[str, Any]  # not yet validated
+    within: tuple[str, ...]  # its parents
+
+
 def load_graph(
     path: Path, root: Path, config: Config, to_run: bool = True, layout: Layout | None = None
 ) -> Graph:
@@ -46,75 +55,118 @@ def load_graph(
     file = YamlFile(path)
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(Header, {"name": stem} | file.data, ())
-    entries = _entries(file)
-    nodes = {}
-    for id, (where, data) in entries.items():
-        if node := file.section(Node, {"overlap": header.overlap if header else True} | data, where):
+    entries: dict[str, _Entry] = {}
+    _collect(file, entries, file.data, (), {"overlap": header.overlap if header else True}, ())
+    nodes, parents = {}, {}
+    for id, entry in entries.items():
+        if "nodes" not in entry.data and (node := file.section(Node, entry.data, entry.where)):
             nodes[id] = node
+        elif "nodes" in entry.data and (parent := file.section(Parent, entry.data, entry.where)):
+            parents[id] = parent.model_copy(update={"nodes": None})
         for role in ("specialist", "reviewer") if to_run else ():
-            if isinstance(name := data.get(role), str) and name not in config.agents:
-                file.report((*where, role), f"Unknown agent '{name}'.", suggest(name, config.agents))
-    depth = _depths(file, entries)
+            if isinstance(name := entry.data.get(role), str) and name not in config.agents:
+                file.report((*entry.where, role), f"Unknown agent '{name}'.", suggest(name, config.agents))
+    members: dict[str, list[str]] = {id: [] for id, entry in entries.items() if "nodes" in entry.data}
+    for id, entry in entries.items():
+        for outer in entry.within if id not in members else ():
+            members[outer].append(id)
+    deps = _deps(file, entries, members)
+    depth = _depths(file, entries, deps)
     issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
-    implied = {id: _implied(WriteSet(node.writes), config, layout) for id, node in nodes.items()}
+    implied = {id: implied_by(WriteSet(node.writes), config, layout) for id, node in nodes.items()}
     writes = {id: WriteSet([*node.writes, *implied[id]]) for id, node in nodes.items()}
-    hot, plan_path = WriteSet(config.merge), root / header.plan if header.plan else None
-    return Graph(path, header.name, nodes, writes, depth, header.base, issue, plan, hot, implied, plan_path)
+    return Graph(
+        path,
+        header.name,
+        nodes,
+        writes,
+        depth,
+        base=header.base,
+        issue=issue,
+        plan=plan,
+        hot=WriteSet(config.merge),
+        implied=implied,
+        plan_path=root / header.plan if header.plan else None,
+        deps=deps,
+        parents=parents,
+        members=members,
+    )
 
 
-def _entries(file: YamlFile) -> dict[str, tuple[Where, dict[str, Any]]]:
-    """Each node's place and raw data, by id, from a list or a mapping."""
-    listed = file.data.get("nodes")
+def _collect(
+    file: YamlFile,
+    entries: dict[str, _Entry],
+    holder: dict[str, Any],
+    at: Where,
+    defaults: dict[str, Any],
+    within: tuple[str, ...],
+) -> None:
+    """Add the nodes that the file or a parent holds, from a list or a mapping."""
+    listed = holder.get("nodes")
     if not listed or isinstance(listed, str):
-        file.report(("nodes",), "The graph has no nodes.", "List them under `nodes:`.")
-        return {}
-    if len(listed) > MAX_NODES:
-        file.report(("nodes",), f"The graph has over {MAX_NODES:,} nodes.", "Split it into several graphs.")
-        return {}
-    entries: dict[str, tuple[Where, dict[str, Any]]] = {}
+        return file.report(
+            (*at, "nodes"), f"The {'node' if at else 'graph'} has no nodes.", "List them under `nodes:`."
+        )
+    if len(entries) + len(listed) > MAX_NODES:
+        return file.report(
+            (*at, "nodes"), f"The graph has over {MAX_NODES:,} nodes.", "Split it into several graphs."
+        )
     for key, data in listed.items() if isinstance(listed, dict) else enumerate(listed):
-        where = ("nodes", key)
+        where = (*at, "nodes", key)
         if not isinstance(data, dict):
             file.report(where, "A node must be a mapping.", "Give it id, intent, acceptance and writes.")
             continue
         if isinstance(key, str) and data.setdefault("id", key) != key:
             file.report((*where, "id"), f"Node '{key}' has a second id.", "Remove the `id:` line.")
-        id = data.get("id")
-        if not isinstance(id, str):
-            file.section(Node, data, where)
-        elif id.strip() in entries:
+        id, data = data.get("id"), defaults | data
+        if isinstance(id, str) and (id := id.strip()) not in entries:
+            entries[id] = _Entry(where, data, within)
+            if "nodes" in data:
+                _collect(
+                    file, entries, data, where, {k: data[k] for k in _INHERITED & data.keys()}, (*within, id)
+                )
+            continue
+        if isinstance(id, str):
             file.report((*where, "id"), f"Duplicate id '{id}'.", "Give each node its own id.")
-            file.section(Node, data, where)
-        else:
-            entries[id.strip()] = where, data
-    return entries
+        file.section(Parent if "nodes" in data else Node, data, where)
 
 
-def _depths(file: YamlFile, entries: dict[str, tuple[Where, dict[str, Any]]]) -> dict[str, int]:
-    """Check the deps, and measure the longest path from each node."""
-    edges: dict[str, list[str]] = {id: [] for id in entries}
-    for id, (where, data) in entries.items():
-        deps = data.get("deps", [])
+def _deps(file: YamlFile, entries: dict[str, _Entry], members: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A node has its parents' deps too, and a dep on a parent is one on all that it holds."""
+    own: dict[str, list[str]] = {id: [] for id in entries}
+    for id, entry in entries.items():
+        deps = entry.data.get("deps", [])
         for index, dep in enumerate(deps if isinstance(deps, list) else [deps]):
             if not isinstance(dep, str):
                 continue
             if dep.strip() in entries:
-                edges[id].append(dep.strip())
+                own[id] += members.get(dep.strip(), [dep.strip()])
             else:
                 hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries)
-                file.report((*where, "deps", index), f"Node '{id}' depends on unknown node '{dep}'.", hint)
-    depth = dict.fromkeys(entries, 1)
+                file.report(
+                    (*entry.where, "deps", index), f"Node '{id}' depends on unknown node '{dep}'.", hint
+                )
+    return {
+        id: list(dict.fromkeys(dep for outer in (id, *entry.within) for dep in own[outer]))
+        for id, entry in entries.items()
+        if id not in members
+    }
+
+
+def _depths(file: YamlFile, entries: dict[str, _Entry], deps: dict[str, list[str]]) -> dict[str, int]:
+    """Refuse cycles, and measure the longest path from each node."""
+    depth = dict.fromkeys(deps, 1)
     try:
-        for id in reversed(list(TopologicalSorter(edges).static_order())):
-            for dep in edges[id]:
+        for id in reversed(list(TopologicalSorter(deps).static_order())):
+            for dep in deps[id]:
                 depth[dep] = max(depth[dep], depth[id] + 1)
     except CycleError:
-        for cycle in _cycles(edges):
+        for cycle in _cycles(deps):
             cause = f"These nodes depend on each other in a cycle: {' -> '.join([*cycle, cycle[0]])}."
             file.report(
-                (*entries[cycle[0]][0], "deps"), cause, "Remove one of these deps, or join the nodes."
+                (*entries[cycle[0]].where, "deps"), cause, "Remove one of these deps, or join the nodes."
             )
     return depth
 
@@ -145,10 +197,10 @@ def _document(file: YamlFile, root: Path, key: str) -> str:
     return ""
 
 
-def _implied(writes: WriteSet, config: Config, layout: Layout | None) -> dict[str, str]:
+def implied_by(writes: WriteSet, config: Config, layout: Layout | None) -> dict[str, str]:
     """One implied path may imply another."""
     found = layout.implied(writes) if layout else {}
     for key, paths in config.implies.items():
         if writes.meeting(WriteSet([key])):
             found |= {path: f"the config's rule for {key}" for path in paths if path not in writes.patterns}
-    return found and found | _implied(writes | found, config, layout)
+    return found and found | implied_by(writes | found, config, layout)

@@ -53,12 +53,16 @@ def _only_grew(old: Graph, new: Graph, paths: Mapping[str, Sequence[str]]) -> bo
 
 def _write_lists(text: str) -> Iterator[tuple[str, Node]]:
     [root] = (document for document in YAML(typ="safe", pure=True).compose_all(text) if document.value)
-    nodes = _value(root, "nodes")
-    assert nodes
-    for entry in nodes.value:
+    return _lists_in(root, None)
+
+
+def _lists_in(holder: Node, inherited: Node | None) -> Iterator[tuple[str, Node]]:
+    nodes = _value(holder, "nodes")
+    for entry in nodes.value if nodes else ():
         id, node = entry if isinstance(entry, tuple) else (_value(entry, "id"), entry)
-        if id and (written := _value(node, "writes")):
+        if id and (written := _value(node, "writes") or inherited):
             yield unicodedata.normalize("NFC", id.value).strip(), written
+        yield from _lists_in(node, _value(node, "writes") or inherited)
 
 
 def _value(node: Node, key: str) -> Node | None:

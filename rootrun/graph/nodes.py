@@ -4,9 +4,9 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from rootrun.paths import Pattern, WriteSet
 from rootrun.yamlfile import Many, Section, Text, invalid
@@ -36,6 +36,7 @@ class Node(Section):
     reviewer: Text | None = None
     research: bool = False
     approve: bool = False
+    tests_first: Annotated[bool | Text, Field(union_mode="left_to_right")] = False  # true: by the hook
 
     @property
     def text(self) -> dict[str, str | list[str]]:
@@ -53,11 +54,19 @@ class Node(Section):
         return hashlib.sha256(json.dumps(self.text, sort_keys=True).encode()).hexdigest()[:16]
 
 
+class Parent(Node):
+    """It holds other nodes, and makes no commit. Its settings are their defaults, and its deps are theirs."""
+
+    acceptance: Many[Text] = ()
+    writes: Many[Pattern] = ()
+    nodes: Any = None
+
+
 @dataclass(frozen=True)
 class Graph:
     path: Path
     name: str
-    nodes: dict[str, Node]  # in file order
+    nodes: dict[str, Node]  # in file order; parents are not among them
     writes: dict[str, WriteSet]  # declared and implied
     depth: dict[str, int]  # nodes on the longest path that starts at each
     base: str | None = None
@@ -66,12 +75,32 @@ class Graph:
     hot: WriteSet = field(default_factory=WriteSet)  # `merge` paths: any node may write them, and at once
     implied: dict[str, dict[str, str]] = field(default_factory=dict)  # each node's such paths, with reasons
     plan_path: Path | None = None
+    deps: dict[str, list[str]] = field(default_factory=dict)  # in full: through parents, and with subtasks
+    parents: dict[str, Parent] = field(default_factory=dict)
+    members: dict[str, list[str]] = field(default_factory=dict)  # the nodes inside each parent, at any depth
+    added: dict[str, str] = field(default_factory=dict)  # the foreman's subtasks, and where each came from
+
+    def __post_init__(self) -> None:
+        for id, node in self.nodes.items():
+            self.deps.setdefault(id, list(dict.fromkeys(node.deps)))
+
+    def add(self, node: Node, origin: str, implied: dict[str, str]) -> None:
+        """A subtask lands after the node that it came from, and before that node's dependants."""
+        for id, deps in self.deps.items():
+            deps += [node.id] * (origin in deps and self.added.get(id) != origin)
+        for members in self.members.values():
+            members += [node.id] * (origin in members)
+        self.nodes[node.id], self.deps[node.id], self.added[node.id] = node, [origin], origin
+        self.writes[node.id], self.implied[node.id] = WriteSet([*node.writes, *implied]), implied
+        self.depth[node.id] = self.depth[origin]
+        for id in (origin, *self.ancestors(origin)):
+            self.depth[id] += 1
 
     def ancestors(self, id: str) -> list[str]:
         """All that a node depends on, nearest first."""
         found, seen = [id], {id}
         for child in found:
-            fresh = [dep for dep in dict.fromkeys(self.nodes[child].deps) if dep not in seen]
+            fresh = [dep for dep in self.deps[child] if dep not in seen]
             found += fresh
             seen.update(fresh)
         return found[1:]

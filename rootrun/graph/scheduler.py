@@ -11,6 +11,7 @@ from bisect import insort
 from collections.abc import Iterable
 
 from rootrun.graph.nodes import Graph
+from rootrun.paths import WriteSet
 
 
 class Scheduler:
@@ -18,19 +19,27 @@ class Scheduler:
         self.graph = graph
         self.jobs = jobs
         self.gates = gates
-        self.writes = {id: writes.without(graph.hot) for id, writes in graph.writes.items()}
+        self.writes: dict[str, WriteSet] = {}
         self.landed = set(landed)
         self.holding: dict[str, None] = {}  # in order of arrival, so that explanations are stable
         self.working: set[str] = set()  # these have a slot
         self.gating: set[str] = set()
         self.aside: set[str] = set()  # escalated or skipped
+        self.take_in()
+
+    def take_in(self) -> None:
+        """Read the graph, which may have grown. An early starter that has a new dep lets go."""
+        graph, new = self.graph, self.graph.nodes.keys() - self.writes.keys()
+        self.writes |= {id: graph.writes[id].without(graph.hot) for id in new}
         self._rank = {id: (-graph.depth[id], index) for index, id in enumerate(graph.nodes)}
         self._children: dict[str, list[str]] = {id: [] for id in graph.nodes}
-        for id, node in graph.nodes.items():
-            for dep in set(node.deps):
+        for id, deps in graph.deps.items():
+            for dep in deps:
                 self._children[dep].append(id)
         unlanded = (id for id in graph.nodes if id not in self.landed)
         self._ready = self._ranked(id for id in unlanded if not self.unlanded_deps(id))
+        for id in [id for id in self.holding if new.intersection(graph.deps[id])]:
+            self.let_go(id)
 
     def start(self) -> list[str]:
         """Give out the free slots: to holders that can go on, then to ready nodes, then to early ones."""
@@ -87,7 +96,7 @@ class Scheduler:
             self.let_go(rival)
 
     def unlanded_deps(self, id: str) -> list[str]:
-        return [dep for dep in self.graph.nodes[id].deps if dep not in self.landed]
+        return [dep for dep in self.graph.deps[id] if dep not in self.landed]
 
     def behind(self, ids: Iterable[str]) -> dict[str, str]:
         """The unlanded nodes that cannot land before one of these, each with the one that stops it."""

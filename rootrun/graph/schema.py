@@ -10,7 +10,7 @@ from pydantic_core import core_schema
 
 from rootrun.config import Config
 from rootrun.graph.file import Header
-from rootrun.graph.nodes import Node
+from rootrun.graph.nodes import Parent
 from rootrun.yamlfile import Section
 
 
@@ -42,14 +42,19 @@ def config_schema() -> dict[str, Any]:
 
 
 def graph_schema() -> dict[str, Any]:
-    node = Node.model_json_schema(schema_generator=_AsTyped)
-    node["required"].remove("id")
-    reference = {"$ref": "#/$defs/Node"}
+    node: dict[str, Any] = Parent.model_json_schema(schema_generator=_AsTyped) | {
+        "title": "Node",
+        "required": ["intent"],
+    }
+    del node["description"]
+    reference, nodes = {"$ref": "#/$defs/Node"}, {"$ref": "#/$defs/Nodes"}
     listed = {"type": "array", "minItems": 1, "items": {"allOf": [reference], "required": ["id"]}}
     by_id = {"type": "object", "minProperties": 1, "additionalProperties": reference}
     whole = _file(Header, "A rootrun graph")
-    whole["properties"]["nodes"] = {"anyOf": [listed, by_id]}
-    return whole | {"required": ["nodes"], "$defs": {"Node": node}}
+    whole["properties"]["nodes"] = node["properties"]["nodes"] = nodes
+    # Inside a parent, `writes` may come from it.
+    node["anyOf"] = [{"required": ["nodes"]}, {"required": ["acceptance"]}]
+    return whole | {"required": ["nodes"], "$defs": {"Node": node, "Nodes": {"anyOf": [listed, by_id]}}}
 
 
 def _file(kind: type[Section], title: str) -> dict[str, Any]:

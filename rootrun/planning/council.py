@@ -10,7 +10,7 @@ from rootrun import events as ev
 from rootrun.agents.casting import JUDGES, Cast, Casting
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.config import Limits, Role
-from rootrun.errors import NeedsPerson, RootrunError
+from rootrun.errors import NeedsPerson, RootrunError, Undecided
 from rootrun.planning.desk import Desk, Task, desk
 from rootrun.planning.sitting import Sitting
 from rootrun.roles.briefs import Briefs
@@ -25,20 +25,21 @@ PLANNER = "the planner"
 
 def summons(project: Project, sitting: Sitting) -> tuple[bool, str]:
     """Whether a drain needs the council's word, and the rule that says so."""
-    nodes = plural(len(project.graph.nodes), "node")
+    nodes = plural(len(sitting.nodes), "node")
     if sitting.verdicts or sitting.override:
         return True, "The council has sat on this issue, plan and graph, and what it said holds."
     if not project.config.roles.council:
         return False, "No council sits: `roles.council` names no judges."
     if sitting.denied:
         return True, f"The council sits: the graph writes to the deny list ({sitting.denied[0]})."
-    if len(project.graph.nodes) > SMALL:
+    if len(sitting.nodes) > SMALL:
         return True, f"The council sits: the graph has {nodes}, and over {SMALL} is not small."
     return False, f"No council sits: the graph is small ({nodes}; {SMALL} at most) and off the deny list."
 
 
 async def convene(project: Project, sitting: Sitting, limits: Limits) -> None:
     """Ask for what the sitting still lacks. The caller holds the graph's lock: this is the run's spend."""
+    project.log.append(ev.Convened(sitting.hash))
     if sitting.finished or (sitting.verdicts and not project.config.roles.council):
         return
     casting, repo = Casting(project.config), project.repo
@@ -60,6 +61,25 @@ async def convene(project: Project, sitting: Sitting, limits: Limits) -> None:
         if sitting.rebuttal:
             due = [j for j in sitting.dissenters if j not in sitting.second and j in casting.judges()]
             await council.hear(due, partial(council.judge, "rejudge"))
+
+
+def stopped(project: Project, sitting: Sitting) -> Undecided:
+    points = [
+        f"{id} ({j}): {text}" for j in sitting.standing for id, text in sitting.still_objects(j).items()
+    ]
+    failures = [f"{f.who} failed: {f.reason}" for f in {f.who: f for f in sitting.failures}.values()]
+    lines = [
+        f"The council has stopped this graph. {sitting.stop}",
+        *points,
+        *failures * (not sitting.finished),
+    ]
+    council = project.command("council")
+    first = (
+        f"`{council}` writes the whole record. Change the plan or the graph"
+        if sitting.finished
+        else "Try again"
+    )
+    return Undecided("\n".join(lines), f'{first}, or overrule it: {council} --override "your reason"')
 
 
 class _Council:

@@ -5,8 +5,7 @@ import json
 
 from rootrun import events as ev
 from rootrun.agents.casting import JUDGES
-from rootrun.graph.implied.tree import Tree, plain
-from rootrun.paths import WriteSet
+from rootrun.graph.deny import denied
 from rootrun.record.log import Log
 from rootrun.roles.prompting import quoted
 from rootrun.run.project import Project
@@ -16,12 +15,18 @@ from rootrun.text import one_line, printable
 class Sitting:
     """Its log is apart from the run's, so that neither --fresh nor a new name buys a second opinion."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, hash: str | None = None) -> None:
+        """By default, on the graph as its file now has it. The foreman's subtasks are no part of that."""
         graph = project.graph
         documents = [text.split() for text in (graph.issue, graph.plan)]
-        nodes = [node.model_dump(exclude_defaults=True) for node in graph.nodes.values()]
-        self.hash = hashlib.sha256(json.dumps([documents, nodes], sort_keys=True).encode()).hexdigest()[:16]
-        self.denied = _denied(project)
+        self.nodes = [id for id in graph.nodes if id not in graph.added]
+        nodes = [*map(graph.nodes.__getitem__, self.nodes), *graph.parents.values()]
+        whole = json.dumps(
+            [documents, [node.model_dump(exclude_defaults=True) for node in nodes]], sort_keys=True
+        )
+        self.hash = hash or hashlib.sha256(whole.encode()).hexdigest()[:16]
+        writes = (pattern for id in self.nodes for pattern in graph.writes[id].patterns)
+        self.denied = denied(writes, project.config.deny, project.layout.tree)
         self.events: list[ev.Event] = []
         self.verdicts: dict[str, ev.Judged] = {}
         self.second: dict[str, ev.Judged] = {}
@@ -115,18 +120,3 @@ def _judgement(who: str, said: ev.Judged) -> list[str]:
 
 def _fenced(text: str) -> str:
     return quoted(printable(text))
-
-
-def _denied(project: Project) -> list[str]:
-    """The graph's patterns that write to the deny list.
-
-    `**/auth` meets every pattern, since any name could be a folder. Such an entry counts only where the
-    pattern spells a name that fits it, or covers a tracked file that does.
-    """
-    deny = WriteSet(project.config.deny)
-    anchored = WriteSet(pattern for pattern in deny.patterns if "**" not in pattern)
-    written = dict.fromkeys(p for writes in project.graph.writes.values() for p in writes.patterns)
-    tracked = Tree(path for p in deny.patterns for path in project.layout.tree.covered(plain(p)))
-    return [
-        p for p in written if deny.covers(p) or anchored.meeting(WriteSet([p])) or tracked.covered(plain(p))
-    ]

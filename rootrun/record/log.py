@@ -25,8 +25,14 @@ _NAMES = frozenset({"node", "paths", "strays", "conflicts", "worktree"})  # look
 
 
 class Log:
-    def __init__(self, folder: Path, *listeners: Callable[[Event], None]) -> None:
-        """These listeners hear the past as well."""
+    def __init__(
+        self,
+        folder: Path,
+        *listeners: Callable[[Event], None],
+        timed: Callable[[Event, float], None] | None = None,
+    ) -> None:
+        """These listeners hear the past as well, and `timed` hears when each event was."""
+        self._timed = timed
         self.folder = folder
         self.path = folder / "events.jsonl"
         self.state = RunState()
@@ -52,6 +58,7 @@ class Log:
             if file.seek(0, os.SEEK_END) != self._offset:
                 self._read_on(file)
                 file.truncate(self._offset)  # a writer that was killed may have left half a line
+            self.state.allow(event)
             fields, at = asdict(event), round(time.time(), 3)
             entry = {"event": type(event).__name__, "at": at}
             line = json.dumps(entry | mask_json(fields, _NAMES))
@@ -96,6 +103,8 @@ class Log:
 
     def _take(self, event: Event, at: float) -> None:
         self.state.apply(event, at)
+        if self._timed:
+            self._timed(event, at)
         for listener in self.listeners:
             listener(event)
 

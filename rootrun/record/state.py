@@ -1,11 +1,15 @@
 """What is known about a run: the fold of its events. It holds facts; run/protocol.py draws conclusions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from rootrun import events as ev
+from rootrun.errors import RootrunError
+from rootrun.record.transitions import LEGAL, target
+from rootrun.text import one_line
 
 
 @dataclass
@@ -26,8 +30,12 @@ class Attempt:
     text: dict[str, Any] | None = None
     earlier_text: dict[str, Any] | None = None  # if the specialist has yet to hear of a change
     brief: str = ""  # the researcher's
+    stale: str = ""  # why, if this is a follow-up
+    carried: ev.Lifted | None = None
     implemented: bool = False
     message: str = ""
+    handover: str = ""
+    proof: str = ""  # what its tests said on the old code
     unchanged: bool = False
     behind: str | None = None  # where the work sat before it moved, until the specialist has caught up
     conflicts: list[str] = field(default_factory=list)
@@ -37,12 +45,14 @@ class Attempt:
     rebutted: bool = False  # this round's one rebuttal is used
     widened: list[str] = field(default_factory=list)
     red: ev.Gated | None = None
+    reds: list[str] = field(default_factory=list)  # a line from each
     fixes: int = 0  # in this round
     edited_for_hook: bool = False
     fix_unreviewed: bool = False
     guidance: list[str] = field(default_factory=list)
     guidance_due: bool = False
     accepted: bool = False
+    approved: str = ""  # a fingerprint
     agents: dict[str, str] = field(default_factory=dict)  # who last answered in each role
 
     @property
@@ -56,11 +66,16 @@ class Attempt:
     def apply(self, event: ev.Progress) -> None:
         match event:
             case ev.Began():
-                self.earlier_text, self.text = self.earlier_text or self.text, event.text
-                self.spec, self.brief = event.spec, ""
+                self.earlier_text = self.earlier_text or (self.text if self.text != event.text else None)
+                self.text, self.spec, self.stale, self.brief = event.text, event.spec, event.stale, ""
                 self._new_round()
                 self._close(self.unruled + self.upheld)
                 self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
+            case ev.Lifted():
+                self.carried, self.implemented, self.reviewed = event, True, event.commit
+                self.approved = event.fingerprint
+            case ev.Approved():
+                self.approved = event.fingerprint
             case ev.Moved():
                 self.behind = self.behind or event.since
                 self.conflicts = sorted({*self.conflicts, *event.conflicts})
@@ -85,6 +100,7 @@ class Attempt:
                 self.widened += event.paths
             case ev.Gated(result="red"):
                 self.red = event
+                self.reds.append(_gist(event.output))
             case ev.Resolved(action="guide"):
                 self._new_round()
                 self.guidance.append(event.guidance)
@@ -100,7 +116,7 @@ class Attempt:
         self.agents["specialist"] = event.agent
         self.implemented, self.guidance_due, self.unchanged = True, False, event.status == "unchanged"
         self.behind, self.conflicts, self.red, self.earlier_text = None, [], None, None
-        self.message = event.message
+        self.message, self.handover = event.message, event.handover or self.handover
         self.recheck_due |= event.recheck
         self.rebutted |= event.step == "reconcile"
         if event.step == "fix":
@@ -123,7 +139,7 @@ class NodeRecord:
     turn: int = 0  # counts progress, so that a turn that is resumed can be told from a new one
     landed: ev.Landed | None = None
     escalation: ev.Escalated | None = None
-    skipped: bool = False
+    proposal: ev.Proposed | None = None
     state: ev.State = "pending"
     doing: str = ""
     seconds: float = 0  # of work
@@ -134,6 +150,10 @@ class NodeRecord:
     sides: dict[str, str] = field(default_factory=dict)  # by family: specialist or reviewer
 
     @property
+    def skipped(self) -> bool:
+        return self.state == "skipped"
+
+    @property
     def busy(self) -> bool:
         return self.state in ("active", "reviewing", "gating")
 
@@ -142,7 +162,7 @@ class NodeRecord:
         self.updated = at
         match event:
             case ev.Entered():
-                self.state, self.doing = event.state, event.doing
+                self.doing = event.doing
             case ev.Acted():
                 self.doing = event.text
             case ev.Charged(subscription=True):
@@ -151,19 +171,33 @@ class NodeRecord:
                 self.sides[event.family] = role
             case ev.Sided():
                 del self.sides[event.family]
-            case ev.Began():
-                if self.landed:  # a person took its commit off the branch
-                    self.attempt, self.sides = Attempt(), {}
-                self.landed, self.escalation, self.skipped, self.forgiven = None, None, False, self.spend
+            case ev.Proved():
+                self.attempt.proof = event.output
+            case ev.Proposed():
+                self.proposal = event
+            case ev.Began() | ev.Lifted():
+                if self.landed or isinstance(event, ev.Lifted):  # a new commit is on its way
+                    self.attempt, self.sides = (
+                        Attempt(text=self.attempt.text, handover=self.attempt.handover),
+                        {},
+                    )
+                self.landed, self.escalation, self.proposal, self.forgiven = None, None, None, self.spend
             case ev.Escalated():
-                self.escalation, self.state = event, "pending"
-            case ev.Resolved():
-                self.escalation, self.skipped, self.forgiven = None, event.action == "skip", self.spend
+                self.escalation = event
+            case ev.Resolved() | ev.Approved():
+                self.escalation, self.proposal, self.forgiven = None, None, self.spend
             case ev.Landed():
-                self.landed, self.state = event, "pending"
+                self.landed, self.escalation = event, None
+        self.state = target(event) or self.state
         if isinstance(event, ev.Progress):
             self.turn += 1
             self.attempt.apply(event)
+
+
+def _gist(output: str) -> str:
+    """The line of a red hook's output that most likely says what is wrong."""
+    lines = [line for line in output.splitlines() if line.strip()] or ["(no output)"]
+    return one_line(next((line for line in lines if re.search(r"(?i):\d+:|error|failed ", line)), lines[-1]))
 
 
 def total(usages: Iterable[ev.Usage | None]) -> ev.Usage:
@@ -173,9 +207,18 @@ def total(usages: Iterable[ev.Usage | None]) -> ev.Usage:
 class RunState:
     def __init__(self) -> None:
         self.drain: ev.DrainStarted | None = None  # the latest
+        self.ended: ev.DrainEnded | None = None
+        self.carrying: ev.Carrying | None = None
         self.nodes: defaultdict[str, NodeRecord] = defaultdict(NodeRecord)
         self.spend = 0.0  # charges, and reservations that have no charge yet
         self.reserved: dict[str, ev.Reserved] = {}  # this drain's calls in flight
+
+    def allow(self, event: ev.Event) -> None:
+        if not isinstance(event, ev.NodeEvent) or not (new := target(event)):
+            return
+        if new not in LEGAL[old := self.nodes[event.node].state]:
+            hint = "Something else has just acted on it. See `rootrun status`."
+            raise RootrunError(f"Node '{event.node}' is {old}, and cannot become {new}.", hint)
 
     def apply(self, event: ev.Event, at: float) -> None:
         match event:
@@ -183,7 +226,11 @@ class RunState:
                 self.drain = event
                 self.reserved.clear()  # nobody will report on those calls now, so they stay spent
                 for record in self.nodes.values():
-                    record.state = "pending"
+                    record.state = "pending" if record.busy or record.state == "waiting" else record.state
+            case ev.DrainEnded():
+                self.ended = event
+            case ev.Carrying():
+                self.carrying = event
             case ev.Reserved():
                 self.reserved[event.call] = event
                 self._spend(event.node, event.usd)

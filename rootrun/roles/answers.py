@@ -27,6 +27,15 @@ class Work(Answer):
     replies: list[Reply] | None = Field(
         default=None, description="One for each upheld finding that you were given."
     )
+    handover: str = Field(
+        default="",
+        description="For ready: a few lines for the specialists of nodes that depend on this one, on what "
+        "to call, where you departed from the intent, and what to beware of.",
+    )
+    plan_is_wrong: bool = Field(
+        default=False,
+        description="For blocked: the graph itself must change, so a planner should look at it.",
+    )
 
 
 class Finding(Answer):
@@ -41,10 +50,19 @@ class Review(Answer):
     findings: list[Finding] = Field(description="Most severe first. Empty if you found nothing.")
 
 
+class Subtask(Answer):
+    intent: str
+    acceptance: list[str]
+    writes: list[str] = Field(description="The paths that it may change, from the repository root.")
+
+
 class Ruling(Answer):
     finding: str = Field(description="The finding's id, such as F1.")
     uphold: bool
     reason: str = Field(min_length=1)
+    subtask: Subtask | None = Field(
+        default=None, description="Only with uphold false: a new node, for a real defect outside this one."
+    )
 
 
 class Rulings(Answer):

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from rootrun.events import Step
 from rootrun.graph.nodes import Graph
 from rootrun.record.state import Attempt, Dispute
 from rootrun.roles.prompting import Brief, Prompts, quoted
@@ -22,11 +21,11 @@ class Briefs:
     def _system(self, role: str) -> str:
         """It is the same for every node, so that they share one cached prefix."""
         documents = {"The requirements": self._graph.issue, "The plan": self._graph.plan}
-        if role == "foreman":
+        if role in ("foreman", "planner"):
             documents["The whole graph"] = "\n\n".join(map(self.node, self._graph.nodes))
         return self.prompts.system(role, documents)
 
-    def step(self, step: Step, id: str, attempt: Attempt) -> Brief:
+    def step(self, step: str, id: str, attempt: Attempt) -> Brief:
         """The start of a step's prompt: what to do, the node, and what a person has said about it."""
         brief = Brief([f"# Step: {step} (node {id})", self.wording[step]])
         brief.add("The node", self.node(id, attempt.widened))
@@ -39,7 +38,11 @@ class Briefs:
 
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
         writes = [*self._graph.writes[id].patterns, *widened]
-        return f"Node: {id}\n{node_text(self._graph.nodes[id].text | {'writes': writes})}"
+        lines = [f"Node: {id}", node_text(self._graph.nodes[id].text | {"writes": writes})]
+        for name, parent in self._graph.parents.items():
+            if id in self._graph.members[name]:
+                lines.append(" ".join([f"Part of {name}: {parent.intent}", *parent.acceptance]))
+        return "\n".join(lines)
 
 
 def node_text(text: dict[str, Any]) -> str:

@@ -68,6 +68,12 @@ class Draft(Answer):
     nodes: list[DraftNode]
 
 
+class Amendment(Answer):
+    reason: str = Field(min_length=1, description="What was wrong and how this mends it, or why nothing can.")
+    nodes: list[DraftNode] = Field(description="New nodes, and whole replacements under existing ids.")
+    remove: list[str] | None = None
+
+
 class Withdrawal(Answer):
     objection: str = Field(description="Its id, such as O1.")
     because: str

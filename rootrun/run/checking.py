@@ -35,8 +35,10 @@ def add_missing_writes(project: Project) -> dict[str, list[str]]:
     """Write implied and suggested paths into the graph's file. A landed node's text is left as it landed."""
     suggested, landed = _suggestions(project), project.landed()
     paths = {id: [*implied, *suggested[id]] for id, implied in project.graph.implied.items()}
-    if added := {id: new for id, new in paths.items() if new and id not in landed}:
-        add_writes(project.graph, added, project.load)
+    if added := {
+        id: new for id, new in paths.items() if new and id not in landed and id not in project.graph.added
+    }:
+        add_writes(project.load(project.graph.path), added, project.load)
     return added
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import contextmanager
 
 import anyio
 
@@ -12,7 +12,7 @@ from rootrun.git.repo import ObjectError
 from rootrun.record.log import Log
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.job import Job
-from rootrun.run.node import advance
+from rootrun.run.node import advance, begin
 from rootrun.run.start import Run
 from rootrun.run.train import Train
 
@@ -31,11 +31,11 @@ class Drain:
         self._parked: set[str] = set()
         self._changed = anyio.Event()
 
-    async def drain(self) -> None:
-        """Returns when nothing more can be done. `halt` says if that is because of a pause or an error."""
+    async def drain(self) -> RootrunError | None:
+        """Returns when nothing more can be done, with the pause or error if one is the reason."""
         self._take_stock()
         self.log.listeners.append(self._follow)
-        async with aclosing(self.run.roster), anyio.create_task_group() as tasks:
+        async with anyio.create_task_group() as tasks:
             while True:
                 with self._halting():
                     self.log.refresh()
@@ -54,6 +54,8 @@ class Drain:
         skipped = [id for id in self.scheduler.aside if self.log.state.nodes[id].skipped]
         with self._halting():
             await release(self.run.project, self.run.pool, [*skipped, *self.scheduler.behind(skipped)])
+        self.log.listeners.remove(self._follow)
+        return self.halt
 
     async def _run_node(self, id: str) -> None:
         def free_slot() -> None:
@@ -95,8 +97,12 @@ class Drain:
                 self.scheduler.land(event.node)
             case ev.Escalated():
                 self.scheduler.set_aside(event.node)
-            case ev.Resolved(action="guide" | "accept"):
+            case ev.Resolved(action="guide" | "accept") | ev.Approved():
                 self.scheduler.aside.discard(event.node)
+            case ev.Ruled() if event.subtasks:
+                for subtask in event.subtasks:
+                    self.run.roster.adopt(subtask["id"], event.node)
+                self.scheduler.take_in()
         if isinstance(event, ev.Progress):
             self._changed.set()
 
@@ -110,12 +116,11 @@ class Drain:
 
     def _take_stock(self) -> None:
         """Carry over what earlier drains left. Editing a node's text counts as answering it."""
-        for id, record in self.log.state.nodes.items():
-            node = self.run.project.graph.nodes.get(id)
-            if not node or id in self.run.landed or record.landed:
+        for id in self.run.project.graph.nodes:
+            if id in self.scheduler.landed or not (id in self.log.state.nodes or id in self.run.stale):
                 continue
-            if record.attempt.spec != node.spec:
-                self.log.append(ev.Began(id, node.spec, node.text))
+            begin(self.run, id)
+            record = self.log.state.nodes[id]
             if record.escalation or record.skipped:
                 self.scheduler.set_aside(id)
             self.scheduler.widen(id, record.attempt.widened)
@@ -123,8 +128,6 @@ class Drain:
 
 async def sit_out(trouble: Unavailable, log: Log) -> None:
     until = trouble.until or 0
-    log.append(
-        ev.Notice(f"{trouble.cause} Waiting until {time.strftime('%a %H:%M', time.localtime(until))}.")
-    )
+    log.append(ev.Slept(trouble.cause, until))
     while (left := until - time.time()) > 0:
         await anyio.sleep(min(left, 30))  # the loop's clock stops while a laptop sleeps

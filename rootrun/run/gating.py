@@ -1,8 +1,9 @@
 """From a reviewed change to a landed commit: one node's ride on the train."""
 
 from rootrun import events as ev
-from rootrun.errors import NeedsPerson
+from rootrun.errors import NeedsApproval, NeedsPerson
 from rootrun.git.branch import Landing
+from rootrun.git.gate import checks_in
 from rootrun.paths import WriteSet
 from rootrun.run.forbid import forbidden
 from rootrun.run.job import Job
@@ -36,6 +37,12 @@ async def land(job: Job, train: Train) -> None:
             elif not verdict.green:
                 job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
                 await _not_green(job, car, verdict, rewrote)
+            elif why := job.awaits_approval(verdict.work):
+                job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
+                job.log.append(ev.Gated(job.id, job.work, "green", "", _checks(verdict)))
+                raise NeedsApproval(
+                    f"It is green, and waits for your approval. {why}", job.repo.fingerprint(job.work)
+                )
             elif await _publish(job, verdict, tip):
                 return train.landed()
 
@@ -64,7 +71,7 @@ async def _gate(job: Job, train: Train, car: Car) -> tuple[str, Verdict] | None:
         refusal = refusal or forbidden(job.repo, work, job.attempt.message, job.run.project.config.forbid)
         if refusal:
             return work, Verdict(False, work, message, refusal, hook_ran=False)
-        train.promise(car, job.repo.tree(work))
+        train.promise(car, tree if job.awaits_approval(work) else job.repo.tree(work))
         job.log.append(ev.Entered(job.id, "gating", "running the hook"))
         return work, await job.workspace.commit(work, message)
     job.log.append(ev.Gated(job.id, work, "void", ""))
@@ -73,12 +80,23 @@ async def _gate(job: Job, train: Train, car: Car) -> tuple[str, Verdict] | None:
 
 async def _not_green(job: Job, car: Car, verdict: Verdict, rewrote: bool) -> None:
     job.refuse_full_disk()
-    job.log.append(ev.Gated(job.id, job.work, "rewrote" if rewrote else "red", verdict.output))
+    job.log.append(
+        ev.Gated(job.id, job.work, "rewrote" if rewrote else "red", verdict.output, _checks(verdict))
+    )
     car.rewrites += rewrote
     if car.rewrites > MAX_REWRITES:
         raise NeedsPerson(f"The hook rewrote files on each of {car.rewrites} runs.\n{verdict.output}")
     if not rewrote and verdict.hook_ran:
         await _try_base(job)
+
+
+def _checks(verdict: Verdict) -> dict[str, bool]:
+    if not verdict.hook_ran:
+        return {"forbid or regenerate": False}
+    passed = verdict.green or verdict.about_message
+    return (checks_in(verdict.output) or {"pre-commit": passed}) | (
+        {"commit-msg": False} if verdict.about_message else {}
+    )
 
 
 async def _regenerate(job: Job, work: str) -> tuple[str, str | None]:
@@ -118,7 +136,7 @@ def _about_strays(job: Job, strays: list[str]) -> ev.Progress:
 
 
 async def _publish(job: Job, verdict: Verdict, tip: str) -> bool:
-    job.log.append(ev.Gated(job.id, verdict.work, "green", ""))
+    job.log.append(ev.Gated(job.id, verdict.work, "green", "", _checks(verdict)))
     message = verdict.message
     if trailers(job) not in message:  # a commit-msg hook may add to them, but they are the record of the run
         message += f"\n{trailers(job)}"

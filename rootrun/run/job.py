@@ -87,7 +87,8 @@ class Job:
             return self.repo.snapshot(self.repo.tree(tip), tip)
         since = self.repo.parent(self.work)
         work, conflicts = self.run.merger.move(self.work, tip)
-        if conflicts or (not self.attempt.accepted and self.landed_since(since, tip, self.node.deps)):
+        deps = () if self.attempt.accepted or self.attempt.carried else self.run.project.graph.deps[self.id]
+        if conflicts or self.landed_since(since, tip, deps):
             self.log.append(ev.Moved(self.id, since, conflicts))
         return work
 
@@ -109,10 +110,30 @@ class Job:
 
     def strays(self, work: str) -> list[str]:
         """The changed paths that the node may not write."""
-        changed, graph = self.repo.changed(work), self.run.project.graph
+        graph, landed_once = (
+            self.run.project.graph,
+            set(self.attempt.carried.paths if self.attempt.carried else ()),
+        )
+        changed = [path for path in self.repo.changed(work) if path not in landed_once]
         writes = graph.writes[self.id] | graph.hot.patterns
         outside = {path for path in changed if not writes.covers(path)} - set(self.attempt.widened)
         return sorted(outside.union(self.gate_files(changed)))
+
+    def awaits_approval(self, work: str) -> str | None:
+        """Why a person must approve this diff before it lands, unless one has."""
+        guarded = [path for path in self.repo.changed(work) if self.run.fittings.gate.files.covers(path)]
+        if not (guarded or self.node.approve) or self.repo.fingerprint(work) == self.attempt.approved:
+            return None
+        if self.attempt.approved:
+            return "Its diff has changed since it was approved."
+        if guarded:
+            return f"It changes the gate's own files: {', '.join(guarded)}."
+        added = self.id in self.run.project.graph.added
+        return (
+            "The foreman added it, and it writes where a person must agree."
+            if added
+            else "It has `approve: true`."
+        )
 
     def stray_finding(self, strays: list[str], number: int) -> ev.Finding:
         listed = excerpt(", ".join(strays), 2000)
@@ -127,6 +148,7 @@ class Job:
         facts: dict[str, Any],
         kind: type[A],
         check: Callable[[A], Awaitable[None]] | None = None,
+        step: str | None = None,
     ) -> A:
         writes = self.run.project.graph.writes[self.id] | self.attempt.widened
         node = self.node.model_dump(mode="json") | {"writes": writes.patterns}
@@ -134,7 +156,7 @@ class Job:
         turn = Turn(
             node=self.id,
             role=role,
-            step=self.step,
+            step=step or self.step,
             number=self.record.turn,
             system=self.run.briefs.system(role),
             prompt=str(brief),

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rootrun import events as ev
-from rootrun.errors import NeedsPerson
+from rootrun.agents.transcript import retire
+from rootrun.errors import NeedsApproval, NeedsPerson
 from rootrun.run.gating import land
 from rootrun.run.job import Job
 from rootrun.run.review import review, rule
 from rootrun.run.specialist import research, specialist_turn
+from rootrun.run.start import Run
 from rootrun.run.train import Train
 
 PREPARING = "preparing its worktree"
@@ -27,13 +29,25 @@ async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None
         job.refuse_full_disk()
         with suppress(NeedsPerson):
             await job.restore()  # the person may edit it
-        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path))
+        approval = trouble.fingerprint if isinstance(trouble, NeedsApproval) else ""
+        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path, approval))
+
+
+def begin(run: Run, id: str) -> None:
+    """Record a new start: the node's first, one on edited text, or one on a further commit."""
+    log, node, stale = run.project.log, run.project.graph.nodes[id], run.stale.get(id)
+    record, attempt = log.state.nodes[id], log.state.nodes[id].attempt
+    if record.landed:
+        retire(log.transcripts(id))
+    if record.landed or not (
+        attempt.carried or (attempt.spec, bool(attempt.stale)) == (node.spec, bool(stale))
+    ):
+        log.append(ev.Began(id, node.spec, node.text, stale.why if stale else ""))
 
 
 async def _work(job: Job) -> bool:
     """The steps that need an agent. True when the change is ready to commit."""
-    if job.attempt.spec != job.node.spec or job.record.landed:
-        job.log.append(ev.Began(job.id, job.node.spec, job.node.text))
+    begin(job.run, job.id)
     job.log.append(ev.Entered(job.id, "active", PREPARING))
     await job.bring_to_tip()
     while True:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,11 +10,13 @@ from filelock import FileLock, Timeout
 from rootrun import masking
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
+from rootrun.events import Event, Ruled
 from rootrun.git.branch import Branch, Landing
 from rootrun.git.checkout import layout
 from rootrun.git.repo import Repo
-from rootrun.graph.file import load_graph
-from rootrun.graph.nodes import Graph
+from rootrun.graph.file import implied_by, load_graph
+from rootrun.graph.nodes import Graph, Node
+from rootrun.paths import WriteSet
 from rootrun.record.log import Log
 from rootrun.text import slug
 
@@ -28,17 +29,20 @@ class Project:
         self.config_path = config
         self.config = config_for(self.repo, config)
         self.layout = layout(self.repo)
+        self._to_run = to_run
         self.graph = self.load(graph, to_run)
         self.branch = Branch(self.repo, self.graph.name)
         self.folder = self.repo.folder / "runs" / slug(self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
+        self.log = Log(self.folder, self._grow)
+
+    def reread(self, subtasks: bool = True) -> None:
+        """The graph's file again, and with `subtasks` the log, whose listeners are then dropped."""
+        self.graph = self.load(self.graph.path, self._to_run)
+        self.log = Log(self.folder, self._grow) if subtasks else self.log
 
     def load(self, graph: Path, to_run: bool = False) -> Graph:
         return load_graph(graph, self.repo.root, self.config, to_run, self.layout)
-
-    @cached_property
-    def log(self) -> Log:
-        return Log(self.folder)
 
     def command(self, verb: str, id: str | None = None, flags: str = "") -> str:
         """A command to paste."""
@@ -52,6 +56,10 @@ class Project:
         return f"{self.refs}/work/{slug(id)}"
 
     def known(self, id: str) -> str:
+        if id in self.graph.members:
+            raise RootrunError(
+                f"Node '{id}' only holds others.", f"Name one of: {', '.join(self.graph.members[id])}."
+            )
         if id not in self.graph.nodes:
             raise RootrunError(f"The graph has no node '{id}'.", suggest(id, self.graph.nodes))
         return id
@@ -73,6 +81,15 @@ class Project:
         if tip and base:
             return self.branch.landed(tip, base)
         return {id: Landing(r.landed.commit, "") for id, r in self.log.state.nodes.items() if r.landed}
+
+    def _grow(self, event: Event) -> None:
+        """The foreman's subtasks live in the log. A node of the same id in the file replaces one."""
+        if isinstance(event, Ruled) and event.node in self.graph.nodes:
+            for node in map(Node.model_validate, event.subtasks):
+                if node.id not in self.graph.nodes and node.id not in self.graph.parents:
+                    self.graph.add(
+                        node, event.node, implied_by(WriteSet(node.writes), self.config, self.layout)
+                    )
 
 
 def config_file(root: Path) -> Path | None:

@@ -3,8 +3,9 @@
 from typing import Literal
 
 from rootrun.errors import NeedsPerson, RootrunError
-from rootrun.events import Resolved
+from rootrun.events import Amended, Approved, Resolved
 from rootrun.git.worktrees import Pool
+from rootrun.run.growth import digest, proposal_file
 from rootrun.run.project import Project
 from rootrun.run.status import look
 from rootrun.workspace.local import snapshot
@@ -17,11 +18,61 @@ async def resolve(
     if state != "escalated" and not (state == "skipped" and record.skipped):
         hint = "`rootrun status` shows which nodes need you."
         raise RootrunError(f"Node '{id}' is {state}, so there is nothing to answer.", hint)
-    # No drain touches the worktree of a node that is set aside, so the person's edits can be saved now.
+    await _save(project, id)
+    project.log.append(Resolved(id, action, guidance))
+
+
+async def approve(project: Project, id: str, read: str | None = None) -> str:
+    """`read` is the fingerprint of the diff that the person saw. Returns the one that is approved."""
+    node = look(project).nodes[project.known(id)]
+    if (
+        node.state != "escalated"
+        or not node.record.escalation
+        or not (gated := node.record.escalation.approval)
+    ):
+        raise RootrunError(
+            f"Node '{id}' is not waiting for approval.", "`rootrun status` shows what it needs."
+        )
+    await _save(project, id)
+    if project.repo.fingerprint(str(project.repo.ref(project.work_ref(id)))) != gated:
+        hint = (
+            f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, and approve it then."
+        )
+        raise RootrunError(f"The worktree of '{id}' has changed since the hook passed it.", hint)
+    if read is not None and read != gated:
+        raise RootrunError(
+            f"Node '{id}' now holds another diff than that.", f"Read it: {project.command('show', id)}"
+        )
+    project.log.append(Approved(id, gated))
+    return gated
+
+
+def amend(project: Project, id: str) -> None:
+    """Put the planner's amendment into the graph's file."""
+    status, file = look(project), project.graph.path
+    proposal, proposed = status.nodes[project.known(id)].record.proposal, proposal_file(project, id)
+    if not proposal or not proposal.diff:
+        raise RootrunError(
+            f"Node '{id}' has no amendment to accept.", "`rootrun status` shows what it needs."
+        )
+    if digest(file, proposed) != proposal.digest:
+        raise RootrunError(
+            f"{file} has changed since the amendment was proposed.", f"Take what you want from {proposed}"
+        )
+    new = project.load(proposed).nodes
+    for other in set(status.having("landed")) - project.graph.added.keys():
+        if other not in new or new[other].spec != project.graph.nodes[other].spec:
+            hint = f"Take what you want from {proposed}. An edited node goes stale, and gets a follow-up."
+            raise RootrunError(f"The amendment changes '{other}', which has landed since.", hint)
+    project.log.append(Amended(id))
+    file.write_bytes(proposed.read_bytes())
+
+
+async def _save(project: Project, id: str) -> None:
+    """No drain touches the worktree of a node that is set aside, so the person's edits can be saved now."""
     tree = Pool(project.repo, project.graph.name).held_by(project.work_ref(id))
     if tree and tree.label.work:
         try:
             await snapshot(tree)
         except NeedsPerson as trouble:
             raise RootrunError(str(trouble)) from None
-    project.log.append(Resolved(id, action, guidance))

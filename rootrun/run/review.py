@@ -5,6 +5,7 @@ from rootrun.agents.turn import InvalidAnswer
 from rootrun.roles.answers import Review, Rulings
 from rootrun.roles.briefs import disputes_text
 from rootrun.roles.prompting import Brief, quoted
+from rootrun.run.growth import subtasks
 from rootrun.run.job import Job, dispute_facts, shown
 
 
@@ -38,20 +39,30 @@ async def rule(job: Job) -> ev.Ruled:
         ruled = [ruling.finding for ruling in answer.rulings if ruling.finding in ids]
         if not ruled or len(set(ruled)) < len(ruled):
             raise InvalidAnswer(f"Give one ruling for each of {', '.join(ids)}.")
+        subtasks(job, [ruling for ruling in answer.rulings if ruling.finding in ids])
 
     earlier = [dispute for dispute in job.attempt.disputes.values() if dispute.ruling]
     brief = await _brief(job)
     if earlier:
         brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
+    if added := job.run.project.graph.added:
+        brief.add("Subtasks so far", quoted("\n\n".join(map(job.run.briefs.node, added))))
     brief.add("Findings to rule on", quoted(disputes_text(unruled)))
     answer = await job.ask("foreman", brief, dispute_facts(unruled, earlier), Rulings, check)
-    rulings = [ev.Ruling(r.finding, r.uphold, r.reason) for r in answer.rulings if r.finding in ids]
-    return ev.Ruled(job.id, job.label("foreman"), rulings)
+    given = [ruling for ruling in answer.rulings if ruling.finding in ids]
+    rulings = [ev.Ruling(ruling.finding, ruling.uphold, ruling.reason) for ruling in given]
+    return ev.Ruled(job.id, job.label("foreman"), rulings, subtasks(job, given))
 
 
 async def _brief(job: Job) -> Brief:
     await job.workspace.lend()
     brief = job.run.briefs.step(job.step, job.id, job.attempt)
+    if job.attempt.stale:
+        brief.add(
+            "A follow-up", f"The node has landed once already. It is open again because {job.attempt.stale}."
+        )
+    if job.attempt.proof:
+        brief.add("Its tests, on the old code", quoted(job.attempt.proof))
     if job.attempt.unchanged:
         lead = "The specialist changed nothing, and claims that the repository already meets the acceptance."
         brief.add("The claim under review", lead, quoted(job.attempt.message))

@@ -10,10 +10,14 @@ from rootrun.errors import NeedsPerson
 from rootrun.roles.answers import Work
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.roles.prompting import Brief, quoted
+from rootrun.run.growth import propose_amendment
 from rootrun.run.job import Job, dispute_facts, shown
+from rootrun.run.proving import TEST_FILE, prove
+from rootrun.run.standing import Stale
 from rootrun.text import excerpt
 
-_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/._]|[._](test|spec)\.|Tests?\.\w+$|conftest\.py$")
+HANDOVER_CHARACTERS = 2000
+
 _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -34,6 +38,8 @@ async def specialist_turn(job: Job) -> ev.Answered:
         await job.save()
         answer = Work(status="wait")
     if answer.status == "blocked":
+        if answer.plan_is_wrong and job.id not in job.run.project.graph.added:
+            await propose_amendment(job, answer.message)
         raise NeedsPerson(f"The specialist is blocked: {answer.message}")
     if answer.status == "unchanged" and job.repo.changed(job.work):
         answer = Work(status="ready", replies=answer.replies)  # it can only mean that this step added nothing
@@ -49,6 +55,7 @@ async def specialist_turn(job: Job) -> ev.Answered:
         message,
         [ev.Reply(r.finding, r.action, r.note) for r in replies],
         recheck=step == "reconcile" or (step == "fix" and _fix_needs_recheck(job)),
+        handover=excerpt(answer.handover.strip(), HANDOVER_CHARACTERS),
     )
 
 
@@ -59,7 +66,13 @@ async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
     if attempt.brief and job.step == "implement":
         brief.add("A researcher's brief", quoted(excerpt(attempt.brief, 50_000)))
         facts["brief"] = attempt.brief
-    if attempt.earlier_text:
+    if job.step == "implement" and (stale := job.run.stale.get(job.id)):
+        await _add_staleness(job, brief, stale)
+        facts["stale"] = stale.why
+    if job.step in ("implement", "catch-up") and (handovers := _handovers(job)):
+        brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handovers.items()))
+        facts["handovers"] = handovers
+    if attempt.earlier_text and not attempt.carried:
         lead = "The node was edited after work on it began, and that work is kept. It used to read:"
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
     if job.ahead:
@@ -83,6 +96,28 @@ async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
     return brief, facts
 
 
+async def _add_staleness(job: Job, brief: Brief, stale: Stale) -> None:
+    repo, tip = job.repo, job.repo.parent(job.work)
+    own = f"{repo.message(stale.commit)}\n{repo.diff(stale.commit)}"
+    brief.add("The node is stale", job.run.briefs.wording["stale"], f"The cause: {stale.why}.")
+    brief.add("Its earlier commit", await shown(job.workspace, "earlier.diff", own))
+    redone = job.landed_since(stale.commit, tip, job.run.project.graph.ancestors(job.id))
+    changes = [repo.diff(tip, job.run.base, stale.reads)] * bool(stale.reads) + list(map(repo.diff, redone))
+    if changes:
+        brief.add("What has changed", await shown(job.workspace, "changed.diff", "\n".join(changes)))
+
+
+def _handovers(job: Job) -> dict[str, str]:
+    """A specialist that left none has still left its commit message."""
+    landed, records = job.run.landed, job.log.state.nodes
+    return {
+        id: records[id].attempt.handover
+        or excerpt(job.repo.message(landed[id].commit).partition("\nRootrun-Graph:")[0], HANDOVER_CHARACTERS)
+        for id in job.run.project.graph.deps[job.id]
+        if id in landed
+    }
+
+
 async def _check(job: Job, answer: Work) -> None:
     await job.save()
     if answer.status == "blocked" or job.ahead:  # an early node is looked at after its catch-up
@@ -100,6 +135,9 @@ async def _check(job: Job, answer: Work) -> None:
         path for path in job.attempt.conflicts if _MARKER.search(job.repo.read(job.work, path) or b"")
     ]:
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
+    first = job.step in ("implement", "catch-up") and not job.attempt.carried
+    if job.node.tests_first and first and job.repo.changed(job.work):
+        await prove(job)
 
 
 def _fix_needs_recheck(job: Job) -> bool:
@@ -107,4 +145,4 @@ def _fix_needs_recheck(job: Job) -> bool:
     assert job.attempt.red
     before = job.comparable(job.attempt.red.work)
     new_files = set(job.repo.changed(job.work, before)) - set(job.repo.changed(before))
-    return bool(new_files) or any(map(_TEST_FILE.search, job.repo.shrunk(job.work, before)))
+    return bool(new_files) or any(map(TEST_FILE.search, job.repo.shrunk(job.work, before)))

@@ -12,7 +12,7 @@ from rootrun.agents.kit import Kit
 from rootrun.agents.roster import Roster
 from rootrun.config import Limits
 from rootrun.errors import RootrunError
-from rootrun.events import DrainStarted, Landed, Notice
+from rootrun.events import Carrying, DrainStarted, Landed, Notice
 from rootrun.git.branch import Landing
 from rootrun.git.committer import Committer
 from rootrun.git.merging import Merger
@@ -24,7 +24,8 @@ from rootrun.roles.briefs import Briefs
 from rootrun.roles.prompting import Prompts
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.project import Project, drain_lock
-from rootrun.text import slug
+from rootrun.run.standing import Standing, standing, to_carry
+from rootrun.text import plural, slug
 from rootrun.workspace.fittings import GET_A_SANDBOX, Fittings, fit_out
 
 
@@ -35,8 +36,6 @@ class Run:
     project: Project
     limits: Limits
     base: str
-    landed: dict[str, Landing]
-    scheduler: Scheduler
     roster: Roster
     briefs: Briefs
     pool: Pool
@@ -44,6 +43,12 @@ class Run:
     merger: Merger
     committer: Committer
     base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
+
+    def take_bearings(self, found: Standing | None = None) -> None:
+        """Staleness is judged here and not again, so that a drain cannot chase a moving branch for ever."""
+        found = found or standing(self.project)
+        self.landed, self.stale, self.reads = found.landed, found.stale, found.reads
+        self.scheduler = Scheduler(self.project.graph, self.limits.jobs, self.landed, self.limits.gates)
 
 
 @contextmanager
@@ -56,53 +61,65 @@ def exclusive(repo: Repo, graph: str) -> Iterator[None]:
             yield
 
 
-async def start(project: Project, limits: Limits, fresh: bool = False) -> Run:
+async def start(project: Project, limits: Limits, fresh: bool = False, onto: str | None = None) -> Run:
     """The caller holds `exclusive`."""
+    if fresh and onto:
+        raise RootrunError("--fresh and --onto cannot go together.", "To start over elsewhere, set `base:`.")
+    if fresh:
+        project.reread(subtasks=False)
+    else:
+        project.log.refresh()
     repo, graph, config = project.repo, project.graph, project.config
-    _refuse_unsupported(project)
     committer = Committer(repo)
     project.branch.refuse_if_checked_out()
-    base, tip, landed = _first_position(project) if fresh else _position(project)
+    base, tip = _first_position(project) if fresh else _position(project)
+    new_base = _new_base(project, tip, onto) if onto else None
+    found = Standing({}) if fresh else standing(project)
 
     pool = Pool(repo, graph.name)
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
-    fittings = fit_out(repo, config, pool, tip)
+    fittings = fit_out(repo, config, pool, new_base or tip)
     casting, briefs = Casting(config), Briefs(graph, Prompts(repo.root, config))
-    casts = {id: casting.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in landed}
+    idle = () if new_base or to_carry(project) else found.landed
+    casts = {id: casting.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in idle}
     kit = Kit(config, repo.root, project.layout.tree, briefs.system("researcher"))
     roster = Roster(casts, Staff(repo.root, project.log, limits), kit, casting)
 
-    notices = list(_notices(project, landed))
-    if fresh:
-        notices += await _put_away(project, pool)
-    else:
-        await _finish_landings(project, pool, landed)
-    roles = roster.summary()
-    project.log.append(
-        DrainStarted(base, limits.jobs, limits.budget_usd, roles, __version__, briefs.prompts.version)
+    notices = await _put_away(project, pool) if fresh else []
+    harness = (
+        roster.summary(),
+        __version__,
+        briefs.prompts.version,
+        briefs.prompts.hashes,
+        limits.model_dump(),
     )
+    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness))
+    await _finish_landings(project, pool, found.landed)
     if repo.ref(project.branch.ref) != tip:
         repo.set_ref(project.branch.ref, tip)
+    if new_base:
+        notices.append(_uproot(project, base, tip, new_base))
     if fittings.no_sandbox:
         warning = "A model's shell and the hook can do all that you can."
         notices.append(f"There is no sandbox: {fittings.no_sandbox}. {warning} {GET_A_SANDBOX}")
     for notice in notices:
         project.log.append(Notice(notice))
-    scheduler, merger = Scheduler(graph, limits.jobs, landed, limits.gates), Merger(repo, config.merge)
-    return Run(project, limits, base, landed, scheduler, roster, briefs, pool, fittings, merger, committer)
+    run = Run(project, limits, base, roster, briefs, pool, fittings, Merger(repo, config.merge), committer)
+    run.take_bearings(found if found.reads and not new_base else None)
+    return run
 
 
-def _first_position(project: Project) -> tuple[str, str, dict[str, Landing]]:
+def _first_position(project: Project) -> tuple[str, str]:
     if base := project.repo.resolve(project.graph.base or "HEAD"):
-        return base, base, {}
+        return base, base
     if project.graph.base:
         raise RootrunError(f"The graph's base '{project.graph.base}' is not a commit.", "Correct `base:`.")
     raise RootrunError("This repository has no commits.", "Make a first commit, with the gate in it.")
 
 
-def _position(project: Project) -> tuple[str, str, dict[str, Landing]]:
-    """The run's base, the branch's tip and what has landed."""
+def _position(project: Project) -> tuple[str, str]:
+    """The run's base and the branch's tip."""
     base, tip, landed, branch = project.base(), project.tip(), project.landed(), project.branch.name
     if landed and not tip:
         last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.landed else 0).landed
@@ -121,7 +138,7 @@ def _position(project: Project) -> tuple[str, str, dict[str, Landing]]:
     )
     if not base or (project.log.state.drain and tip in (base, None) and not begun):
         return _first_position(project)
-    return base, tip or base, landed
+    return base, tip or base
 
 
 async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landing]) -> None:
@@ -135,7 +152,7 @@ async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landi
 
 async def _put_away(project: Project, pool: Pool) -> list[str]:
     """For --fresh: move the old run's branch, work and log out of the way."""
-    repo, stamp = project.repo, f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 1000 % 10**6:06}"
+    repo, stamp = project.repo, _stamp()
     backup, tip = f"{project.refs}/backup/{stamp}", repo.ref(project.branch.ref)
     await release(project, pool)
     for ref in repo.refs(f"{project.refs}/work/"):
@@ -147,19 +164,30 @@ async def _put_away(project: Project, pool: Pool) -> list[str]:
     return [f"The old branch is kept as {backup}"] if tip else []
 
 
-def _refuse_unsupported(project: Project) -> None:
-    """Settings that this version reads but cannot honour, and that it would be unsafe to pass over."""
-    for node in project.graph.nodes.values():
-        if node.approve:
-            hint = "Remove `approve:`, and read that commit before you merge the branch."
+def _new_base(project: Project, tip: str, name: str) -> str | None:
+    """None if the branch is on it already, so that the same command continues."""
+    if not (commit := project.repo.resolve(name)):
+        raise RootrunError(f"--onto: '{name}' is not a commit.", "Name a branch, a tag or a commit.")
+    if project.repo.contains(tip, commit):
+        return None
+    for id in standing(project).stale:
+        if project.repo.ref(project.work_ref(id)) and not project.log.state.nodes[id].skipped:
+            hint = "Drain without --onto until it has landed, or skip it."
             raise RootrunError(
-                f"Node '{node.id}' asks for approval, which this version cannot wait for.", hint
+                f"Node '{id}' has an unfinished follow-up, which carrying would replace.", hint
             )
+    return commit
 
 
-def _notices(project: Project, landed: dict[str, Landing]) -> Iterator[str]:
-    nodes = project.graph.nodes
-    if any(node.reads for node in nodes.values()):
-        yield "This version does not act on `reads`."
-    if edited := [id for id, landing in landed.items() if id in nodes and landing.spec != nodes[id].spec]:
-        yield f"Edited since landing, and not redone: {', '.join(edited)}. Add a node for the further change."
+def _uproot(project: Project, base: str, tip: str, onto: str) -> str:
+    """In this order, a kill at any point leaves either the old branch or a carry that can go on."""
+    repo, earlier, backup = project.repo, project.log.state.carrying, f"{project.refs}/backup/{_stamp()}"
+    commits = repo.own_commits(tip, base, onto, *([earlier.onto] if earlier else [])) + to_carry(project)
+    repo.set_ref(backup, tip)
+    project.log.append(Carrying(onto, commits))
+    repo.set_ref(project.branch.ref, onto)
+    return f"Carrying {plural(len(commits), 'commit')} onto {onto[:10]}. The old branch is kept as {backup}"
+
+
+def _stamp() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 1000 % 10**6:06}"

@@ -8,6 +8,7 @@ from rootrun.git.branch import Landing
 from rootrun.graph.scheduler import Scheduler
 from rootrun.record.state import NodeRecord
 from rootrun.run.project import Project, drain_lock
+from rootrun.run.standing import Stale, standing
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class NodeStatus:
 class Status:
     nodes: dict[str, NodeStatus]
     running: bool
+    parents: dict[str, State]
 
     @property
     def done(self) -> bool:
@@ -35,7 +37,9 @@ class Status:
 def look(project: Project) -> Status:
     """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
     with drain_lock(project.repo, project.graph.name, patience=0) as idle:
-        state, landed = project.log.state, project.landed()
+        project.log.refresh()
+        state, found = project.log.state, standing(project)
+    landed = found.landed
     limits = project.config.limits
     scheduler = Scheduler(
         project.graph, state.drain.jobs if state.drain else limits.jobs, landed, limits.gates
@@ -45,16 +49,22 @@ def look(project: Project) -> Status:
         scheduler.widen(id, record.attempt.widened)
         if record.escalation or record.skipped:
             scheduler.aside.add(id)
-        elif not idle and record.state != "pending":
+        elif not idle and (record.busy or record.state == "waiting"):
             scheduler.holding[id] = None
             if record.state in ("active", "reviewing"):
                 scheduler.working.add(id)
             elif record.state == "gating":
                 scheduler.gate(id)
-    return status_of(project, scheduler, landed, running=not idle)
+    return status_of(project, scheduler, landed, found.stale, running=not idle)
 
 
-def status_of(project: Project, scheduler: Scheduler, landed: Mapping[str, Landing], running: bool) -> Status:
+def status_of(
+    project: Project,
+    scheduler: Scheduler,
+    landed: Mapping[str, Landing],
+    stale: Mapping[str, Stale],
+    running: bool,
+) -> Status:
     records = {id: project.log.state.nodes.get(id) or NodeRecord() for id in project.graph.nodes}
     unlanded = {id: record for id, record in records.items() if id not in landed}
     dropped = scheduler.behind(id for id, record in unlanded.items() if record.skipped)
@@ -72,8 +82,28 @@ def status_of(project: Project, scheduler: Scheduler, landed: Mapping[str, Landi
             )
         elif id in blocked:
             nodes[id] = NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
+        elif record.landed and id not in stale:
+            nodes[id] = NodeStatus("pending", record, "its commit is not on the branch yet")
+        elif id in stale and not (running and (record.busy or record.state == "waiting")):
+            nodes[id] = NodeStatus("stale", record, stale[id].why, stale[id].commit)
         elif not running:
             nodes[id] = NodeStatus("pending", record, "its work is saved" if record.attempt.text else None)
         else:
-            nodes[id] = NodeStatus(record.state, record, record.doing if record.busy else scheduler.why(id))
-    return Status(nodes, running)
+            nodes[id] = NodeStatus(
+                "pending" if record.state == "stale" else record.state,
+                record,
+                record.doing if record.busy else scheduler.why(id),
+            )
+    parents = {
+        id: _together({nodes[m].state for m in members}) for id, members in project.graph.members.items()
+    }
+    return Status(nodes, running, parents)
+
+
+def _together(states: set[State]) -> State:
+    """A parent's state, from those of the nodes that it holds."""
+    if states <= {"landed", "skipped"}:
+        return "skipped" if "skipped" in states else "landed"
+    if states & {"active", "waiting", "reviewing", "gating"}:
+        return "active"
+    return "blocked" if states & {"escalated", "blocked"} else "stale" if "stale" in states else "pending"

@@ -25,6 +25,11 @@ def announce(event: ev.Event) -> None:
                 say(f"{role + ':':11} {agents}", "dim")
         case ev.Notice():
             say(f"Note: {event.text}", "yellow")
+        case ev.Slept():
+            say(
+                f"{event.reason} Waiting until {time.strftime('%a %H:%M', time.localtime(event.until))}.",
+                "yellow",
+            )
 
 
 async def watch(run: Run) -> None:
@@ -40,7 +45,7 @@ async def watch(run: Run) -> None:
     if out.is_interactive:
         with Live(console=out, auto_refresh=False, transient=True) as live:
             while True:
-                status = status_of(run.project, run.scheduler, run.landed, running=True)
+                status = status_of(run.project, run.scheduler, run.landed, run.stale, running=True)
                 footer = Text(totals(status, run.project.log.state), "dim")
                 live.update(Group(Text(), table(status, max(1, out.height - 5)), footer), refresh=True)
                 await anyio.sleep(0.25)
@@ -54,7 +59,14 @@ def _news(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
             return [(f"finding {f.id} ({f.severity}): {one_line(f.claim, 120)}", "") for f in found]
         case ev.Ruled():
             verbs = {True: "upheld", False: "dismissed"}
-            return [(f"{r.finding} {verbs[r.uphold]}: {one_line(r.reason, 120)}", "") for r in event.rulings]
+            lines = [(f"{r.finding} {verbs[r.uphold]}: {one_line(r.reason, 120)}", "") for r in event.rulings]
+            return lines + [
+                (f"subtask {n['id']}: {one_line(n['intent'], 120)}", "yellow") for n in event.subtasks
+            ]
+        case ev.Began() if event.stale:
+            return [(f"stale: {event.stale}", "yellow")]
+        case ev.Approved():
+            return [("approved", "")]
         case ev.Answered():
             return [(f"{r.finding} {r.action}: {one_line(r.note, 120)}", "") for r in event.replies]
         case ev.Gated(result="red"):

@@ -1,6 +1,7 @@
 """A run's closing summary, and one node in detail."""
 
 from rootrun.roles.briefs import disputes_text, node_text
+from rootrun.run.memory import lessons
 from rootrun.run.project import Project
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
@@ -13,13 +14,19 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 def summary(project: Project, status: Status) -> None:
     print_table(status)
+    for id, state in status.parents.items():
+        members = ", ".join(project.graph.members[id])
+        say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
     for id in status.having("escalated"):
         _escalation(project, status, id)
     say()
     say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
     if status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
+        base = carried.onto if (carried := project.log.state.carrying) else base
         say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
         say(f"Merge:  git merge {project.branch.name}", indent=2)
+        if not status.running and lessons(project):
+            say(f"Learn:  {project.command('lessons')}", indent=2)
 
 
 def detail(project: Project, id: str, node: NodeStatus) -> None:
@@ -32,6 +39,8 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
     _section("Why", node.reason)
     _section("The researcher's brief", attempt.brief)
     _section("Guidance", "\n".join(attempt.guidance))
+    _section("Hand-over", attempt.handover)
+    _section("Its tests, on the old code", attempt.proof)
     _section("Findings", disputes_text(attempt.disputes.values()))
     _section("The hook said", attempt.red.output if attempt.red else "")
     _section("Message", project.repo.message(node.commit) if node.commit else attempt.message)
@@ -57,15 +66,24 @@ def _escalation(project: Project, status: Status, id: str) -> None:
 
 
 def _answers(project: Project, id: str, node: NodeStatus) -> None:
+    proposal, approval = node.record.proposal, node.record.escalation and node.record.escalation.approval
+    if proposal:
+        _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}")
     _section("Worktree, which you may edit", node.worktree)
-    choices = {
+    if approval:
+        _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
+    choices = {"--amend": "change the graph as the planner proposes"} if proposal and proposal.diff else {}
+    choices |= {
         '--guide "what to do"': "another round, with your guidance",
         "--accept": "send the worktree to the hook as it stands",
         "--skip": "drop it, and what depends on it",
     }
     lines = {project.command("resolve", id, flags): meaning for flags, meaning in choices.items()}
     width = max(map(len, lines))
-    _section("Answer with one of", "\n".join(f"{line:{width}}  # {what}" for line, what in lines.items()))
+    _section(
+        "Or answer with one of" if approval else "Answer with one of",
+        "\n".join(f"{line:{width}}  # {what}" for line, what in lines.items()),
+    )
 
 
 def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:

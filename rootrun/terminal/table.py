@@ -19,6 +19,7 @@ STYLES: dict[State, str] = {
     "reviewing": "magenta",
     "gating": "yellow",
     "waiting": "blue",
+    "stale": "yellow",
     "pending": "dim",
     "blocked": "red",
     "landed": "green",
@@ -91,7 +92,7 @@ def clock(seconds: float) -> str:
 def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str, str]:
     record = node.record
     seconds = record.seconds + (time.time() - record.updated if running and record.busy else 0)
-    detail = node.commit[:10] if node.commit else one_line(node.reason or "")
+    detail = one_line(node.reason or "") or (node.commit or "")[:10]
     return (
         id,
         node.state,

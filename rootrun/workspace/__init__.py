@@ -93,5 +93,8 @@ class Workspace(Protocol):
     async def commit(self, work: str, message: str) -> Verdict:
         """Put exactly this snapshot through `git commit`. Nothing is published or saved."""
 
+    async def attempt(self, work: str, command: str) -> str | None:
+        """Run a command on a snapshot, and give its output if it fails. Nothing is saved."""
+
     async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
         """What these commands make of a snapshot, and the output of one that failed. Nothing is saved."""

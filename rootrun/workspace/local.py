@@ -154,6 +154,9 @@ class LocalWorkspace:
             return Verdict(False, work, message, f"The commit message was refused.\n{done.text}", True)
         return Verdict(False, work, message, done.text)
 
+    async def attempt(self, work: str, command: str) -> str | None:
+        return await self._lay_out(work) or await self._run_all("tests_first", [command])
+
     async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
         await self._lay_out(work)  # setup may well fail until a lockfile is made afresh
         if failure := await self._run_all("regenerate", commands):

@@ -1,0 +1,47 @@
+"""A graph file with nodes replaced, added or removed. Comments stay, and most of the layout."""
+
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from rootrun.graph.nodes import Graph, Node
+
+
+def amended(graph: Graph, nodes: Sequence[dict[str, Any]], remove: Collection[str]) -> bytes:
+    """`graph` is as its file has it. A node that is replaced keeps the keys that its replacement lacks."""
+    raw = graph.path.read_bytes()
+    text = raw.decode(encoding := json.detect_encoding(raw))
+    dash = re.search(r"(?m)^nodes:.*\n(?:\s*(?:#.*)?\n)*( *)-", text)
+    yaml, offset = YAML(), len(dash[1]) if dash else 2
+    yaml.preserve_quotes, yaml.width = True, 10_000
+    yaml.indent(sequence=offset + 2, offset=offset)
+    data = yaml.load(text.replace("\r\n", "\n"))
+    # By position, since this parser makes a number of an id such as 2.10.
+    places = dict(zip(graph.nodes, _leaves(data["nodes"]), strict=True))
+    for node in nodes:
+        if node["id"] in places:
+            holder, key = places[node["id"]]
+            holder[key] |= _differences(graph.nodes[node["id"]], node)
+        elif isinstance(data["nodes"], list):
+            data["nodes"].append(node)
+        else:
+            data["nodes"][node["id"]] = {key: value for key, value in node.items() if key != "id"}
+    for holder, key in reversed([place for id, place in places.items() if id in remove]):
+        del holder[key]
+    yaml.dump(data, written := io.StringIO())
+    return written.getvalue().replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding)
+
+
+def _differences(old: Node, new: dict[str, Any]) -> dict[str, Any]:
+    was = old.model_dump(mode="json")
+    return {key: value for key, value in new.items() if value != was[key]}
+
+
+def _leaves(holder: Any) -> Iterator[tuple[Any, Any]]:
+    for key, node in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if node:
+            yield from _leaves(node["nodes"]) if node.get("nodes") else [(holder, key)]

@@ -1,0 +1,38 @@
+"""The one table of how a node's state may change. The log refuses an event that would break it."""
+
+from rootrun import events as ev
+from rootrun.events import State
+
+_STOPPED: set[State] = {"waiting", "pending", "escalated"}
+_ANSWERED: set[State] = {"pending", "stale", "skipped", "landed"}  # landed: a person put it on the branch
+
+# `blocked` is not here: it is how a pending node is shown while one that it follows needs a person.
+LEGAL: dict[State, set[State]] = {
+    "pending": {"pending", "stale", "active", "landed"},  # landed: a drain was killed just as it did
+    "stale": {"pending", "stale", "active", "landed"},
+    "active": {"active", "reviewing", "gating", *_STOPPED},
+    "reviewing": {"active", "reviewing", "gating", *_STOPPED},
+    "gating": {"gating", "landed", *_STOPPED},
+    "waiting": {"active", "pending"},
+    "escalated": _ANSWERED,
+    "skipped": _ANSWERED,
+    "landed": {"pending", "stale"},
+}
+
+
+def target(event: ev.Event) -> State | None:
+    """The state that an event puts its node in, if it changes that."""
+    match event:
+        case ev.Entered():
+            return event.state
+        case ev.Began():
+            return "stale" if event.stale else "pending"
+        case ev.Escalated():
+            return "escalated"
+        case ev.Resolved(action="skip"):
+            return "skipped"
+        case ev.Resolved() | ev.Approved() | ev.Lifted():
+            return "pending"
+        case ev.Landed():
+            return "landed"
+    return None

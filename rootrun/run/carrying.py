@@ -1,0 +1,71 @@
+"""`drain --onto`: each commit of the old branch goes through the gate again, in order, on the new base."""
+
+import re
+
+from rootrun import events as ev
+from rootrun.agents.transcript import retire
+from rootrun.errors import Undecided
+from rootrun.graph.scheduler import Scheduler
+from rootrun.run.drain import Drain
+from rootrun.run.standing import to_carry
+from rootrun.run.start import Run
+from rootrun.text import excerpt
+from rootrun.workspace.local import LocalWorkspace
+
+
+async def carry(run: Run, wait: bool) -> bool:
+    """False if it stopped at a node that needs a person. A node's commit is its specialist's to mend."""
+    project, graph, records = run.project, run.project.graph, run.project.log.state.nodes
+    for commit in to_carry(project):
+        ours = project.branch.trailers(commit)
+        if len(ours) != 1 or (id := ours[0]["Node"]) not in graph.nodes:
+            await _carry_plain(run, commit)
+            continue
+        record, run.scheduler = records[id], Scheduler(graph, 1, graph.nodes.keys() - {id})
+        if any(records[other].skipped for other in (id, *graph.ancestors(id))):
+            continue
+        if record.landed or not record.attempt.carried or record.attempt.carried.commit != commit:
+            _lift(run, id, commit, ours[0])
+        run.landed.pop(id, None)
+        if halt := await Drain(run, wait).drain():
+            raise halt
+        if id not in run.landed and not record.skipped:
+            return False
+    assert project.log.state.carrying
+    project.log.append(ev.Carrying(project.log.state.carrying.onto, []))
+    return True
+
+
+def _lift(run: Run, id: str, commit: str, trailers: dict[str, str]) -> None:
+    """Make a landed commit the node's work again, as reviewed and approved as it was."""
+    project, repo = run.project, run.project.repo
+    retire(project.log.transcripts(id))
+    if tree := run.pool.held_by(project.work_ref(id)):
+        run.pool.release(tree)
+    repo.set_ref(project.work_ref(id), repo.snapshot(repo.tree(commit), repo.parent(commit), commit))
+    message = re.sub(r"(?m)^Rootrun-\w+: .*\n?", "", repo.message(commit)).strip()
+    project.log.append(
+        ev.Lifted(id, commit, message, trailers, repo.changed(commit), repo.fingerprint(commit))
+    )
+
+
+async def _carry_plain(run: Run, commit: str) -> None:
+    """A commit that is no single node's, such as a person's, has no specialist."""
+    repo, branch, ref = run.project.repo, run.project.branch, f"{run.project.refs}/carried"
+    tip, message = branch.tip(), f"{repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
+    work, conflicts = run.merger.move(commit, tip)
+    trouble = f"It conflicts in {', '.join(conflicts)}."
+    if not conflicts:
+        tree = run.pool.take(ref, tip)
+        verdict = await LocalWorkspace(tree, run.fittings).commit(work, message)
+        run.pool.release(tree)
+        run.project.log.append(ev.Notice(f"Gated {commit[:10]}, which is no node's commit, on the new base."))
+        if verdict.green and branch.publish(
+            await run.committer.commit(repo.tree(work), tip, message, commit), ""
+        ):
+            return
+        trouble = f"The hook is not green on it:\n{excerpt(verdict.output, 3000)}"
+    raise Undecided(
+        f"The commit {commit[:10]} is no node's, and cannot be carried. {trouble}",
+        f"On {branch.name}, run `git cherry-pick -x {commit}` and mend it. Then switch away, and drain.",
+    )

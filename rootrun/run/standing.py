@@ -1,0 +1,61 @@
+"""What git says of a run: which nodes have landed, which are stale, and what is yet to be carried."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from rootrun.git.branch import Landing
+from rootrun.paths import WriteSet
+from rootrun.run.project import Project
+from rootrun.text import one_line
+
+
+@dataclass(frozen=True)
+class Stale:
+    commit: str  # the node's newest
+    why: str
+    reads: list[str]  # the paths among its reads that others have changed
+
+
+@dataclass(frozen=True)
+class Standing:
+    landed: dict[str, Landing]
+    stale: dict[str, Stale] = field(default_factory=dict)
+    reads: dict[str, str] = field(default_factory=dict)  # for the trailer: what others have made of them
+
+
+def standing(project: Project) -> Standing:
+    graph, landed, tip, base = project.graph, project.landed(), project.tip(), project.base()
+    if not tip or not base:
+        return Standing(landed)
+    if waiting := to_carry(project):
+        unfinished = {found["Node"] for commit in waiting for found in project.branch.trailers(commit)}
+        return Standing({id: landing for id, landing in landed.items() if id not in unfinished})
+    foreign = project.branch.foreign_changes(tip, base) if any(n.reads for n in graph.nodes.values()) else []
+    age = {landing.commit: number for number, landing in enumerate(landed.values())}
+    found = Standing(dict(landed))
+    for id in sorted(graph.nodes, key=lambda id: -graph.depth[id]):  # deps first
+        changes = [change for change in foreign if WriteSet(graph.nodes[id].reads).covers(change[0])]
+        found.reads[id] = hashlib.sha256(repr(changes).encode()).hexdigest()[:16] if changes else ""
+        if not (landing := landed.get(id)):
+            continue
+        paths = sorted({path for path, _ in changes}) if found.reads[id] != landing.reads else []
+        # A dep's follow-up counts once it has landed too, so a kill between the two loses nothing.
+        redone = [
+            d for d in graph.deps[id] if d not in found.landed or age[landed[d].commit] < age[landing.commit]
+        ]
+        reasons = ["its text was edited"] * (landing.spec != graph.nodes[id].spec)
+        reasons += [f"it reads {one_line(', '.join(paths))}, which changed"] * bool(paths)
+        reasons += [f"it depends on {one_line(', '.join(redone))}, which changed"] * bool(redone)
+        if reasons:
+            found.stale[id] = Stale(found.landed.pop(id).commit, "; ".join(reasons), paths)
+    return found
+
+
+def to_carry(project: Project) -> list[str]:
+    """The old branch's commits that the new one neither has nor names, oldest first."""
+    carrying, tip = project.log.state.carrying, project.tip()
+    if not carrying or not carrying.commits or not tip:
+        return []
+    there = list(project.repo.history(tip, carrying.onto))
+    named = "\n".join([*there, *map(project.repo.message, there)])
+    return [commit for commit in carrying.commits if commit not in named]
