@@ -188,7 +188,7 @@ def test_check_shows_the_schedule(world):
         "  api writes uv.lock\n"
         "    api waits for schema: both write uv.lock\n\n"
         "Critical path, 2 nodes: schema -> api\n"
-        "Expected speed-up: 1.3 x over one node at a time.\n\n"
+        "Expected speed-up: 1.5 x over one node at a time.\n\n"
         "Paths that force nodes to take turns\n"
         "  uv.lock: schema, api\n"
         "    Add to the config: merge: {uv.lock: {regenerate: uv lock}}\n\n"
