@@ -4,15 +4,11 @@ import os
 import shutil
 from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
 from rootrun.agents.calls import Caller, Pace
-from rootrun.agents.clis.adapter import Adapter
-from rootrun.agents.clis.agent import CliAgent
-from rootrun.agents.clis.claude import Claude
-from rootrun.agents.clis.codex import Codex
-from rootrun.agents.clis.meter import prices
 from rootrun.agents.command import CommandAgent
 from rootrun.agents.loop import ModelAgent
 from rootrun.agents.turn import Agent
@@ -23,7 +19,10 @@ from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.vendors import VENDORS
 
-CLIS: dict[str, type[Claude | Codex]] = {"claude": Claude, "codex": Codex}
+if TYPE_CHECKING:
+    from rootrun.agents.clis.adapter import Adapter
+
+CLIS = ("claude", "codex")
 
 GET_TWO_FAMILIES = (
     "Each change is reviewed by another family than wrote it. Install Claude Code (`claude`) and Codex "
@@ -58,6 +57,8 @@ class Staff:
 
     def _new(self, name: str, config: AgentConfig) -> Agent:
         if config.cli:
+            from rootrun.agents.clis.agent import CliAgent
+
             return CliAgent(name, _logged_in(name, config), self.log, self._budget, self._limits)
         if config.command:
             return CommandAgent(name, config.command, self._root)
@@ -77,7 +78,7 @@ def agents_at_hand() -> dict[str, AgentConfig]:
     if len(keys) >= 2:
         return keys
     clis = {name: AgentConfig.model_validate({"cli": name}) for name in CLIS if shutil.which(name)}
-    ready = {name: config for name, config in clis.items() if CLIS[name](name, config).login != "none"}
+    ready = {name: config for name, config in clis.items() if _adapter(name, config).login != "none"}
     found: dict[str, AgentConfig] = {}
     for name, config in (ready | keys | clis).items():
         # A CLI that is not logged in is hired only for want of another, so that the error says to log in.
@@ -90,6 +91,8 @@ def agents_at_hand() -> dict[str, AgentConfig]:
 def vet(name: str, config: AgentConfig, root: Path) -> str:
     """For `doctor`: refuse what `hire` would, or describe the agent."""
     if config.cli:
+        from rootrun.agents.clis.meter import prices
+
         cli = _logged_in(name, config)
         paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
         return f"{cli.title} with {cli.model}, {paid}. Its credentials are not tried."
@@ -101,8 +104,15 @@ def vet(name: str, config: AgentConfig, root: Path) -> str:
     return f"{config.model}: {key}; a call reserves ${model.worst_case(1):.2f} plus its input."
 
 
-def _logged_in(name: str, config: AgentConfig) -> Adapter:
-    cli = CLIS[str(config.cli)](name, config)
+def _adapter(name: str, config: AgentConfig) -> "Adapter":
+    from rootrun.agents.clis.claude import Claude
+    from rootrun.agents.clis.codex import Codex
+
+    return (Claude if config.cli == "claude" else Codex)(name, config)
+
+
+def _logged_in(name: str, config: AgentConfig) -> "Adapter":
+    cli = _adapter(name, config)
     if cli.login == "none":
         raise RootrunError(f"Agent '{name}' cannot work: {cli.title} is not logged in.", f"{cli.remedy}.")
     return cli

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,9 +74,12 @@ class Worktree:
 
     async def git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
         """Git on the real folder, wherever `.git` points. Once started it finishes, even if cancelled."""
+        return await anyio.to_thread.run_sync(lambda: self._git(*args, stdin=stdin, index=index))
+
+    def _git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
         env = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
         env |= {"GIT_INDEX_FILE": str(index)} if index else {}
-        return await anyio.to_thread.run_sync(lambda: git(self.path, *args, stdin=stdin, env=env))
+        return git(self.path, *args, stdin=stdin, env=env)
 
     async def check_out(self, work: str) -> None:
         """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
@@ -83,17 +87,29 @@ class Worktree:
         self.mark(None)
         self.set_head(self.repo.parent(work))
         old, looked = self._indexed
-        intact = old and looked == self._index_looks() and (self._verified or await self.is_unmodified())
+        known, same = bool(old) and looked == self._index_looks(), old == self.repo.tree(work)
+        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
+        clean = ("clean", "-ffdxq", *keep)
+        if known and same and not self._verified:
+            # The usual case before a gate. Each of the two scans takes as long as the repository is large.
+            with ThreadPoolExecutor(1) as meanwhile:
+                cleaning = meanwhile.submit(self._git, *clean)
+                intact = await self.is_unmodified()
+                await anyio.to_thread.run_sync(cleaning.result)
+            self._verified = False
+            if intact:
+                return
+        else:
+            intact = known and (self._verified or await self.is_unmodified())
         self._verified = False
         try:
             # Given the old tree, git looks only at the files that differ.
-            if not intact or old != self.repo.tree(work):
+            if not intact or not same:
                 await self.git("read-tree", "-u", *(["-m", old] if intact else ["--reset"]), work)
         except GitError:
             await self.git("read-tree", "-u", "--reset", work)
         self._indexed = self.repo.tree(work), self._index_looks()
-        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
-        await self.git("clean", "-ffdxq", *keep)
+        await self.git(*clean)
 
     async def is_unmodified(self) -> bool:
         """Whether no tracked file has been touched since it was put in the index."""

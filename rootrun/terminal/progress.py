@@ -4,7 +4,6 @@ import time
 
 import anyio
 from rich.console import Group
-from rich.live import Live
 from rich.text import Text
 
 from rootrun import events as ev
@@ -43,6 +42,8 @@ async def watch(run: Run) -> None:
 
     run.project.log.listeners.append(narrate)
     if out.is_interactive:
+        from rich.live import Live
+
         with Live(console=out, auto_refresh=False, transient=True) as live:
             while True:
                 status = status_of(run.project, run.scheduler, run.landed, run.stale, running=True)
