@@ -43,6 +43,9 @@ def eval(
     test: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="For --from-history: such as 'pytest {tests}'.")
     ] = None,
+    gate: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="For --from-history: the hook, if not all tests.")
+    ] = None,
 ) -> None:
     """Measure a configuration on fixed cases, or compare two."""
     from rootrun.evals.case import SHIPPED, load_cases
@@ -53,10 +56,13 @@ def eval(
 
     if listing + check + bool(from_history) + bool(baseline) > 1:
         raise RootrunError("--list, --check, --from-history and --baseline do not combine.", "Give one.")
-    if test and not from_history:
-        raise RootrunError("--test is for --from-history.", "To change a case's command, edit its `test:`.")
+    commands = {key: command for key, command in (("test", test), ("gate", gate)) if command}
+    if commands and not from_history:
+        raise RootrunError("--test and --gate are for --from-history.", "Edit the case's file instead.")
+    if from_history and names:
+        raise RootrunError("--from-history takes no case names.", "Leave them out.")
     if from_history:
-        return _make(from_history, test, folder, config, as_json)
+        return _make(from_history, commands, folder, config, as_json)
     source = folder or SHIPPED
     cases = load_cases(source, names or ())
     if listing:
@@ -77,9 +83,9 @@ def _measure(run: "Evaluation", as_json: bool) -> None:
     from rootrun.terminal import evals as shown
     from rootrun.text import excerpt, plural
 
+    _warn_if_unconfined(run)
     if not as_json:
         shown.opening(run)
-        _warn_if_unconfined(run)
     try:
         _until_signal(lambda: run.run(lambda slot: None if as_json else shown.announce(run, slot)))
     except Paused as pause:
@@ -101,10 +107,10 @@ def _measure(run: "Evaluation", as_json: bool) -> None:
 
 def _warn_if_unconfined(run: "Evaluation") -> None:
     from rootrun.sandbox import why_unavailable
-    from rootrun.terminal import say
+    from rootrun.terminal import complain
 
     if any(side.settings["sandbox"] == "off" for side in run.plan.sides.values()) or why_unavailable():
-        say("There is no sandbox: a model's shell can read the cases, and do all that you can.\n", "yellow")
+        complain("There is no sandbox: a model's shell can read the cases, and do all that you can.")
 
 
 def _list(cases: "dict[str, Case]", as_json: bool) -> None:
@@ -141,10 +147,11 @@ def _check(cases: "dict[str, Case]", source: Path, file: Path | None, as_json: b
         raise RootrunError(f"Not sound: {', '.join(unsound)}.", "Mend or remove those cases.")
 
 
-def _make(count: int, test: str | None, folder: Path | None, file: Path | None, as_json: bool) -> None:
+def _make(
+    count: int, commands: dict[str, str], folder: Path | None, file: Path | None, as_json: bool
+) -> None:
     import shlex
 
-    from rootrun.evals.case import UNITTEST
     from rootrun.evals.history import make_cases
     from rootrun.git.repo import Repo
     from rootrun.run.project import config_for
@@ -155,7 +162,7 @@ def _make(count: int, test: str | None, folder: Path | None, file: Path | None, 
     into, made = folder or repo.root / OWN_CASES, list[str]()
 
     async def make_all() -> None:
-        async for title, result in make_cases(repo, config_for(repo, file), into, count, test or UNITTEST):
+        async for title, result in make_cases(repo, config_for(repo, file), into, count, commands):
             if isinstance(result, Path):
                 made.append(os.path.relpath(result))
             if not as_json:

@@ -21,7 +21,7 @@ _TRAILER = re.compile(r"(?im)^([\w-]+-by|Rootrun-\w+|Change-Id): .*\n?")
 
 
 async def make_cases(
-    repo: Repo, config: Config, folder: Path, count: int, test: str
+    repo: Repo, config: Config, folder: Path, count: int, commands: dict[str, str]
 ) -> AsyncIterator[tuple[str, Path | str]]:
     """For each commit that is tried, newest first: its title, and its case's file or why it has none."""
     flags = ("--min-parents=1", "--max-parents=1", f"--max-count={RECENT_COMMITS}", "--ignore-missing")
@@ -37,7 +37,7 @@ async def make_cases(
             "acceptance": "The code does what the intent describes, and tests cover it.",
             "writes": changed,
         }
-        data = {"kind": "drain", "commit": commit, "nodes": [node], "tests": tests, "test": test}
+        data = {"kind": "drain", "commit": commit, "nodes": [node], "tests": tests, **commands}
         data |= {"setup": list(config.setup), "minutes": "10"}
         title = f"{commit[:10]} {one_line(message.splitlines()[0], 72)}"
         if problem := await flaw(Case.model_validate(data), repo, folder, config):

@@ -23,7 +23,11 @@ PATCH, TEST_OUTPUT = "change.patch", "tests.txt"
 STAND_IN = "(eval)"
 
 # A program that crashes, a request that a server rejects and a disk that fails say nothing about a model.
-_NO_FAULT = re.compile(r"The \w+ (failed \d+ times|stopped: its vendor rejected)|The work could not be saved")
+_NO_FAULT = re.compile(
+    r"The \w+ failed \d+ times"
+    r"|The \w+ stopped: (its vendor rejected|[\w ]+ could not go on\. (?!It used up limits))"
+    r"|The work could not be saved"
+)
 
 Outcome = Literal["solved", "failed", "caught", "missed", "quiet", "false alarm", "no answer"]
 

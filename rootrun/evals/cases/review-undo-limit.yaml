@@ -46,6 +46,6 @@ solution:
             self.assertEqual(self.undone(History()), [2, 1, 0, None])
             self.assertEqual(self.undone(History(limit=2)), [2, 1, None, None])
             self.assertEqual(self.undone(History(limit=0)), [None] * 4)
-            self.assertRaises(ValueError, Undo, -1)
+            self.assertRaises(ValueError, History, -1)
 hidden:
   test_history.py: *tests
