@@ -15,12 +15,12 @@ from rootrun.run.drain import Drain, sit_out
 from rootrun.run.memory import write_roadmap
 from rootrun.run.notify import Notifier
 from rootrun.run.project import Project
-from rootrun.run.standing import to_carry
 from rootrun.run.start import Run, start
 from rootrun.run.status import status_of
 
 INTERRUPTED = 130
 ROADMAP_SECONDS = 5
+LAST_WORDS_SECONDS = 3  # for `notify`, after an interruption
 
 
 async def drive(
@@ -34,11 +34,12 @@ async def drive(
 ) -> RootrunError | None:
     """The pause or error that ended a drain that had begun, if any. The caller holds `exclusive`."""
     run, notifier = await start(project, limits, fresh, onto), Notifier(project)
-    ended, halt, telling = DrainEnded(INTERRUPTED, "Interrupted."), None, anyio.CancelScope(shield=True)
+    telling, told = anyio.CancelScope(shield=True), anyio.Event()
 
     async def tell() -> None:
         with telling:
             await notifier.deliver()
+        told.set()
 
     async with aclosing(run.roster), anyio.create_task_group() as tasks:
         if project.config.notify:
@@ -48,29 +49,43 @@ async def drive(
         if watch:
             tasks.start_soon(watch, run)
         try:
-            await anyio.lowlevel.checkpoint()  # so that they miss nothing
-            halt = await _drain(run, wait)
-            done = status_of(project, run.scheduler, run.landed, run.stale, running=False).done
-            code = halt.exit_code if halt else 0 if done else Undecided.exit_code
-            ended = DrainEnded(code, halt.cause if halt else "")
-        except Exception:
-            ended = DrainEnded(1, "A bug in rootrun.")
-            raise
+            halt = await _recorded(run, wait, notifier)
+            if project.config.notify:
+                await told.wait()
         finally:
-            telling.deadline = anyio.current_time() + (5 if ended.exit_code == INTERRUPTED else 300)
-            try:
-                project.log.append(ended)
-            except OSError:  # a full disk, which is when a person most needs to hear
-                notifier.hear(ended)
-            write_roadmap(project, status_of(project, run.scheduler, run.landed, run.stale, running=False))
+            telling.deadline = anyio.current_time() + LAST_WORDS_SECONDS
         tasks.cancel_scope.cancel()
     return halt
+
+
+async def _recorded(run: Run, wait: bool, notifier: Notifier) -> RootrunError | None:
+    """Drain, and record how that ended, however it does."""
+    project, ended = run.project, DrainEnded(INTERRUPTED, "Interrupted.")
+    try:
+        await anyio.lowlevel.checkpoint()  # so that watchers miss nothing
+        halt = await _drain(run, wait)
+        done = status_of(project, run.scheduler, run.landed, run.stale, running=False).done
+        ended = (
+            DrainEnded(halt.exit_code, halt.cause)
+            if halt
+            else DrainEnded(0 if done else Undecided.exit_code, "")
+        )
+        return halt
+    except Exception:
+        ended = DrainEnded(1, "A bug in rootrun.")
+        raise
+    finally:
+        try:
+            project.log.append(ended)
+        except OSError:  # a full disk, which is when a person most needs to hear
+            notifier.hear(ended)
+        write_roadmap(project, status_of(project, run.scheduler, run.landed, run.stale, running=False))
 
 
 async def _drain(run: Run, wait: bool) -> RootrunError | None:
     project = run.project
     try:
-        if to_carry(project):
+        if (carrying := project.log.state.carrying) and carrying.commits:
             finished = await carry(run, wait)
             run.take_bearings()
             if not finished:

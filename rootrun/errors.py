@@ -45,6 +45,10 @@ class NeedsPerson(Exception):
     """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
 
 
+class Fault(NeedsPerson):
+    """A program crashed, a server rejected a request or a disk failed, which says nothing about a model."""
+
+
 class NeedsApproval(NeedsPerson):
     def __init__(self, reason: str, fingerprint: str) -> None:
         super().__init__(reason)

@@ -74,7 +74,7 @@ class DrainStarted(Event):
     version: str
     prompts: str  # a hash of the prompt files
     prompt_files: dict[str, str] = field(default_factory=dict)  # and of each
-    limits: dict[str, float | None] = field(default_factory=dict)
+    limits: dict[str, int | float | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -186,6 +186,7 @@ class Began(Progress):
     spec: str
     text: dict[str, Any]
     stale: str = ""  # for a follow-up to a commit that has landed: why
+    reads: str = ""  # a hash of what others have made of them
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,7 @@ class Lifted(Progress):
     trailers: dict[str, str]
     paths: list[str]
     fingerprint: str
+    spec: str  # of the node as it now reads
 
 
 @dataclass(frozen=True)
@@ -264,6 +266,7 @@ class Escalated(Progress):
     reason: str
     worktree: str
     approval: str = ""  # the fingerprint of the diff, if that is what it waits for
+    fault: bool = False  # the cause is no model's doing
 
 
 @dataclass(frozen=True)
@@ -273,7 +276,7 @@ class Approved(Progress):
 
 @dataclass(frozen=True)
 class Resolved(Progress):
-    action: Literal["guide", "accept", "skip"]
+    action: Literal["guide", "accept", "skip", "retry"]
     guidance: str = ""
 
 

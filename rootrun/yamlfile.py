@@ -3,6 +3,7 @@
 Scalars stay text until a field asks for a number or a flag, so `2.10` and `no` are not mangled.
 """
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
@@ -11,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, 
 from pydantic_core import ErrorDetails, PydanticCustomError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from rootrun.errors import FileError, Problem, RootrunError, suggest
@@ -28,6 +29,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 _QUOTE = "Put quotes around text that holds ': ', or that starts with * ` @ [ or {."
+_NUMBER = re.compile(r" +#\d")  # as in "Fix issue #12"
 _SHAPES = {"string_type": "text", "tuple_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
 
 
@@ -111,6 +113,9 @@ class YamlFile:
         if isinstance(node, SequenceNode):
             items = [item for item in _flatten(node) if item.value != ""]
             return [self._plain(item, (*where, index)) for index, item in enumerate(items)]
+        mark, unquoted = node.end_mark, isinstance(node, ScalarNode) and not node.style
+        if {"intent", "acceptance"} & set(where) and unquoted and _NUMBER.match(mark.buffer, mark.pointer):
+            self.report(where, "YAML takes all from ' #' on for a comment.", "Put quotes around the text.")
         return unicodedata.normalize("NFC", node.value)
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:

@@ -213,7 +213,7 @@ nodes:
   intent: "Use the table."
   acceptance: It works.
   writes: [b.txt]
-- {id: c, deps: b, intent: Last., acceptance: Yes., writes: c.txt}
+- {id: c, deps: b, intent: 2024-13-45, acceptance: Yes., writes: c.txt}
 """
 
 
@@ -243,3 +243,95 @@ def test_a_wrong_plan_gets_an_amendment_for_a_person_to_accept(world):
     assert file.read_bytes().startswith(before[: before.index(b"  deps")])
     world.drain()
     assert world.landed() == ["2.10", "table", "b"]
+
+
+BLOCKED = answer(status="blocked", message="?")
+
+
+def test_a_skipped_follow_up_does_not_cost_the_commits_that_had_landed(world):
+    world.graph(node("a"), node("b", "a"))
+    world.drain()
+    world.graph(node("a", intent="Louder."), node("b", "a"))
+    world.on("a.implement", BLOCKED)
+    world.drain(code=3)
+    world.commit({"new.txt": "upstream\n"})
+    assert "unfinished follow-up" in world.drain("--onto", "main", code=2)
+    world.resolve("a", "--skip")
+    world.drain("--onto", "main", code=3)
+    assert (world.landed(), world.file("new.txt")) == (["a", "b"], "upstream")
+    world.git("branch", "-D", BRANCH)
+    assert "is gone" in world.drain(code=2)
+
+
+@pytest.mark.parametrize(
+    ("merge", "code"),
+    [
+        (f"git cherry-pick main@{{1}}..{BRANCH}", 0),
+        (f"git merge -q --squash {BRANCH} && git commit -qn --no-edit", 0),
+        (f"git merge -q --squash {BRANCH} && git commit -qnm Squashed", 2),
+    ],
+)
+def test_what_the_new_base_already_has_is_not_carried(world, merge, code):
+    world.graph(node("a"), node("b", "a", "a.txt"))
+    world.on("b.implement", "echo b >> a.txt")
+    world.drain()
+    world.commit({"new.txt": "upstream\n"})
+    world.sh(merge)
+    world.graph(node("a"), node("b", "a", "a.txt"), node("c", "b"))
+    said = world.drain("--onto", "main", code=code)
+    assert ("squashed without their trailers" if code else "Carrying 0 commits") in said
+    assert len(world.lines("turns")) == (4 if code else 6)
+
+
+def test_a_carry_that_a_person_finishes_by_hand_lands_nothing_twice(world):
+    world.graph(node("a"), node("b", "a"))
+    world.drain()
+    old = world.git("rev-parse", BRANCH)
+    world.commit({"a.txt": "upstream\n"})
+    world.on("a.catch-up", BLOCKED)
+    assert "2 commits still to carry" in world.drain("--onto", "main", code=3)
+    assert "Conflict markers remain" in world.resolve("a", "--accept", code=2)
+    world.sh(f"git branch -f {BRANCH} {old} && git rebase -q -Xtheirs main {BRANCH} && git switch -q main")
+    world.drain()
+    assert world.landed() == ["a", "b"]
+
+
+def test_a_merged_run_says_that_head_has_moved_on(world):
+    world.graph(node("a"))
+    world.drain()
+    world.git("merge", "-q", BRANCH)
+    world.commit({"new.txt": "upstream\n"})
+    world.graph(node("a"), node("b"))
+    assert "is merged, and HEAD has moved on" in world.drain()
+    world.sh(f"git clone -q --depth 1 --no-single-branch 'file://{world.repo}' ../clone; cp *.yaml ../clone")
+    world.repo = world.root / "clone"
+    assert "fetch --unshallow" in world.drain(code=2)
+
+
+def test_reads_count_when_they_change_back_or_under_work_that_has_not_landed(world):
+    world.commit({"version": "3.11\n"})
+    world.graph(node("a", reads="version", approve=True))
+    world.drain(code=3)
+    on_the_branch(world, {"version": "3.13\n"})
+    world.drain(code=3)
+    assert "What the node reads has changed" in world.prompt("a.implement")
+    world.rootrun("approve", "graph.yaml", "a")
+    world.drain()
+    on_the_branch(world, {"version": "3.11\n"})
+    assert world.states() == {"a": "stale"}
+
+
+def test_a_parents_text_is_part_of_its_childrens(world):
+    parent = {"id": "p", "intent": "Search.", "nodes": [node("a")]}
+    world.graph(parent)
+    world.drain()
+    world.graph(parent | {"intent": "Search, with ranking."})
+    assert world.states() == {"a": "stale", "p": "stale"}
+
+
+def test_a_subtask_that_reaches_the_deny_list_by_a_glob_needs_a_person(world):
+    world.graph(node("a"))
+    world.on("a.review", finds("Elsewhere."))
+    world.on("a.rule", subtask(writes="src/**"))
+    world.on("a.1.implement", "mkdir -p src/migrations; echo x > src/migrations/1.sql")
+    assert "The foreman added it" in world.drain(code=3)

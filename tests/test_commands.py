@@ -115,3 +115,22 @@ def test_doctor_gives_a_remedy_for_each_failure(world):
     assert all("Hint: " in part for part in output.split("\nfail")[1:])
     world.config(setup="no-such-tool")
     assert "fail  setup" in world.rootrun("doctor", code=2)
+
+
+def test_a_reader_that_goes_away_does_not_stop_the_drain(world):
+    world.graph(node("a"))
+    world.sh('(rootrun drain graph.yaml; echo $? > "$STAGE/code") | true')
+    assert (world.lines("code"), world.landed()) == (["0"], ["a"])
+
+
+def test_easy_mistakes_are_named(world):
+    world.graph(node("a"))
+    world.git("branch", "rootrun")
+    assert "git branch -m rootrun" in world.drain(code=2)
+    world.write(
+        {"graph.yaml": "nodes:\n- id: a\n  intent: Fix issue #12 first\n  acceptance: A # ok\n  writes: a\n"}
+    )
+    assert (
+        world.drain(code=2)
+        == "graph.yaml:3: YAML takes all from ' #' on for a comment.\n  Hint: Put quotes around the text.\n"
+    )

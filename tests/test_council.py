@@ -148,6 +148,7 @@ def test_a_stop_holds_until_a_person_overrides_it_with_a_reason(world):
     assert not (world.repo / "docs/plan.council.md").exists()  # a drain leaves the checkout alone
     turns = world.lines("turns")
     world.config()
+    world.graph(*map(node, "dcba"), issue="docs/need.md", plan="docs/plan.md")
     world.drain("--fresh", code=3)
     assert (world.lines("turns"), world.git("rev-list", f"main..{BRANCH}")) == (turns, "")
     convene(world, "--override", " ", code=2)

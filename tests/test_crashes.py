@@ -51,11 +51,11 @@ def test_gits_leftover_locks_are_removed(world):
 
 
 def test_when_a_snapshot_fails_the_worktree_stays(world):
-    world.on("a.implement", "echo precious > a.txt; git init -q nested")
+    world.on("a.implement", "echo precious > a.txt; dd if=/dev/null of=huge bs=1 seek=600000000")
     assert "could not be saved" in world.drain(code=3)
     assert "Kept" in world.rootrun("clean")
     assert "could not be saved" in world.drain("--fresh", code=2)
-    shutil.rmtree(world.worktree("a") / "nested")
+    (world.worktree("a") / "huge").unlink()
     world.resolve("a", "--accept")
     world.drain()
     assert world.file("a.txt") == "precious"

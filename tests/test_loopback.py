@@ -140,6 +140,10 @@ class Gemini(Chat):
 class Mistral(Chat):
     model = "mistral-large"
 
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        del self.body["stream_options"]
+
 
 WIRES = [Messages, Responses, Chat]
 STATUS_ERRORS = (anthropic.APIStatusError, openai.APIStatusError)

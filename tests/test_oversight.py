@@ -145,6 +145,15 @@ def test_notify_hears_of_an_interruption(world):
     assert (drain.wait(60), [message["exit_code"] for message in told(world)]) == (130, [130])
 
 
+def test_a_notify_that_hangs_can_be_interrupted(world):
+    world.config(notify=[*TELL[:2], f"{TELL[2]}; sleep 600"])
+    world.graph(node("a"))
+    drain = world.start()
+    wait_for(lambda: world.lines("told"))
+    drain.send_signal(signal.SIGINT)
+    assert (drain.wait(60), len(told(world))) == (130, 1)
+
+
 def test_a_failing_notify_is_tried_three_times_and_stops_nothing(world):
     world.config(notify=[*TELL[:2], f"{TELL[2]}; echo no route; false"])
     world.graph(node("a"))

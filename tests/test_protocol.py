@@ -146,3 +146,28 @@ def test_a_bad_roster_is_refused_before_anything_runs(world, config, words):
     assert words in world.drain(code=2)
     assert not world.lines("turns")
     assert not world.git("branch", "--list", BRANCH)
+
+
+def test_a_fix_that_undoes_the_whole_change_is_rechecked(world):
+    world.graph(node("a"))
+    world.on("a.implement", "echo BAD > a.txt")
+    world.on("a.fix", "rm a.txt", answer(status="unchanged", message="Reverted."))
+    world.drain()
+    assert world.steps("a") == ["implement", "review", "fix", "recheck"]
+
+
+@pytest.mark.parametrize(
+    "then", ["true", "git add . && git commit -qm x", "git add . && git commit -qm x && cd .. && git add -A"]
+)
+def test_a_repository_that_an_agent_makes_inside_lands_as_files(world, then):
+    world.graph(node("a", writes="pkg/"))
+    world.on("a.implement", f"git init -q pkg && cd pkg && echo code > m.py && {then}")
+    world.drain()
+    assert world.file("pkg/m.py") == "code"
+
+
+def test_a_named_file_that_git_ignores_is_not_dropped_in_silence(world):
+    world.graph(node("a", writes="a.txt kept.tmp"))
+    world.on("a.implement", "echo a | tee a.txt kept.tmp")
+    assert "Git ignores kept.tmp" in world.drain(code=3)
+    assert (world.worktree("a") / "kept.tmp").exists()

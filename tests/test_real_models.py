@@ -33,6 +33,9 @@ Create hello.txt. Reply with these two calls:
 {"name": "submit", "arguments": {"status": "ready"}}
 </tool_call>"""
 
+# So small a model is thrown by any change in its tools, so it is shown only the answer's first three keys.
+SCHEMA = schema_of(Work) | {"properties": dict(list(schema_of(Work)["properties"].items())[:3])}
+
 
 @pytest.mark.skipif(not LLAMA, reason="set ROOTRUN_TEST_LLAMA to the address of a llama.cpp server")
 @pytest.mark.parametrize(("vendor", "path"), [("chat", "/v1"), ("openai", "/v1"), ("anthropic", "")])
@@ -51,7 +54,7 @@ def test_a_local_model_drives_the_tool_loop(workspace, tmp_path, monkeypatch, ve
         "local", Caller(Model("local", config), log, Budget(log, Limits()), Pace(), retries=2), log, calls=8
     )
 
-    turn = Turn("a", "specialist", "implement", 1, SYSTEM, PROMPT, {}, schema_of(Work), workspace)
+    turn = Turn("a", "specialist", "implement", 1, SYSTEM, PROMPT, {}, SCHEMA, workspace)
 
     async def two_turns():
         async with aclosing(agent):

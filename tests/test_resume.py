@@ -199,3 +199,27 @@ def test_a_log_that_cannot_be_read_stops_the_run(world):
     log.write_text('{"rootrun": "events", "version": 1}\n{"event": "Reserved", "usd": "?"}\n')
     assert "events.jsonl:2" in world.drain(code=2)
     assert not world.lines("turns")
+
+
+def test_retry_runs_the_step_that_failed_and_no_other(world):
+    world.graph(node("a"))
+    world.on("a.review", "exit 1")
+    assert "a --retry" in world.drain(code=3)
+    world.on("a.review", answer(findings=[]))
+    world.resolve("a", "--retry")
+    world.drain()
+    assert (world.steps("a"), "person" in world.message()) == (["implement", *["review"] * 4], False)
+
+
+def test_a_copy_of_the_repository_leaves_the_originals_worktrees_alone(world):
+    world.graph(node("a"))
+    world.on("a.implement.1", answer(status="unchanged", message="It is there."))
+    world.on("a.review.1", finds("It is not."))
+    world.drain(code=3)
+    (world.worktree("a") / "a.txt").write_text("a person's")
+    world.sh("cp -a . ../copy")
+    for command in (["drain", "graph.yaml", "--fresh"], ["clean"]):
+        world.rootrun(*command, cwd=world.root / "copy")
+    world.resolve("a", "--accept")
+    world.drain()
+    assert (world.file("a.txt"), "No change" in world.message()) == ("a person's", False)

@@ -9,7 +9,7 @@ from rootrun.agents.calls import Caller, preamble_bytes
 from rootrun.agents.tools import Toolbox, describe
 from rootrun.agents.transcript import Transcript
 from rootrun.agents.turn import InvalidAnswer, Turn
-from rootrun.errors import NeedsPerson
+from rootrun.errors import Fault, NeedsPerson
 from rootrun.events import Acted, Notice
 from rootrun.models.messages import Completion, Message, Prompt, Result, Tool
 from rootrun.record.log import Log
@@ -98,7 +98,8 @@ class ModelAgent:
         if handover.asked(history) or (reply.stop == "context_full" and handover.can_help(history)):
             history.add(handover.fresh_start(turn, history, "" if reply.stop in _DEAD_ENDS else reply.text))
         elif reply.stop in _DEAD_ENDS:
-            raise NeedsPerson(f"The {turn.role} stopped: {_DEAD_ENDS[reply.stop]}. {reply.text}")
+            kind = Fault if reply.stop == "rejected" else NeedsPerson
+            raise kind(f"The {turn.role} stopped: {_DEAD_ENDS[reply.stop]}. {reply.text}")
         elif reply.stop == "truncated":
             self._log.append(Notice(f"A reply of the {turn.role} of {turn.node} was cut off at max_tokens."))
             history.add(Prompt(_CUT_OFF, turn.number))

@@ -10,7 +10,7 @@ import anyio
 from pydantic import BaseModel, ValidationError
 
 from rootrun.config import Role
-from rootrun.errors import NeedsPerson
+from rootrun.errors import Fault, NeedsPerson
 from rootrun.models.messages import Tool
 from rootrun.workspace import Workspace
 
@@ -56,7 +56,7 @@ class InvalidAnswer(Exception):
     """The text is for the agent, and says how to do better."""
 
 
-class TurnFailed(NeedsPerson):
+class TurnFailed(Fault):
     pass
 
 

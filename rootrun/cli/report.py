@@ -1,4 +1,5 @@
 import json
+from collections.abc import Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,14 +27,15 @@ def report(
     from rootrun.terminal import measures, say
 
     project = Project(graph, config)
-    this, that = measure(project), _other(project, other) if other else None
+    this = measure(project)
+    that = _other(project, other, this.keys()) if other else None
     if as_json:
         return typer.echo(json.dumps(this | ({"other": that} if that else {}), indent=2))
     tables = measures.comparison(this, that, other) if that and other else measures.tables(this)
     say(measures.as_markdown(tables) if markdown else measures.as_text(tables))
 
 
-def _other(project: "Project", name: str) -> dict[str, Any]:
+def _other(project: "Project", name: str, keys: Set[str]) -> dict[str, Any]:
     from contextlib import suppress
 
     from rootrun.measure import measure
@@ -46,6 +48,6 @@ def _other(project: "Project", name: str) -> dict[str, Any]:
             )
         return measure(project, earlier[-1])
     with suppress(ValueError, OSError):  # then it is a graph, and is judged as one
-        if isinstance(saved := json.loads(Path(name).read_bytes()), dict) and "harnesses" in saved:
+        if isinstance(saved := json.loads(Path(name).read_bytes()), dict) and saved.keys() >= keys:
             return saved
     return measure(Project(Path(name), project.config_path))

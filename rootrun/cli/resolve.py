@@ -16,6 +16,9 @@ def resolve(
         bool, typer.Option("--accept", help="Send its worktree to the hook as it stands.")
     ] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Drop the node and its dependants.")] = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Run the step that failed again, once you have mended the cause.")
+    ] = False,
     amend: Annotated[
         bool, typer.Option("--amend", help="Put the planner's amendment into the graph file.")
     ] = False,
@@ -29,14 +32,22 @@ def resolve(
     from rootrun.run.status import look
     from rootrun.terminal import say
 
-    if [guide is not None, accept, skip, amend].count(True) != 1 or (guide is not None and not guide.strip()):
-        raise RootrunError("Give one answer.", 'Pass --guide "what to do", --accept, --skip or --amend.')
+    if [guide is not None, accept, skip, retry, amend].count(True) != 1 or (
+        guide is not None and not guide.strip()
+    ):
+        raise RootrunError(
+            "Give one answer.", 'Pass --guide "what to do", --accept, --skip, --retry or --amend.'
+        )
     project = Project(graph, config)
     if amend:
         answers.amend(project, node)
         return say(f"{graph} is amended. The next drain acts on it: {project.command('drain')}")
     anyio.run(
-        answers.resolve, project, node, "accept" if accept else "skip" if skip else "guide", guide or ""
+        answers.resolve,
+        project,
+        node,
+        "accept" if accept else "skip" if skip else "retry" if retry else "guide",
+        guide or "",
     )
     status = look(project)
     if skip:

@@ -1,7 +1,6 @@
 """One try of one case by one configuration. Both kinds go through the real drain."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -21,13 +20,6 @@ from rootrun.roles.answers import Finding
 GRADE_WEIGHT = 0.7
 PATCH, TEST_OUTPUT = "change.patch", "tests.txt"
 STAND_IN = "(eval)"
-
-# A program that crashes, a request that a server rejects and a disk that fails say nothing about a model.
-_NO_FAULT = re.compile(
-    r"The \w+ failed \d+ times"
-    r"|The \w+ stopped: (its vendor rejected|[\w ]+ could not go on\. (?!It used up limits))"
-    r"|The work could not be saved"
-)
 
 Outcome = Literal["solved", "failed", "caught", "missed", "quiet", "false alarm", "no answer"]
 
@@ -92,17 +84,17 @@ async def review_trial(stage: Stage, contender: Contender, purse: Purse, record:
 
 async def _drain(project: api.Project, purse: Purse, record: Path, enough: Callable[[ev.Event], bool]) -> str:
     """Why nodes needed a person, if any did."""
-    reasons: dict[str, str] = {}
+    stops: list[ev.Escalated] = []
 
     def hear(event: ev.Event) -> None:
         purse.hear(event)
         if isinstance(event, ev.Escalated):
-            reasons[event.node] = event.reason
+            stops.append(event)
         if enough(event):
             scope.cancel()
 
     with purse.lent(project, record / "drain"), anyio.CancelScope() as scope:
         await api.drain_async(project, budget_usd=purse.budget_usd, on_event=hear)
-    for reason in filter(_NO_FAULT.match, reasons.values()):
-        raise Unscored(reason)
-    return "\n".join(f"{node} needs a person: {reason}" for node, reason in reasons.items())
+    if faults := [stop.reason for stop in stops if stop.fault]:
+        raise Unscored(faults[0])
+    return "\n".join(f"{stop.node} needs a person: {stop.reason}" for stop in stops)

@@ -1,7 +1,8 @@
 """A run's branch: what has landed on it, and how a gated tree joins it."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rootrun.errors import RootrunError
@@ -44,6 +45,14 @@ class Branch:
                 landed.setdefault(found["Node"], Landing(commit, found["Spec"], found.get("Reads", "")))
         return landed
 
+    def refuse_if_in_the_way(self) -> None:
+        """Git keeps refs as files, so none can be another's folder."""
+        parts = self.name.split("/")
+        for other in ("/".join(parts[:end]) for end in range(1, len(parts))):
+            if self.repo.ref(f"refs/heads/{other}"):
+                hint = f"Rename it with `git branch -m {other} {other}-old`."
+                raise RootrunError(f"The branch {other} is in the way of {self.name}.", hint)
+
     def refuse_if_checked_out(self) -> None:
         if self.repo.checked_out(self.name):
             raise RootrunError(
@@ -68,13 +77,42 @@ class Branch:
         return False
 
     def foreign_changes(self, tip: str, base: str) -> list[tuple[str, str]]:
-        """Each version of a path that anything but this graph's nodes has committed since the base."""
-        others = (commit for commit in self.repo.own_commits(tip, base) if not self.trailers(commit))
-        return sorted({version for commit in others for version in self.repo.versions(commit)})
+        """How the tip would differ from the base, path by path, with this graph's own commits taken off."""
+        net = self.repo.versions(tip, base)
+        first, last = {path: old for path, old, _ in net}, {path: new for path, _, new in net}
+        for commit in filter(self.trailers, reversed(self.repo.own_commits(tip, base))):
+            for path, old, new in self.repo.versions(commit):
+                if path not in last:
+                    first[path] = last[path] = self.repo.version(base, path)
+                last[path] = old if last[path] == new else last[path]
+        return sorted((path, version) for path, version in last.items() if version != first[path])
+
+    def absent(self, commits: Sequence[str], there: Sequence[str]) -> list[str]:
+        """Those of the commits that are not there: as they were, rebased, squashed, or named in a message."""
+        messages = set(map(self.repo.message, commits))
+        # Looking inside a commit is dear, and a new base may bring thousands.
+        candidates = (c for c in there if self.trailers(c) or self.repo.message(c) in messages)
+        have = Counter(mark for commit in candidates for mark in self._marks(commit))
+        named, found = "\n".join(map(self.repo.message, there)), []
+        for commit in commits:
+            if (marks := Counter(self._marks(commit))) <= have:
+                have -= marks
+            elif commit not in named:
+                found.append(commit)
+        return found
+
+    def _marks(self, commit: str) -> list[tuple[object, ...]]:
+        """What a commit can be known by under another id."""
+        if nodes := self.trailers(commit):
+            return [(found["Base"], found["Node"], found["Spec"]) for found in nodes]
+        return [(self.repo.message(commit), *((path, new) for path, _, new in self.repo.versions(commit)))]
 
     def trailers(self, commit: str) -> list[dict[str, str]]:
         """Those of this graph's nodes. A commit that a person squashed has several."""
-        blocks = re.split(r"(?m)^(?=Rootrun-Graph: )", self.repo.message(commit))
+        message = self.repo.message(commit).replace(
+            "\n    Rootrun-", "\nRootrun-"
+        )  # `merge --squash` indents
+        blocks = re.split(r"(?m)^(?=Rootrun-Graph: )", message)
         each = (dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block)) for block in blocks)
         return [f for f in each if f.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= f.keys()]
 

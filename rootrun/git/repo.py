@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -124,6 +125,12 @@ class Repo:
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.objects.descendant_of(tip, commit)
 
+    def is_cut_short(self, tip: str, base: str) -> bool:
+        """Whether a shallow clone lacks some of the history between two commits."""
+        return self.objects.is_shallow and any(
+            not self._commit(c).parent_ids for c in self.history(tip, base)
+        )
+
     def has(self, commit: str, path: str) -> bool:
         return path in self._commit(commit).tree
 
@@ -131,6 +138,10 @@ class Repo:
         tree = self._commit(commit).tree
         entry = tree[path] if path in tree else None  # noqa: SIM401 - a Tree has no get()
         return entry.data if isinstance(entry, pygit2.Blob) else None
+
+    def marked(self, commit: str, paths: Iterable[str]) -> list[str]:
+        """Those of the paths that hold conflict markers."""
+        return [path for path in paths if re.search(rb"(?m)^(<{7}|>{7}) ", self.read(commit, path) or b"")]
 
     def snapshot(self, tree: str, *parents: str) -> str:
         return self.commit(_runner(), _runner(), "rootrun snapshot", tree, *parents)
@@ -156,11 +167,14 @@ class Repo:
     def changed(self, commit: str, since: str | None = None) -> list[str]:
         return sorted({os.fsdecode(delta.new_file.raw_path) for delta in self._diff(commit, since).deltas})
 
-    def versions(self, commit: str) -> list[tuple[str, str]]:
-        """Each changed path, and what it now holds."""
-        return [
-            (os.fsdecode(d.new_file.raw_path), str(d.new_file.id)) for d in self._diff(commit, None).deltas
-        ]
+    def versions(self, commit: str, since: str | None = None) -> list[tuple[str, str, str]]:
+        """Each changed path, with its version before and after."""
+        deltas = self._diff(commit, since).deltas
+        return [(os.fsdecode(d.new_file.raw_path), str(d.old_file.id), str(d.new_file.id)) for d in deltas]
+
+    def version(self, commit: str, path: str) -> str:
+        tree = self._commit(commit).tree
+        return str(tree[path].id) if path in tree else "0" * 40
 
     def fingerprint(self, commit: str) -> str:
         """Of each changed file's path, mode and bytes, before and after. Other files play no part."""

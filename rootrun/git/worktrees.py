@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shutil
+import uuid
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -123,6 +125,8 @@ class Worktree:
         """
         untracked = f"--untracked-files={'all' if new_files is None else 'no'}"
         entries = await self._status(untracked, "--ignore-submodules=dirty")
+        while new_files is None and await self._unnest(entries):
+            entries = await self._status(untracked, "--ignore-submodules=dirty")
         paths = [entry[3:].rstrip("/") for entry in entries if entry[1] != " "] + (new_files or [])
         for path in paths:
             if (file := self.path / path).is_file() and file.lstat().st_size > MAX_COMMITTED_BYTES:
@@ -140,6 +144,26 @@ class Worktree:
             )
         self._indexed = await self.git("write-tree"), self._index_looks()
         return self._indexed[0]
+
+    async def _unnest(self, entries: list[str]) -> bool:
+        """Make plain files of a new repository that is no submodule. Git would record only its HEAD."""
+        new = (entry[3:].rstrip("/") for entry in entries if entry[0] in "?A")
+        nested = [
+            p for p in new if os.path.lexists(self.path / p / ".git") and not (self.path / p).is_symlink()
+        ]
+        modules = self.path / ".gitmodules"
+        declared = modules.read_text("utf-8", "replace") if nested and modules.is_file() else ""
+        nested = [p for p in nested if f"path = {p}\n" not in declared and not self._is_furniture(p)]
+        for path in nested:
+            (self.path / path / ".git").rename(self.scratch / f"nested-{uuid.uuid4().hex[:8]}.git")
+            await self.git("update-index", "--force-remove", "--", path)
+        return bool(nested)
+
+    def left_out(self, paths: Iterable[str]) -> list[str]:
+        """Those of these files that are here, but not in the snapshot that has just been taken."""
+        there = (path for path in paths if os.path.isfile(self.path / path) and not self._is_furniture(path))
+        direct = (path for path in there if (self.path / path).parent.resolve() == (self.path / path).parent)
+        return [path for path in direct if not self.repo.has(str(self.label.work), path)]
 
     async def adopt_furniture(self) -> bool:
         """Keep all that is untracked now. Returns whether tracked files were changed as well."""
@@ -259,10 +283,20 @@ def registered(repo: Repo) -> list[Worktree]:
     found = []
     for label in sorted(repo.git_dir.glob("worktrees/*/rootrun.json")):
         dot_git = label.parent / label.with_name("gitdir").read_text().removesuffix("\n")
+        if _is_anothers(dot_git, label.parent):
+            continue
         found.append(
             Worktree(repo, dot_git.resolve().parent, label.parent, Label(**json.loads(label.read_text())))
         )
     return found
+
+
+def _is_anothers(dot_git: Path, git_dir: Path) -> bool:
+    """A copy of a repository lists the original's worktrees. One that was only moved may have them back."""
+    with suppress(OSError):
+        owner = Path(os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir: ").removesuffix("\n"))
+        return (owner / "rootrun.json").exists() and not owner.samefile(git_dir)
+    return False
 
 
 def _is_whole(tree: Worktree) -> bool:

@@ -7,8 +7,17 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.resolver import VersionedResolver
 
 from rootrun.graph.nodes import Graph, Node
+
+
+class _AsText(VersionedResolver):
+    """Numbers and dates stay as they were typed, as they do for yamlfile.py."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if str(tag).endswith(("int", "float", "timestamp")) else tag
 
 
 def amended(graph: Graph, nodes: Sequence[dict[str, Any]], remove: Collection[str]) -> bytes:
@@ -17,10 +26,9 @@ def amended(graph: Graph, nodes: Sequence[dict[str, Any]], remove: Collection[st
     text = raw.decode(encoding := json.detect_encoding(raw))
     dash = re.search(r"(?m)^nodes:.*\n(?:\s*(?:#.*)?\n)*( *)-", text)
     yaml, offset = YAML(), len(dash[1]) if dash else 2
-    yaml.preserve_quotes, yaml.width = True, 10_000
+    yaml.preserve_quotes, yaml.width, yaml.Resolver = True, 10_000, _AsText
     yaml.indent(sequence=offset + 2, offset=offset)
     data = yaml.load(text.replace("\r\n", "\n"))
-    # By position, since this parser makes a number of an id such as 2.10.
     places = dict(zip(graph.nodes, _leaves(data["nodes"]), strict=True))
     for node in nodes:
         if node["id"] in places:

@@ -75,6 +75,11 @@ def load_graph(
     issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
+    nodes |= {
+        id: n.within([parents[p] for p in entries[id].within])
+        for id, n in nodes.items()
+        if entries[id].within
+    }
     implied = {id: implied_by(WriteSet(node.writes), config, layout) for id, node in nodes.items()}
     writes = {id: WriteSet([*node.writes, *implied[id]]) for id, node in nodes.items()}
     return Graph(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,16 +38,24 @@ class Node(Section):
     research: bool = False
     approve: bool = False
     tests_first: Annotated[bool | Text, Field(union_mode="left_to_right")] = False  # true: by the hook
+    _part_of: tuple[str, ...] = ()
+
+    def within(self, parents: Sequence["Node"]) -> "Node":
+        """With what its parents ask for, which is then part of its text."""
+        node = self.model_copy(update={"deps": (*self.deps, *(dep for p in parents for dep in p.deps))})
+        node._part_of = tuple(" ".join([f"{p.id}: {p.intent}", *p.acceptance]) for p in parents)
+        return node
 
     @property
     def text(self) -> dict[str, str | list[str]]:
         """What the node asks for. Who does it, and how the file is laid out, are not part of that."""
-        return {
+        text: dict[str, str | list[str]] = {
             "intent": self.intent,
             "acceptance": list(self.acceptance),
             "writes": sorted(set(self.writes)),
             "deps": sorted(set(self.deps)),
         }
+        return text | {"part_of": list(self._part_of)} if self._part_of else text
 
     @property
     def spec(self) -> str:

@@ -45,7 +45,8 @@ async def convene(project: Project, sitting: Sitting, limits: Limits) -> None:
     casting, repo = Casting(project.config), project.repo
     casts: dict[str, Cast] = {_seat(sitting, judge): {"judge": [judge]} for judge in casting.judges()}
     casts[_seat(sitting, PLANNER)] = casting.planner()
-    base = project.base() or repo.resolve(project.graph.base or "HEAD")
+    carried = project.log.state.carrying
+    base = (carried and carried.onto) or project.base() or repo.resolve(project.graph.base or "HEAD")
     async with desk(
         repo, project.config.model_copy(update={"limits": limits}), project.log, casts, base
     ) as at:

@@ -20,10 +20,10 @@ class Sitting:
         graph = project.graph
         documents = [text.split() for text in (graph.issue, graph.plan)]
         self.nodes = [id for id in graph.nodes if id not in graph.added]
-        nodes = [*map(graph.nodes.__getitem__, self.nodes), *graph.parents.values()]
-        whole = json.dumps(
-            [documents, [node.model_dump(exclude_defaults=True) for node in nodes]], sort_keys=True
-        )
+        nodes = {
+            id: graph.nodes[id].model_dump(exclude_defaults=True) | graph.nodes[id].text for id in self.nodes
+        }
+        whole = json.dumps([documents, nodes], sort_keys=True)
         self.hash = hash or hashlib.sha256(whole.encode()).hexdigest()[:16]
         writes = (pattern for id in self.nodes for pattern in graph.writes[id].patterns)
         self.denied = denied(writes, project.config.deny, project.layout.tree)

@@ -31,6 +31,8 @@ class Attempt:
     earlier_text: dict[str, Any] | None = None  # if the specialist has yet to hear of a change
     brief: str = ""  # the researcher's
     stale: str = ""  # why, if this is a follow-up
+    reads: str = ""
+    reread: bool = False  # they have changed, and the specialist has yet to hear of it
     carried: ev.Lifted | None = None
     implemented: bool = False
     message: str = ""
@@ -68,6 +70,8 @@ class Attempt:
             case ev.Began():
                 self.earlier_text = self.earlier_text or (self.text if self.text != event.text else None)
                 self.text, self.spec, self.stale, self.brief = event.text, event.spec, event.stale, ""
+                self.reread |= self.implemented and self.reads != event.reads
+                self.reads = event.reads
                 self._new_round()
                 self._close(self.unruled + self.upheld)
                 self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
@@ -107,6 +111,8 @@ class Attempt:
                 self.guidance_due = True
                 if not (self.upheld or self.red):
                     self.implemented, self.reviewed = False, None
+            case ev.Resolved(action="retry"):
+                self.red, self.fixes = None, 0
             case ev.Resolved(action="accept"):
                 self._close(self.unruled + self.upheld)
                 self.accepted = self.implemented = True
@@ -118,6 +124,7 @@ class Attempt:
         self.behind, self.conflicts, self.red, self.earlier_text = None, [], None, None
         self.message, self.handover = event.message, event.handover or self.handover
         self.recheck_due |= event.recheck
+        self.reread = False
         self.rebutted |= event.step == "reconcile"
         if event.step == "fix":
             self.fixes += 1
@@ -137,7 +144,9 @@ class Attempt:
 class NodeRecord:
     attempt: Attempt = field(default_factory=Attempt)
     turn: int = 0  # counts progress, so that a turn that is resumed can be told from a new one
+    earlier: list[Attempt] = field(default_factory=list)  # those behind its earlier commits
     landed: ev.Landed | None = None
+    commit: str | None = None  # the last that it landed, even while it works on another
     escalation: ev.Escalated | None = None
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
@@ -177,6 +186,7 @@ class NodeRecord:
                 self.proposal = event
             case ev.Began() | ev.Lifted():
                 if self.landed or isinstance(event, ev.Lifted):  # a new commit is on its way
+                    self.earlier.append(self.attempt)
                     self.attempt, self.sides = (
                         Attempt(text=self.attempt.text, handover=self.attempt.handover),
                         {},
@@ -187,7 +197,7 @@ class NodeRecord:
             case ev.Resolved() | ev.Approved():
                 self.escalation, self.proposal, self.forgiven = None, None, self.spend
             case ev.Landed():
-                self.landed, self.escalation = event, None
+                self.landed, self.commit, self.escalation = event, event.commit, None
         self.state = target(event) or self.state
         if isinstance(event, ev.Progress):
             self.turn += 1

@@ -38,15 +38,12 @@ class Briefs:
 
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
         writes = [*self._graph.writes[id].patterns, *widened]
-        lines = [f"Node: {id}", node_text(self._graph.nodes[id].text | {"writes": writes})]
-        for name, parent in self._graph.parents.items():
-            if id in self._graph.members[name]:
-                lines.append(" ".join([f"Part of {name}: {parent.intent}", *parent.acceptance]))
-        return "\n".join(lines)
+        return f"Node: {id}\n{node_text(self._graph.nodes[id].text | {'writes': writes})}"
 
 
 def node_text(text: dict[str, Any]) -> str:
     lines = [f"Intent: {text['intent']}", "Acceptance:", *(f"- {item}" for item in text["acceptance"])]
+    lines += [f"Part of {parent}" for parent in text.get("part_of", ())]
     lines.append(f"Write set: {', '.join(text['writes'])}")
     return "\n".join(lines + ([f"After: {', '.join(text['deps'])}"] if text["deps"] else []))
 

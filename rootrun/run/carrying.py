@@ -16,13 +16,21 @@ from rootrun.workspace.local import LocalWorkspace
 async def carry(run: Run, wait: bool) -> bool:
     """False if it stopped at a node that needs a person. A node's commit is its specialist's to mend."""
     project, graph, records = run.project, run.project.graph, run.project.log.state.nodes
+    carrying = project.log.state.carrying
+    assert carrying
+
+    def left_behind(id: str) -> bool:
+        """A skip drops a commit only if it was an answer about that commit, and not about later work."""
+        lifted = records[id].attempt.carried
+        return records[id].skipped and lifted is not None and lifted.commit in carrying.commits
+
     for commit in to_carry(project):
         ours = project.branch.trailers(commit)
         if len(ours) != 1 or (id := ours[0]["Node"]) not in graph.nodes:
             await _carry_plain(run, commit)
             continue
         record, run.scheduler = records[id], Scheduler(graph, 1, graph.nodes.keys() - {id})
-        if any(records[other].skipped for other in (id, *graph.ancestors(id))):
+        if any(map(left_behind, (id, *graph.ancestors(id)))):
             continue
         if record.landed or not record.attempt.carried or record.attempt.carried.commit != commit:
             _lift(run, id, commit, ours[0])
@@ -31,8 +39,7 @@ async def carry(run: Run, wait: bool) -> bool:
             raise halt
         if id not in run.landed and not record.skipped:
             return False
-    assert project.log.state.carrying
-    project.log.append(ev.Carrying(project.log.state.carrying.onto, []))
+    project.log.append(ev.Carrying(carrying.onto, []))
     return True
 
 
@@ -44,9 +51,8 @@ def _lift(run: Run, id: str, commit: str, trailers: dict[str, str]) -> None:
         run.pool.release(tree)
     repo.set_ref(project.work_ref(id), repo.snapshot(repo.tree(commit), repo.parent(commit), commit))
     message = re.sub(r"(?m)^Rootrun-\w+: .*\n?", "", repo.message(commit)).strip()
-    project.log.append(
-        ev.Lifted(id, commit, message, trailers, repo.changed(commit), repo.fingerprint(commit))
-    )
+    was = repo.changed(commit), repo.fingerprint(commit)
+    project.log.append(ev.Lifted(id, commit, message, trailers, *was, project.graph.nodes[id].spec))
 
 
 async def _carry_plain(run: Run, commit: str) -> None:
@@ -67,5 +73,6 @@ async def _carry_plain(run: Run, commit: str) -> None:
         trouble = f"The hook is not green on it:\n{excerpt(verdict.output, 3000)}"
     raise Undecided(
         f"The commit {commit[:10]} is no node's, and cannot be carried. {trouble}",
-        f"On {branch.name}, run `git cherry-pick -x {commit}` and mend it. Then switch away, and drain.",
+        f"On {branch.name}, run `git cherry-pick -x {commit}` and mend it; or drop it with "
+        f"`git commit --allow-empty -m 'Drop {commit}'`. Then switch away, and drain.",
     )

@@ -62,5 +62,6 @@ def _widenings(project: Project) -> Iterator[tuple[str, WriteSet, list[str]]]:
     for path in logs[-RECENT_RUNS:]:
         with suppress(RootrunError):  # another run's damaged log is no reason to withhold advice
             for id, record in Log(path.parent).state.nodes.items():
-                if record.attempt.widened and record.attempt.text:
-                    yield id, WriteSet(record.attempt.text["writes"]), record.attempt.widened
+                for attempt in (*record.earlier, record.attempt):
+                    if attempt.widened and attempt.text:
+                        yield id, WriteSet(attempt.text["writes"]), attempt.widened

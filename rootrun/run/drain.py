@@ -97,7 +97,7 @@ class Drain:
                 self.scheduler.land(event.node)
             case ev.Escalated():
                 self.scheduler.set_aside(event.node)
-            case ev.Resolved(action="guide" | "accept") | ev.Approved():
+            case ev.Resolved(action="guide" | "accept" | "retry") | ev.Approved():
                 self.scheduler.aside.discard(event.node)
             case ev.Ruled() if event.subtasks:
                 for subtask in event.subtasks:

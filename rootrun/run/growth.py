@@ -36,7 +36,7 @@ def subtasks(job: Job, rulings: Iterable[Ruling]) -> list[dict[str, Any]]:
             continue
         if ruling.uphold:
             raise InvalidAnswer(f"{ruling.finding} is this node's to mend or else a subtask's, not both.")
-        if len(graph.added) + len(added) >= job.run.limits.subtasks:
+        if job.attempt.carried or len(graph.added) + len(added) >= job.run.limits.subtasks:
             raise InvalidAnswer("This run has no room for more subtasks. Uphold or dismiss the finding.")
         try:
             node = Node.model_validate({"id": next(ids), "deps": [job.id], **ruling.subtask.model_dump()})

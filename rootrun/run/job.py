@@ -12,6 +12,7 @@ from rootrun.agents.turn import A, Turn, schema_of
 from rootrun.config import Role
 from rootrun.errors import RootrunError
 from rootrun.masking import mask_own
+from rootrun.paths import WriteSet
 from rootrun.record.state import Attempt, Dispute
 from rootrun.roles.prompting import Brief, quoted
 from rootrun.run.protocol import next_step
@@ -121,14 +122,20 @@ class Job:
 
     def awaits_approval(self, work: str) -> str | None:
         """Why a person must approve this diff before it lands, unless one has."""
-        guarded = [path for path in self.repo.changed(work) if self.run.fittings.gate.files.covers(path)]
-        if not (guarded or self.node.approve) or self.repo.fingerprint(work) == self.attempt.approved:
+        project, changed = self.run.project, self.repo.changed(work)
+        guarded = [path for path in changed if self.run.fittings.gate.files.covers(path)]
+        added = self.id in project.graph.added
+        # By its real diff, since a glob or a widening can reach what its declared writes do not.
+        denied = added and any(map(WriteSet(project.config.deny).covers, changed))
+        if (
+            not (guarded or denied or self.node.approve)
+            or self.repo.fingerprint(work) == self.attempt.approved
+        ):
             return None
         if self.attempt.approved:
             return "Its diff has changed since it was approved."
         if guarded:
             return f"It changes the gate's own files: {', '.join(guarded)}."
-        added = self.id in self.run.project.graph.added
         return (
             "The foreman added it, and it writes where a person must agree."
             if added

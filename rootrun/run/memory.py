@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from rootrun.record.state import Attempt
 from rootrun.run.project import Project
 from rootrun.run.status import Status
 from rootrun.text import markdown_table, one_line
@@ -37,13 +38,16 @@ def lessons(project: Project) -> list[str]:
 
 def _lessons(project: Project) -> Iterator[str]:
     for id, node in project.graph.nodes.items():
-        if not (record := project.log.state.nodes.get(id)):
-            continue
-        attempt, writes = record.attempt, ", ".join(node.writes)
-        if attempt.widened:
-            yield f"A change to {writes} also needed {', '.join(attempt.widened)}."
-        if len(attempt.reds) > 1:
-            yield f"A change to {writes} met {len(attempt.reds)} red hooks, first: {attempt.reds[0]}"
-        for dispute in attempt.disputes.values():
-            if dispute.ruling and dispute.ruling.uphold and not dispute.finding.strays:
-                yield f"Upheld in review of {dispute.finding.path or writes}: {dispute.finding.claim}"
+        if record := project.log.state.nodes.get(id):
+            for attempt in (*record.earlier, record.attempt):
+                yield from _taught(attempt, ", ".join(node.writes))
+
+
+def _taught(attempt: Attempt, writes: str) -> Iterator[str]:
+    if attempt.widened:
+        yield f"A change to {writes} also needed {', '.join(attempt.widened)}."
+    if len(attempt.reds) > 1:
+        yield f"A change to {writes} met {len(attempt.reds)} red hooks, first: {attempt.reds[0]}"
+    for dispute in attempt.disputes.values():
+        if dispute.ruling and dispute.ruling.uphold and not dispute.finding.strays:
+            yield f"Upheld in review of {dispute.finding.path or writes}: {dispute.finding.claim}"

@@ -16,10 +16,12 @@ def commit_message(job: Job) -> str:
     words = attempt.message or subject
     if attempt.carried:
         words = attempt.carried.message
+    elif attempt.unchanged and job.repo.changed(job.work):  # a person has made the change since
+        words = subject
     elif attempt.unchanged:
         words = f"{subject}\n\nNo change was needed. {attempt.message}"
     # Indented, an agent's line can pass neither for our trailer nor for the end of the message.
-    words = re.sub(r"(?mi)^(?=Rootrun-|---)", "  ", excerpt(printable(words), 20_000).strip())
+    words = re.sub(r"(?mi)^ *(?=Rootrun-)|^(?=---)", "  ", excerpt(printable(words), 20_000).strip())
     return f"{words}\n\n{_summary(job)}\n\n{trailers(job)}"
 
 
@@ -32,15 +34,12 @@ def trailers(job: Job) -> str:
         "Specialist": one_line(job.attempt.agents.get("specialist", job.label("specialist"))),
         "Reviewer": one_line(job.attempt.agents.get("reviewer", "none")),
     }
-    if reads := job.run.reads.get(job.id):
+    if reads := job.attempt.reads:
         values["Reads"] = reads
     if carried := job.attempt.carried:  # it answers to the text and the reads that it was written for
-        people = {
-            role.capitalize(): values[role.capitalize()]
-            for role in job.attempt.agents
-            if role.capitalize() in values
-        }
-        values = carried.trailers | people | {"Carried": carried.commit}
+        kept = carried.trailers | {"Carried": carried.commit}
+        renewed = {"Spec": job.attempt.spec} | {role.capitalize(): True for role in job.attempt.agents}
+        values = kept | {key: value for key, value in values.items() if renewed.get(key)}
     return "".join(f"Rootrun-{key}: {value}\n" for key, value in values.items())
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rootrun import events as ev
 from rootrun.agents.transcript import retire
-from rootrun.errors import NeedsApproval, NeedsPerson
+from rootrun.errors import Fault, NeedsApproval, NeedsPerson
 from rootrun.run.gating import land
 from rootrun.run.job import Job
 from rootrun.run.review import review, rule
@@ -30,19 +30,22 @@ async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None
         with suppress(NeedsPerson):
             await job.restore()  # the person may edit it
         approval = trouble.fingerprint if isinstance(trouble, NeedsApproval) else ""
-        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path, approval))
+        fault = isinstance(trouble, Fault)
+        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path, approval, fault))
 
 
 def begin(run: Run, id: str) -> None:
-    """Record a new start: the node's first, one on edited text, or one on a further commit."""
+    """Record a new start: the node's first, one on changed text or reads, or one on a further commit."""
     log, node, stale = run.project.log, run.project.graph.nodes[id], run.stale.get(id)
-    record, attempt = log.state.nodes[id], log.state.nodes[id].attempt
+    record, attempt, reads = log.state.nodes[id], log.state.nodes[id].attempt, run.reads.get(id, "")
     if record.landed:
         retire(log.transcripts(id))
-    if record.landed or not (
-        attempt.carried or (attempt.spec, bool(attempt.stale)) == (node.spec, bool(stale))
-    ):
-        log.append(ev.Began(id, node.spec, node.text, stale.why if stale else ""))
+    if attempt.carried:  # its staleness is judged once it is on the new base
+        changed = (attempt.spec or attempt.carried.spec) != node.spec
+    else:
+        changed = (attempt.spec, attempt.reads, bool(attempt.stale)) != (node.spec, reads, bool(stale))
+    if changed or record.landed:
+        log.append(ev.Began(id, node.spec, node.text, stale.why if stale else "", reads))
 
 
 async def _work(job: Job) -> bool:
@@ -80,5 +83,9 @@ def _impasse(job: Job) -> str:
     if upheld := job.attempt.upheld:
         claims = " ".join(f"{d.finding.id}: {d.finding.claim}" for d in upheld)
         return f"A finding still stands after the specialist's one reply. {claims}"
-    too = " It is red on the untouched base too." if job.run.base_red else ""
+    too = (
+        " It is red on the untouched base too: mend that on the branch or by --onto, then --retry."
+        if job.run.base_red
+        else ""
+    )
     return f"The hook is still red, and limits.fixes ({job.run.limits.fixes}) is used up.{too}"

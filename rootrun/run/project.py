@@ -80,7 +80,7 @@ class Project:
         tip, base = self.tip(), self.base()
         if tip and base:
             return self.branch.landed(tip, base)
-        return {id: Landing(r.landed.commit, "") for id, r in self.log.state.nodes.items() if r.landed}
+        return {id: Landing(r.commit, "") for id, r in self.log.state.nodes.items() if r.commit}
 
     def _grow(self, event: Event) -> None:
         """The foreman's subtasks live in the log. A node of the same id in the file replaces one."""

@@ -12,13 +12,18 @@ from rootrun.workspace.local import snapshot
 
 
 async def resolve(
-    project: Project, id: str, action: Literal["guide", "accept", "skip"], guidance: str = ""
+    project: Project, id: str, action: Literal["guide", "accept", "skip", "retry"], guidance: str = ""
 ) -> None:
     state, record = look(project).nodes[project.known(id)].state, project.log.state.nodes[id]
     if state != "escalated" and not (state == "skipped" and record.skipped):
         hint = "`rootrun status` shows which nodes need you."
         raise RootrunError(f"Node '{id}' is {state}, so there is nothing to answer.", hint)
     await _save(project, id)
+    work = project.repo.ref(project.work_ref(id))
+    if action == "accept" and work and (marked := project.repo.marked(work, record.attempt.conflicts)):
+        raise RootrunError(
+            f"Conflict markers remain in {', '.join(marked)}.", "Resolve them in its worktree first."
+        )
     project.log.append(Resolved(id, action, guidance))
 
 

@@ -1,6 +1,5 @@
 """The specialist's steps: implement, catch-up, reconcile and fix, and the research that briefs it."""
 
-import re
 from typing import Any
 
 from rootrun import events as ev
@@ -17,8 +16,6 @@ from rootrun.run.standing import Stale
 from rootrun.text import excerpt
 
 HANDOVER_CHARACTERS = 2000
-
-_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
 async def research(job: Job) -> ev.Researched:
@@ -38,7 +35,7 @@ async def specialist_turn(job: Job) -> ev.Answered:
         await job.save()
         answer = Work(status="wait")
     if answer.status == "blocked":
-        if answer.plan_is_wrong and job.id not in job.run.project.graph.added:
+        if answer.plan_is_wrong and not attempt.carried and job.id not in job.run.project.graph.added:
             await propose_amendment(job, answer.message)
         raise NeedsPerson(f"The specialist is blocked: {answer.message}")
     if answer.status == "unchanged" and job.repo.changed(job.work):
@@ -72,7 +69,10 @@ async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
     if job.step in ("implement", "catch-up") and (handovers := _handovers(job)):
         brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handovers.items()))
         facts["handovers"] = handovers
-    if attempt.earlier_text and not attempt.carried:
+    if attempt.reread:
+        lead = f"Others have changed {', '.join(job.node.reads)} since your last turn. Your work is kept."
+        brief.add("What the node reads has changed", lead)
+    if attempt.earlier_text:
         lead = "The node was edited after work on it began, and that work is kept. It used to read:"
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
     if job.ahead:
@@ -126,17 +126,18 @@ async def _check(job: Job, answer: Work) -> None:
         raise InvalidAnswer(
             "There is nothing to wait for: all deps have landed. Finish, or answer `blocked`."
         )
+    if ignored := job.tree.left_out(job.node.writes):
+        raise InvalidAnswer(
+            f"Git ignores {', '.join(ignored)}, so it would be lost. Have .gitignore let it in, or delete it."
+        )
     if answer.status == "ready" and not job.repo.changed(job.work):
         raise InvalidAnswer(
             "It says `ready`, but no file that git would commit has changed. "
             "Make the change, or answer `unchanged` or `blocked` and say why."
         )
-    if marked := [
-        path for path in job.attempt.conflicts if _MARKER.search(job.repo.read(job.work, path) or b"")
-    ]:
+    if marked := job.repo.marked(job.work, job.attempt.conflicts):
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
-    first = job.step in ("implement", "catch-up") and not job.attempt.carried
-    if job.node.tests_first and first and job.repo.changed(job.work):
+    if job.node.tests_first and job.step != "fix" and not job.attempt.carried and job.repo.changed(job.work):
         await prove(job)
 
 
@@ -145,4 +146,5 @@ def _fix_needs_recheck(job: Job) -> bool:
     assert job.attempt.red
     before = job.comparable(job.attempt.red.work)
     new_files = set(job.repo.changed(job.work, before)) - set(job.repo.changed(before))
-    return bool(new_files) or any(map(TEST_FILE.search, job.repo.shrunk(job.work, before)))
+    undone = not job.repo.changed(job.work)
+    return undone or bool(new_files) or any(map(TEST_FILE.search, job.repo.shrunk(job.work, before)))

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
+from rootrun.errors import RootrunError
 from rootrun.git.branch import Landing
 from rootrun.paths import WriteSet
 from rootrun.run.project import Project
@@ -27,6 +28,9 @@ def standing(project: Project) -> Standing:
     graph, landed, tip, base = project.graph, project.landed(), project.tip(), project.base()
     if not tip or not base:
         return Standing(landed)
+    if project.repo.is_cut_short(tip, base):
+        cause = f"This clone is too shallow to show all that has landed on {project.branch.name}."
+        raise RootrunError(cause, "Run `git fetch --unshallow`.")
     if waiting := to_carry(project):
         unfinished = {found["Node"] for commit in waiting for found in project.branch.trailers(commit)}
         return Standing({id: landing for id, landing in landed.items() if id not in unfinished})
@@ -38,7 +42,10 @@ def standing(project: Project) -> Standing:
         found.reads[id] = hashlib.sha256(repr(changes).encode()).hexdigest()[:16] if changes else ""
         if not (landing := landed.get(id)):
             continue
-        paths = sorted({path for path, _ in changes}) if found.reads[id] != landing.reads else []
+        paths = [path for path, _ in changes] or list(
+            graph.nodes[id].reads
+        )  # or they are as at the base again
+        paths *= found.reads[id] != landing.reads
         # A dep's follow-up counts once it has landed too, so a kill between the two loses nothing.
         redone = [
             d for d in graph.deps[id] if d not in found.landed or age[landed[d].commit] < age[landing.commit]
@@ -52,10 +59,8 @@ def standing(project: Project) -> Standing:
 
 
 def to_carry(project: Project) -> list[str]:
-    """The old branch's commits that the new one neither has nor names, oldest first."""
+    """The old branch's commits that the new one lacks, oldest first."""
     carrying, tip = project.log.state.carrying, project.tip()
     if not carrying or not carrying.commits or not tip:
         return []
-    there = list(project.repo.history(tip, carrying.onto))
-    named = "\n".join([*there, *map(project.repo.message, there)])
-    return [commit for commit in carrying.commits if commit not in named]
+    return project.branch.absent(carrying.commits, project.repo.own_commits(tip, carrying.onto))

@@ -28,6 +28,8 @@ from rootrun.run.standing import Standing, standing, to_carry
 from rootrun.text import plural, slug
 from rootrun.workspace.fittings import GET_A_SANDBOX, Fittings, fit_out
 
+_BEHIND = "This run stays on its old base: add `--onto HEAD` to carry it, or --fresh if this is a new graph."
+
 
 @dataclass
 class Run:
@@ -71,10 +73,13 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
         project.log.refresh()
     repo, graph, config = project.repo, project.graph, project.config
     committer = Committer(repo)
+    project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
     base, tip = _first_position(project) if fresh else _position(project)
     new_base = _new_base(project, tip, onto) if onto else None
     found = Standing({}) if fresh else standing(project)
+    commits = _to_replay(project, base, tip, new_base) if new_base else []
+    todo = graph.nodes.keys() - found.landed.keys()
 
     pool = Pool(repo, graph.name)
     pool.remove_stale_locks()
@@ -99,7 +104,9 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
     if repo.ref(project.branch.ref) != tip:
         repo.set_ref(project.branch.ref, tip)
     if new_base:
-        notices.append(_uproot(project, base, tip, new_base))
+        notices.append(_uproot(project, tip, new_base, commits))
+    elif todo and tip != base and repo.contains(head := repo.resolve("HEAD") or tip, tip) and head != tip:
+        notices.append(f"{project.branch.name} is merged, and HEAD has moved on. {_BEHIND}")
     if fittings.no_sandbox:
         warning = "A model's shell and the hook can do all that you can."
         notices.append(f"There is no sandbox: {fittings.no_sandbox}. {warning} {GET_A_SANDBOX}")
@@ -122,10 +129,8 @@ def _position(project: Project) -> tuple[str, str]:
     """The run's base and the branch's tip."""
     base, tip, landed, branch = project.base(), project.tip(), project.landed(), project.branch.name
     if landed and not tip:
-        last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.landed else 0).landed
-        hint = (
-            f"Restore it with `git branch {branch} {last and last.commit[:12]}`, or start over with --fresh."
-        )
+        last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.commit else 0).commit
+        hint = f"Restore it with `git branch {branch} {last and last[:12]}`, or start over with --fresh."
         raise RootrunError(f"The branch {branch}, where this run's nodes landed, is gone.", hint)
     if landed and not landed.keys() & project.graph.nodes.keys():
         raise RootrunError(
@@ -171,7 +176,8 @@ def _new_base(project: Project, tip: str, name: str) -> str | None:
     if project.repo.contains(tip, commit):
         return None
     for id in standing(project).stale:
-        if project.repo.ref(project.work_ref(id)) and not project.log.state.nodes[id].skipped:
+        dropped = any(project.log.state.nodes[n].skipped for n in (id, *project.graph.ancestors(id)))
+        if project.repo.ref(project.work_ref(id)) and not dropped:
             hint = "Drain without --onto until it has landed, or skip it."
             raise RootrunError(
                 f"Node '{id}' has an unfinished follow-up, which carrying would replace.", hint
@@ -179,10 +185,25 @@ def _new_base(project: Project, tip: str, name: str) -> str | None:
     return commit
 
 
-def _uproot(project: Project, base: str, tip: str, onto: str) -> str:
+def _to_replay(project: Project, base: str, tip: str, onto: str) -> list[str]:
+    """The commits that the new base lacks. It may have some already, rebased or squashed."""
+    repo, earlier = project.repo, project.log.state.carrying
+    ours = repo.own_commits(tip, base, onto, *([earlier.onto] if earlier else [])) + to_carry(project)
+    commits = project.branch.absent(ours, repo.own_commits(onto, tip))
+    paths = [path for commit in commits for path in repo.changed(commit)]
+    if len(set(paths)) < len(paths):  # replayed over their own result, these would conflict
+        whole = repo.snapshot(repo.tree(tip), repo.parent(commits[0]))
+        if repo.changed(whole) and not repo.changed(Merger(repo, {}).move(whole, onto)[0]):
+            hint = "Take the landed nodes out of the graph, and start over with --fresh."
+            raise RootrunError(
+                "The new base has all of this run's changes, squashed without their trailers.", hint
+            )
+    return commits
+
+
+def _uproot(project: Project, tip: str, onto: str, commits: list[str]) -> str:
     """In this order, a kill at any point leaves either the old branch or a carry that can go on."""
-    repo, earlier, backup = project.repo, project.log.state.carrying, f"{project.refs}/backup/{_stamp()}"
-    commits = repo.own_commits(tip, base, onto, *([earlier.onto] if earlier else [])) + to_carry(project)
+    repo, backup = project.repo, f"{project.refs}/backup/{_stamp()}"
     repo.set_ref(backup, tip)
     project.log.append(Carrying(onto, commits))
     repo.set_ref(project.branch.ref, onto)

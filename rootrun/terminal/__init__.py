@@ -1,5 +1,8 @@
 """What a person sees in a terminal."""
 
+import os
+import sys
+
 from rich.console import Console
 from rich.text import Text
 
@@ -16,7 +19,10 @@ def say(text: str = "", style: str = "", indent: int = 0) -> None:
     if out.is_terminal:
         out.print(Text(text, style))
     else:  # twenty times quicker
-        print(text, flush=True)  # noqa: T201
+        try:
+            print(text, flush=True)  # noqa: T201
+        except BrokenPipeError:  # the reader has gone, as `head` does, which is no reason to stop the work
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:

@@ -3,10 +3,11 @@
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.run.memory import lessons
 from rootrun.run.project import Project
+from rootrun.run.standing import to_carry
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
 from rootrun.terminal.table import clock, cost, print_table, totals, usd
-from rootrun.text import excerpt, printable
+from rootrun.text import excerpt, plural, printable
 
 CARD_DIFF_LINES = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -21,8 +22,14 @@ def summary(project: Project, status: Status) -> None:
         _escalation(project, status, id)
     say()
     say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
-    if status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
-        base = carried.onto if (carried := project.log.state.carrying) else base
+    if waiting := to_carry(project):
+        say(
+            f"The move to a new base is not finished: {plural(len(waiting), 'commit')} still to carry.",
+            "yellow",
+        )
+    elif status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
+        carried = project.log.state.carrying
+        base = carried.onto if carried and project.repo.contains(project.branch.tip(), carried.onto) else base
         say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
         say(f"Merge:  git merge {project.branch.name}", indent=2)
         if not status.running and lessons(project):
@@ -73,6 +80,8 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
     choices = {"--amend": "change the graph as the planner proposes"} if proposal and proposal.diff else {}
+    if not node.record.attempt.upheld and not approval:
+        choices["--retry"] = "run the same step again, once you have mended the cause"
     choices |= {
         '--guide "what to do"': "another round, with your guidance",
         "--accept": "send the worktree to the hook as it stands",

@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from rootrun import process, sandbox
-from rootrun.errors import NeedsPerson
+from rootrun.errors import Fault, NeedsPerson
 from rootrun.git.gate import NOT_RUN
 from rootrun.git.program import GIT, GitError, without_git_variables
 from rootrun.git.standin import StandIn
@@ -260,7 +260,7 @@ async def snapshot(tree: Worktree) -> str:
     try:
         files = await tree.write_tree()
     except (GitError, OSError) as error:
-        raise NeedsPerson(f"The work could not be saved, so it is only in the worktree. {error}") from None
+        raise Fault(f"The work could not be saved, so it is only in the worktree. {error}") from None
     if files != tree.repo.tree(work):
         work = tree.repo.snapshot(files, tree.repo.parent(work), work)
     tree.mark(work)

@@ -63,6 +63,7 @@ def check(body):
     check_pairs(body["messages"])
     if any(name in body["model"].lower() for name in MISTRAL):
         require(("tool", "user") not in pairwise(roles), "Unexpected role 'user' after role 'tool'")
+        require("stream_options" not in body, "stream_options: Extra inputs are not permitted")
 
 
 def check_message(message, where, gemini):
@@ -122,7 +123,8 @@ def stream(body, say, usage):
         return unnamed(base | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
 
     ending = [chunk({}, say.stop or ("tool_calls" if say.calls else "stop"))]
-    if say.usage and (body.get("stream_options") or {}).get("include_usage"):
+    unasked = any(name in body["model"].lower() for name in MISTRAL)
+    if say.usage and (unasked or (body.get("stream_options") or {}).get("include_usage")):
         cached = {"cached_tokens": usage["cache_read"], "cache_write_tokens": usage["cache_write"]}
         counts = {
             "prompt_tokens": usage["input"],

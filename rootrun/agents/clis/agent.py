@@ -9,7 +9,7 @@ from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.watch import Watch
 from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnFailed
 from rootrun.config import Limits
-from rootrun.errors import NeedsPerson, RootrunError, Unavailable
+from rootrun.errors import Fault, NeedsPerson, RootrunError, Unavailable
 from rootrun.events import Acted
 from rootrun.process import describe
 from rootrun.record.budget import Budget
@@ -84,7 +84,8 @@ class CliAgent:
             hint = f"{self._cli.remedy}. Check the model id and address too, then run the same command."
             return RootrunError(f"{title} was refused. {said}", hint)
         if failure.kind in ("rejected", "endless"):
-            return NeedsPerson(f"The {turn.role} stopped: {title} could not go on. {said}")
+            kind = Fault if failure.kind == "rejected" else NeedsPerson
+            return kind(f"The {turn.role} stopped: {title} could not go on. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
 
