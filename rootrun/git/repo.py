@@ -110,7 +110,8 @@ class Repo:
 
     def history(self, tip: str, since: str | None = None) -> Iterator[str]:
         """The commits that `tip` has and `since` lacks, newest first."""
-        walker = self.objects.walk(tip)
+        # Sorting reads every commit before it gives one, so a walk with no end is left as it comes.
+        walker = self.objects.walk(tip, SortMode.TOPOLOGICAL if since else SortMode.NONE)
         if since and since in self.objects:
             walker.hide(since)
         return (str(commit.id) for commit in walker)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -51,6 +52,10 @@ class Project:
         options = f"{flags} {shlex.join(config)}".strip()
         words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
         return " ".join(filter(None, ["rootrun", verb, *words]))
+
+    def new_backup(self) -> str:
+        """A name for a ref, which sorts by time."""
+        return f"{self.refs}/backup/{datetime.now():%Y%m%d-%H%M%S-%f}"
 
     def work_ref(self, id: str) -> str:
         return f"{self.refs}/work/{slug(id)}"

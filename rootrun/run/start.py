@@ -1,6 +1,5 @@
 """Starting or continuing a run. Whatever can be refused is refused here, before anything is spent."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from rootrun.agents.kit import Kit
 from rootrun.agents.roster import Roster
 from rootrun.config import Limits
 from rootrun.errors import RootrunError
-from rootrun.events import Carrying, DrainStarted, Landed, Notice
+from rootrun.events import DrainStarted, Landed, Notice
 from rootrun.git.branch import Landing
 from rootrun.git.committer import Committer
 from rootrun.git.merging import Merger
@@ -24,8 +23,9 @@ from rootrun.roles.briefs import Briefs
 from rootrun.roles.prompting import Prompts
 from rootrun.run.clean import release, tidy_after
 from rootrun.run.project import Project, drain_lock
-from rootrun.run.standing import Standing, standing, to_carry
-from rootrun.text import plural, slug
+from rootrun.run.standing import standing, to_carry
+from rootrun.run.uprooting import resolve_onto, to_replay, uproot
+from rootrun.text import slug
 from rootrun.workspace.fittings import GET_A_SANDBOX, Fittings, fit_out
 
 _BEHIND = "This run stays on its old base: add `--onto HEAD` to carry it, or --fresh if this is a new graph."
@@ -46,9 +46,9 @@ class Run:
     committer: Committer
     base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
 
-    def take_bearings(self, found: Standing | None = None) -> None:
+    def take_bearings(self) -> None:
         """Staleness is judged here and not again, so that a drain cannot chase a moving branch for ever."""
-        found = found or standing(self.project)
+        found = standing(self.project)
         self.landed, self.stale, self.reads = found.landed, found.stale, found.reads
         self.scheduler = Scheduler(self.project.graph, self.limits.jobs, self.landed, self.limits.gates)
 
@@ -76,35 +76,30 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
     project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
     base, tip = _first_position(project) if fresh else _position(project)
-    new_base = _new_base(project, tip, onto) if onto else None
-    found = Standing({}) if fresh else standing(project)
-    commits = _to_replay(project, base, tip, new_base) if new_base else []
-    todo = graph.nodes.keys() - found.landed.keys()
+    new_base = resolve_onto(project, tip, onto) if onto else None
+    landed = {} if fresh else standing(project).landed
+    commits = to_replay(project, base, tip, new_base) if new_base else []
+    todo = graph.nodes.keys() - landed.keys()
 
     pool = Pool(repo, graph.name)
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
     fittings = fit_out(repo, config, pool, new_base or tip)
     casting, briefs = Casting(config), Briefs(graph, Prompts(repo.root, config))
-    idle = () if new_base or to_carry(project) else found.landed
+    idle = () if new_base or to_carry(project) else landed
     casts = {id: casting.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in idle}
     kit = Kit(config, repo.root, project.layout.tree, briefs.system("researcher"))
     roster = Roster(casts, Staff(repo.root, project.log, limits), kit, casting)
 
     notices = await _put_away(project, pool) if fresh else []
-    harness = (
-        roster.summary(),
-        __version__,
-        briefs.prompts.version,
-        briefs.prompts.hashes,
-        limits.model_dump(),
-    )
+    prompts = briefs.prompts.version, briefs.prompts.hashes
+    harness = roster.summary(), __version__, *prompts, limits.model_dump()
     project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness))
-    await _finish_landings(project, pool, found.landed)
+    await _finish_landings(project, pool, landed)
     if repo.ref(project.branch.ref) != tip:
         repo.set_ref(project.branch.ref, tip)
     if new_base:
-        notices.append(_uproot(project, tip, new_base, commits))
+        notices.append(uproot(project, tip, new_base, commits))
     elif todo and tip != base and repo.contains(head := repo.resolve("HEAD") or tip, tip) and head != tip:
         notices.append(f"{project.branch.name} is merged, and HEAD has moved on. {_BEHIND}")
     if fittings.no_sandbox:
@@ -113,7 +108,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
     for notice in notices:
         project.log.append(Notice(notice))
     run = Run(project, limits, base, roster, briefs, pool, fittings, Merger(repo, config.merge), committer)
-    run.take_bearings(found if found.reads and not new_base else None)
+    run.take_bearings()
     return run
 
 
@@ -157,8 +152,8 @@ async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landi
 
 async def _put_away(project: Project, pool: Pool) -> list[str]:
     """For --fresh: move the old run's branch, work and log out of the way."""
-    repo, stamp = project.repo, _stamp()
-    backup, tip = f"{project.refs}/backup/{stamp}", repo.ref(project.branch.ref)
+    repo, backup = project.repo, project.new_backup()
+    stamp, tip = backup.rpartition("/")[2], repo.ref(project.branch.ref)
     await release(project, pool)
     for ref in repo.refs(f"{project.refs}/work/"):
         repo.set_ref(f"{backup}-work/{ref.rpartition('/')[2]}", str(repo.ref(ref)))
@@ -167,48 +162,3 @@ async def _put_away(project: Project, pool: Pool) -> list[str]:
         repo.set_ref(backup, tip)
     project.log.restart(project.folder.with_name(f"{project.folder.name}.{stamp}"))
     return [f"The old branch is kept as {backup}"] if tip else []
-
-
-def _new_base(project: Project, tip: str, name: str) -> str | None:
-    """None if the branch is on it already, so that the same command continues."""
-    if not (commit := project.repo.resolve(name)):
-        raise RootrunError(f"--onto: '{name}' is not a commit.", "Name a branch, a tag or a commit.")
-    if project.repo.contains(tip, commit):
-        return None
-    for id in standing(project).stale:
-        dropped = any(project.log.state.nodes[n].skipped for n in (id, *project.graph.ancestors(id)))
-        if project.repo.ref(project.work_ref(id)) and not dropped:
-            hint = "Drain without --onto until it has landed, or skip it."
-            raise RootrunError(
-                f"Node '{id}' has an unfinished follow-up, which carrying would replace.", hint
-            )
-    return commit
-
-
-def _to_replay(project: Project, base: str, tip: str, onto: str) -> list[str]:
-    """The commits that the new base lacks. It may have some already, rebased or squashed."""
-    repo, earlier = project.repo, project.log.state.carrying
-    ours = repo.own_commits(tip, base, onto, *([earlier.onto] if earlier else [])) + to_carry(project)
-    commits = project.branch.absent(ours, repo.own_commits(onto, tip))
-    paths = [path for commit in commits for path in repo.changed(commit)]
-    if len(set(paths)) < len(paths):  # replayed over their own result, these would conflict
-        whole = repo.snapshot(repo.tree(tip), repo.parent(commits[0]))
-        if repo.changed(whole) and not repo.changed(Merger(repo, {}).move(whole, onto)[0]):
-            hint = "Take the landed nodes out of the graph, and start over with --fresh."
-            raise RootrunError(
-                "The new base has all of this run's changes, squashed without their trailers.", hint
-            )
-    return commits
-
-
-def _uproot(project: Project, tip: str, onto: str, commits: list[str]) -> str:
-    """In this order, a kill at any point leaves either the old branch or a carry that can go on."""
-    repo, backup = project.repo, f"{project.refs}/backup/{_stamp()}"
-    repo.set_ref(backup, tip)
-    project.log.append(Carrying(onto, commits))
-    repo.set_ref(project.branch.ref, onto)
-    return f"Carrying {plural(len(commits), 'commit')} onto {onto[:10]}. The old branch is kept as {backup}"
-
-
-def _stamp() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 1000 % 10**6:06}"
