@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,7 +34,9 @@ def many_files(count: int) -> list[str]:
 
 def replay(history: Path, last: int = 40) -> Work:
     """A node per commit, which depends on the commits that last touched its paths."""
-    commits = [c for c in map(json.loads, history.read_text().splitlines()) if c["write"] or c["delete"]]
+    # The gate's own files are renamed: a node that writes one waits for a person.
+    lines = re.sub(r'"(?=\.husky/|\.pre-commit-config)', '"_', history.read_text()).splitlines()
+    commits = [c for c in map(json.loads, lines) if c["write"] or c["delete"]]
     files: set[str] = set()
     for commit in commits[:-last]:
         files = (files - set(commit["delete"])) | set(commit["write"])
