@@ -75,6 +75,9 @@ class DrainStarted(Event):
     prompts: str  # a hash of the prompt files
     prompt_files: dict[str, str] = field(default_factory=dict)  # and of each
     limits: dict[str, int | float | None] = field(default_factory=dict)
+    name: str = ""
+    graph: str = ""  # its file, from the repository's root or absolute
+    config: str = ""  # likewise, if one was named
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,14 @@ class Carrying(Event):
 @dataclass(frozen=True)
 class Notice(Event):
     text: str
+
+
+@dataclass(frozen=True)
+class Added(Event):
+    """A person has added a node to the run, or with `origin` a subtask."""
+
+    fields: dict[str, Any]  # as a graph file has them
+    origin: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from rootrun import events as ev
 from rootrun.planning.sitting import Sitting
 from rootrun.record.log import Log
-from rootrun.record.transitions import target
+from rootrun.record.transitions import by_a_person, target
 from rootrun.run.project import Project
 from rootrun.run.status import look
 
@@ -29,6 +29,7 @@ _USE = (
     "spend_usd",
     "subscription_calls",
 )
+_NOT_HARNESS = ("base", "jobs", "budget_usd", "name", "graph", "config")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
 
 Tally = defaultdict[str, float]
@@ -94,9 +95,7 @@ class _Fold:
         """Time counts only while a drain runs. A killed one ends at its last event."""
         if isinstance(event, ev.DrainStarted):
             self._now, self._busy = at, {}
-        elif self._now is not None and not isinstance(
-            event, ev.Resolved | ev.Approved | ev.Amended | ev.Convened
-        ):
+        elif self._now is not None and not by_a_person(event):
             self.seconds += at - self._now
             for id, role in self._busy.items():
                 self.use[id, role]["seconds"] += at - self._now
@@ -110,9 +109,7 @@ class _Fold:
     def take(self, event: ev.Event) -> None:
         match event:
             case ev.DrainStarted():
-                self.harnesses.append(
-                    {k: v for k, v in asdict(event).items() if k not in ("base", "jobs", "budget_usd")}
-                )
+                self.harnesses.append({k: v for k, v in asdict(event).items() if k not in _NOT_HARNESS})
             case ev.Convened():
                 self.sittings[event.sitting] = None
             case ev.Charged():

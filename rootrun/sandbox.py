@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,12 +17,18 @@ CACHES = (
     "~/Library/pnpm/store ~/.cargo/registry ~/.cargo/git ~/go/pkg ~/.m2/repository ~/.gradle/caches "
     "$XDG_CACHE_HOME $PRE_COMMIT_HOME $PREK_HOME $UV_CACHE_DIR $PIP_CACHE_DIR $npm_config_cache"
 )
+# Those of `rootrun serve`, with which a model could approve its own node. No XDG variable moves them, since
+# a drain's environment and the server's may differ.
+TOKENS = "~/.local/state/rootrun/tokens"
 CREDENTIALS = (
     "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
     "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
     "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic "
     "~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.codex $CODEX_HOME ~/.gemini "
-    "~/.local/share/keyrings ~/Library/Keychains "
+    f"~/.local/share/keyrings ~/Library/Keychains {TOKENS} "
+    # A browser's profile holds cookies, and the token of `rootrun serve` once its page has been opened.
+    "~/.mozilla ~/.config/mozilla ~/.config/chromium ~/.config/google-chrome ~/.config/microsoft-edge "
+    "~/.config/BraveSoftware ~/snap/firefox ~/snap/chromium ~/Library/Safari "
     # Whoever can reach these sockets can act outside the sandbox.
     "$SSH_AUTH_SOCK $XDG_RUNTIME_DIR /run/docker.sock /run/podman /run/containerd /run/dbus"
 )
@@ -37,6 +44,12 @@ class Policy:
     network: bool
 
 
+def token_folder() -> Path:
+    folder = Path(TOKENS).expanduser()
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
 def existing(names: Iterable[str]) -> list[Path]:
     paths = (Path(os.path.expandvars(name)).expanduser() for name in names)
     return [path.resolve() for path in paths if path.is_absolute() and os.path.exists(path)]
@@ -48,6 +61,8 @@ def confined(command: Sequence[str], policy: Policy) -> list[str]:
 
 def why_unavailable() -> str | None:
     """Found by trying, since a kernel or container may forbid what an installed program asks for."""
+    with suppress(OSError):
+        token_folder()  # only what exists by now will be hidden, and the server may start later
     command = confined(["true"], Policy({}, _TMP, network=False))
     try:
         tried = subprocess.run(command, cwd="/", capture_output=True, text=True)

@@ -10,7 +10,7 @@ from rootrun.agents.hiring import Staff
 from rootrun.agents.kit import Kit
 from rootrun.agents.turn import A, Turn, TurnFailed, ask
 from rootrun.config import Role
-from rootrun.errors import NeedsPerson, Unavailable
+from rootrun.errors import NeedsPerson, RootrunError, Unavailable
 from rootrun.events import Notice, Sided
 from rootrun.text import one_line
 
@@ -27,6 +27,7 @@ class Roster:
         self._agents = {name: staff.hire(name, casting.agents[name]) for name in names}
         self._casts, self._kit, self._configs = dict(casts), kit, casting.agents
         self._log, self.aclose = staff.log, staff.aclose
+        self._staff, self._casting = staff, casting
         self._down: dict[str, Unavailable] = {}
         self._last: dict[tuple[str, Role], str] = {}
 
@@ -36,6 +37,18 @@ class Roster:
     def adopt(self, node: str, like: str) -> None:
         """Give a new node the cast of another."""
         self._casts[node] = self._casts[like]
+
+    def enlist(self, node: str, specialist: str | None, reviewer: str | None) -> None:
+        """Cast a node that a person has added since the drain began."""
+        if node in self._casts:
+            return
+        if unknown := {specialist, reviewer} - {None, *self._configs}:
+            cause = f"Node '{node}' names the agent '{unknown.pop()}', which this drain's config lacks."
+            raise RootrunError(cause, "Drain again, to read the config afresh.")
+        cast = self._casting.cast(specialist, reviewer)
+        for name in {name for names in cast.values() for name in names} - self._agents.keys():
+            self._agents[name] = self._staff.hire(name, self._configs[name])
+        self._casts[node] = cast
 
     def label(self, node: str, role: Role) -> str:
         """Of the agent that last had this role's turn, or else would have it."""

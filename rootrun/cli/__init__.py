@@ -27,6 +27,7 @@ from rootrun.cli import (
     report,
     resolve,
     schema,
+    serve,
     show,
     status,
 )
@@ -47,6 +48,7 @@ for command in (
     resolve.resolve,
     approve.approve,
     report.report,
+    serve.serve,
     lessons.lessons,
     eval.eval,
     clean.clean,

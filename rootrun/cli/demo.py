@@ -50,6 +50,7 @@ def demo(
     say(f"\n$ git log main..{project.branch.name}", "bold")
     say(git(folder, "log", "--format=%h %s%n%w(0,4,4)%b", f"main..{project.branch.name}"))
     say(f"Look around: cd {shlex.quote(str(folder))} && rootrun show search.yaml index")
+    say("Or, there, see it in a browser: rootrun serve")
     raise typer.Exit(code)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
+from rootrun.cli.serve import Port, beside
 from rootrun.errors import RootrunError
 
 if TYPE_CHECKING:
@@ -27,13 +28,18 @@ def drain(
     onto: Annotated[
         str | None, typer.Option(metavar="REF", help="Carry the run onto a newer base, gating each commit.")
     ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Serve the page beside the drain.")] = False,
+    port: Port = None,
     config: ConfigFile = None,
 ) -> None:
     """Start or continue a run."""
     from rootrun.run.project import Project
 
     project = Project(graph, config, to_run=True)
-    raise typer.Exit(run_drain(project, project.config.limits.overridden(jobs, budget), fresh, wait, onto))
+    with beside(project, serve, port):
+        raise typer.Exit(
+            run_drain(project, project.config.limits.overridden(jobs, budget), fresh, wait, onto)
+        )
 
 
 def run_drain(
@@ -75,6 +81,7 @@ async def _watched(
     import anyio
 
     from rootrun.drive import drive
+    from rootrun.run.stopping import heed_stop
     from rootrun.terminal.progress import announce, watch
 
     async def cancel_on_signal() -> None:
@@ -89,6 +96,7 @@ async def _watched(
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(cancel_on_signal)
+            tasks.start_soon(heed_stop, project, tasks.cancel_scope)
             halt = await drive(project, limits, fresh=fresh, wait=wait, onto=onto, watch=watch)
             tasks.cancel_scope.cancel()
             return False, halt

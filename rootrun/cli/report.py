@@ -19,6 +19,11 @@ def report(
     other: Annotated[str | None, typer.Argument(metavar="[OTHER]", help=_OTHER)] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
     as_json: AsJson = False,
+    html: Annotated[bool, typer.Option("--html", help="Write the browser page as one file.")] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="For --html; by default NAME.report.html."),
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Measure a run, or compare two."""
@@ -26,6 +31,12 @@ def report(
     from rootrun.run.project import Project
     from rootrun.terminal import measures, say
 
+    if html and (other or markdown or as_json):
+        raise RootrunError("--html shows one run, in one format.", "Leave out OTHER, --markdown and --json.")
+    if html:
+        return _write_page(graph, config, output)
+    if output:
+        raise RootrunError("--output goes with --html.", "Redirect any other format with `>`.")
     project = Project(graph, config)
     this = measure(project)
     that = _other(project, other, this.keys()) if other else None
@@ -33,6 +44,17 @@ def report(
         return typer.echo(json.dumps(this | ({"other": that} if that else {}), indent=2))
     tables = measures.comparison(this, that, other) if that and other else measures.tables(this)
     say(measures.as_markdown(tables) if markdown else measures.as_text(tables))
+
+
+def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
+    from rootrun.terminal import say
+    from rootrun.web.export import export
+    from rootrun.web.runs import Watched
+
+    run = Watched(Path.cwd(), graph, config)
+    output = output or Path(f"{run.project.folder.name}.report.html")
+    output.write_text(export(run), "utf-8")
+    say(f"Wrote {output}")
 
 
 def _other(project: "Project", name: str, keys: Set[str]) -> dict[str, Any]:

@@ -87,23 +87,28 @@ class Graph:
     deps: dict[str, list[str]] = field(default_factory=dict)  # in full: through parents, and with subtasks
     parents: dict[str, Parent] = field(default_factory=dict)
     members: dict[str, list[str]] = field(default_factory=dict)  # the nodes inside each parent, at any depth
-    added: dict[str, str] = field(default_factory=dict)  # the foreman's subtasks, and where each came from
+    added: dict[str, str] = field(default_factory=dict)  # those from the log, each with its origin or ""
 
     def __post_init__(self) -> None:
         for id, node in self.nodes.items():
             self.deps.setdefault(id, list(dict.fromkeys(node.deps)))
 
     def add(self, node: Node, origin: str, implied: dict[str, str]) -> None:
-        """A subtask lands after the node that it came from, and before that node's dependants."""
+        """A subtask lands after its origin, and before that node's dependants. Any other, after its deps."""
         for id, deps in self.deps.items():
             deps += [node.id] * (origin in deps and self.added.get(id) != origin)
         for members in self.members.values():
             members += [node.id] * (origin in members)
-        self.nodes[node.id], self.deps[node.id], self.added[node.id] = node, [origin], origin
+        named = (id for dep in node.deps for id in self.members.get(dep, [dep]))
+        self.deps[node.id] = [id for id in dict.fromkeys(named) if id in self.nodes]  # the file may drop one
+        self.nodes[node.id], self.added[node.id] = node, origin
         self.writes[node.id], self.implied[node.id] = WriteSet([*node.writes, *implied]), implied
-        self.depth[node.id] = self.depth[origin]
-        for id in (origin, *self.ancestors(origin)):
-            self.depth[id] += 1
+        self.depth[node.id], deeper = self.depth.get(origin, 1), [node.id]
+        for id in deeper:
+            for dep in self.deps[id]:
+                if self.depth[dep] <= self.depth[id]:
+                    self.depth[dep] = self.depth[id] + 1
+                    deeper.append(dep)
 
     def ancestors(self, id: str) -> list[str]:
         """All that a node depends on, nearest first."""

@@ -28,7 +28,7 @@ class Scheduler:
         self.take_in()
 
     def take_in(self) -> None:
-        """Read the graph, which may have grown. An early starter that has a new dep lets go."""
+        """Read the graph, which may have grown. A holder that has a new dep lets go."""
         graph, new = self.graph, self.graph.nodes.keys() - self.writes.keys()
         self.writes |= {id: graph.writes[id].without(graph.hot) for id in new}
         self._rank = {id: (-graph.depth[id], index) for index, id in enumerate(graph.nodes)}
@@ -66,8 +66,10 @@ class Scheduler:
 
     def land(self, id: str) -> None:
         self.landed.add(id)
-        del self.holding[id]
-        self._ready.remove(id)
+        # A person may have given it a new dep while its commit was being published.
+        self.holding.pop(id, None)
+        if id in self._ready:
+            self._ready.remove(id)
         for child in self._children[id]:
             if child not in self.landed and not self.unlanded_deps(child):
                 insort(self._ready, child, key=self._rank.__getitem__)

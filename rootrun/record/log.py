@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -20,8 +21,10 @@ from rootrun.record.state import RunState
 from rootrun.text import slug
 
 VERSION = 1
+FILE = "events.jsonl"
 
-_NAMES = frozenset({"node", "paths", "strays", "conflicts", "worktree"})  # looked up later, so never masked
+# These are looked up later, so they are never masked.
+_NAMES = frozenset({"node", "origin", "paths", "strays", "conflicts", "worktree", "name", "graph", "config"})
 
 
 class Log:
@@ -34,7 +37,7 @@ class Log:
         """These listeners hear the past as well, and `timed` hears when each event was."""
         self._timed = timed
         self.folder = folder
-        self.path = folder / "events.jsonl"
+        self.path = folder / FILE
         self.state = RunState()
         self.listeners = list(listeners)
         self._offset = 0
@@ -111,6 +114,17 @@ class Log:
     def _check_version(self, version: int) -> None:
         if version > VERSION:
             raise RootrunError(f"{self.path} was written by a newer rootrun.", "Upgrade rootrun.")
+
+
+def last_start(folder: Path) -> events.DrainStarted | None:
+    """How the latest drain began. No other line is parsed, so this is quick, and works on a damaged log."""
+    found = None
+    with suppress(OSError), (folder / FILE).open("rb") as file:
+        for line in file:
+            if line.startswith(b'{"event": "DrainStarted"'):
+                with suppress(ValueError):
+                    found = _reader("DrainStarted").validate_python(json.loads(line))
+    return found if isinstance(found, events.DrainStarted) else None
 
 
 @cache

@@ -220,6 +220,7 @@ class RunState:
         self.ended: ev.DrainEnded | None = None
         self.carrying: ev.Carrying | None = None
         self.nodes: defaultdict[str, NodeRecord] = defaultdict(NodeRecord)
+        self.added: set[str] = set()  # the nodes that a person added
         self.spend = 0.0  # charges, and reservations that have no charge yet
         self.reserved: dict[str, ev.Reserved] = {}  # this drain's calls in flight
 
@@ -239,6 +240,8 @@ class RunState:
                     record.state = "pending" if record.busy or record.state == "waiting" else record.state
             case ev.DrainEnded():
                 self.ended = event
+            case ev.Added():
+                self.added.add(event.fields["id"])
             case ev.Carrying():
                 self.carrying = event
             case ev.Reserved():

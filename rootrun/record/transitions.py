@@ -20,6 +20,11 @@ LEGAL: dict[State, set[State]] = {
 }
 
 
+def by_a_person(event: ev.Event) -> bool:
+    """Whether an event can come from outside a drain, and so is no sign that one is running."""
+    return isinstance(event, ev.Resolved | ev.Approved | ev.Amended | ev.Added | ev.Convened)
+
+
 def target(event: ev.Event) -> State | None:
     """The state that an event puts its node in, if it changes that."""
     match event:

@@ -65,6 +65,8 @@ class Drain:
         self._parked.discard(id)
         try:
             with self._running[id], self._halting():
+                node = self.run.project.graph.nodes[id]
+                self.run.roster.enlist(id, node.specialist, node.reviewer)
                 job = Job(self.run, id)
                 await advance(job, self._train, free_slot)
                 if id in self.run.landed:
@@ -103,7 +105,9 @@ class Drain:
                 for subtask in event.subtasks:
                     self.run.roster.adopt(subtask["id"], event.node)
                 self.scheduler.take_in()
-        if isinstance(event, ev.Progress):
+            case ev.Added():
+                self.scheduler.take_in()
+        if isinstance(event, ev.Progress | ev.Added):
             self._changed.set()
 
     def _evict(self) -> None:
@@ -116,6 +120,7 @@ class Drain:
 
     def _take_stock(self) -> None:
         """Carry over what earlier drains left. Editing a node's text counts as answering it."""
+        self.scheduler.take_in()  # a person may have added a node while the council sat
         for id in self.run.project.graph.nodes:
             if id in self.scheduler.landed or not (id in self.log.state.nodes or id in self.run.stale):
                 continue

@@ -1,4 +1,4 @@
-"""Changing the plan from inside a drain: the foreman's subtasks, and the planner's amendments."""
+"""Changing the plan during a run: the foreman's subtasks, a person's nodes and the planner's amendments."""
 
 import difflib
 import hashlib
@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from rootrun import events as ev
+from rootrun.agents.casting import Casting
 from rootrun.agents.turn import InvalidAnswer, explain
-from rootrun.errors import FileError, NeedsPerson
+from rootrun.errors import FileError, NeedsPerson, RootrunError, suggest
 from rootrun.graph.amend import amended
 from rootrun.graph.deny import denied
-from rootrun.graph.file import implied_by
+from rootrun.graph.file import MAX_NODES, implied_by
 from rootrun.graph.nodes import Node
 from rootrun.paths import WriteSet
 from rootrun.roles.answers import Ruling
@@ -36,19 +37,53 @@ def subtasks(job: Job, rulings: Iterable[Ruling]) -> list[dict[str, Any]]:
             continue
         if ruling.uphold:
             raise InvalidAnswer(f"{ruling.finding} is this node's to mend or else a subtask's, not both.")
-        if job.attempt.carried or len(graph.added) + len(added) >= job.run.limits.subtasks:
+        earlier = graph.added.keys() - project.log.state.added
+        if job.attempt.carried or len(earlier) + len(added) >= job.run.limits.subtasks:
             raise InvalidAnswer("This run has no room for more subtasks. Uphold or dismiss the finding.")
         try:
             node = Node.model_validate({"id": next(ids), "deps": [job.id], **ruling.subtask.model_dump()})
         except ValidationError as error:
             raise InvalidAnswer(f"The subtask for {ruling.finding} is not valid: {explain(error)}") from None
-        writes = [*node.writes, *implied_by(WriteSet(node.writes), project.config, project.layout)]
-        approve = job.node.approve or bool(denied(writes, project.config.deny, project.layout.tree))
+        approve = job.node.approve or _is_denied(project, node)
         added.append(
             node.model_dump(mode="json", exclude_defaults=True)
             | {"approve": approve, "overlap": job.node.overlap}
         )
     return added
+
+
+def add_node(project: Project, node: Node, origin: str = "") -> None:
+    """A person's node, held to the rules of a graph file. A subtask has its origin's settings by default."""
+    graph, agents = project.graph, project.config.agents
+    ids = [*graph.nodes, *graph.parents]
+    if origin:
+        if node.deps:
+            raise RootrunError("A subtask takes no deps.", f"It lands after '{origin}'. Or add a plain node.")
+        own, like = node.model_dump(exclude_unset=True), graph.nodes[origin]
+        inherited = like.model_dump(include={"specialist", "reviewer", "overlap"})
+        node = Node.model_validate(
+            inherited | own | {"deps": [origin], "approve": node.approve or like.approve}
+        )
+    if node.id in ids:
+        raise RootrunError(f"Duplicate id '{node.id}'.", "Give each node its own id.")
+    if len(ids) >= MAX_NODES:
+        raise RootrunError(f"The graph has {MAX_NODES:,} nodes already.", "Start another graph.")
+    for dep in node.deps:
+        if dep not in ids:
+            raise RootrunError(f"Node '{node.id}' depends on unknown node '{dep}'.", suggest(dep, ids))
+    for name in filter(None, (node.specialist, node.reviewer)):
+        if name not in agents:
+            raise RootrunError(f"Unknown agent '{name}'.", suggest(name, agents))
+    if node.specialist or node.reviewer:
+        Casting(project.config).cast(node.specialist, node.reviewer)  # refuses a pair of one family
+    fields = node.model_dump(mode="json", exclude_defaults=True)
+    project.log.append(ev.Added(fields | {"approve": node.approve or _is_denied(project, node)}, origin))
+
+
+def _is_denied(project: Project, node: Node) -> bool:
+    """No council has seen a node that is added, so one that reaches the deny list needs approval."""
+    writes = [*node.writes, *implied_by(WriteSet(node.writes), project.config, project.layout)]
+    return bool(denied(writes, project.config.deny, project.layout.tree))
 
 
 async def propose_amendment(job: Job, blocked: str) -> None:

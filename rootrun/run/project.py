@@ -1,7 +1,8 @@
 """A graph in its repository, with its branch and its log: what every command starts from."""
 
+import fcntl
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from filelock import FileLock, Timeout
 from rootrun import masking
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
-from rootrun.events import Event, Ruled
+from rootrun.events import Added, Event, Ruled
 from rootrun.git.branch import Branch, Landing
 from rootrun.git.checkout import layout
 from rootrun.git.repo import Repo
@@ -24,7 +25,12 @@ from rootrun.text import slug
 
 class Project:
     def __init__(
-        self, graph: Path, config: Path | None = None, to_run: bool = False, cwd: Path | None = None
+        self,
+        graph: Path,
+        config: Path | None = None,
+        to_run: bool = False,
+        cwd: Path | None = None,
+        timed: Callable[[Event, float], None] | None = None,
     ) -> None:
         self.repo = Repo(cwd or Path.cwd())
         self.config_path = config
@@ -33,9 +39,9 @@ class Project:
         self._to_run = to_run
         self.graph = self.load(graph, to_run)
         self.branch = Branch(self.repo, self.graph.name)
-        self.folder = self.repo.folder / "runs" / slug(self.graph.name)
+        self.folder = run_folder(self.repo, self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
-        self.log = Log(self.folder, self._grow)
+        self.log = Log(self.folder, self._grow, timed=timed)
 
     def reread(self, subtasks: bool = True) -> None:
         """The graph's file again, and with `subtasks` the log, whose listeners are then dropped."""
@@ -52,6 +58,17 @@ class Project:
         options = f"{flags} {shlex.join(config)}".strip()
         words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
         return " ".join(filter(None, ["rootrun", verb, *words]))
+
+    def whereabouts(self) -> tuple[str, str, str]:
+        """For the log: the run's name, its graph's file, and the config's if one was named."""
+
+        def place(path: Path | None) -> str:
+            # From the root, it survives a move of the repository. A linked worktree has a root of its own.
+            whole, root = path and path.parent.resolve() / path.name, self.repo.git_dir.parent
+            inside = whole and root == self.repo.root and whole.is_relative_to(root)
+            return str(whole.relative_to(root) if whole and inside else whole or "")
+
+        return self.graph.name, place(self.graph.path), place(self.config_path)
 
     def new_backup(self) -> str:
         """A name for a ref, which sorts by time."""
@@ -88,13 +105,21 @@ class Project:
         return {id: Landing(r.commit, "") for id, r in self.log.state.nodes.items() if r.commit}
 
     def _grow(self, event: Event) -> None:
-        """The foreman's subtasks live in the log. A node of the same id in the file replaces one."""
-        if isinstance(event, Ruled) and event.node in self.graph.nodes:
-            for node in map(Node.model_validate, event.subtasks):
-                if node.id not in self.graph.nodes and node.id not in self.graph.parents:
-                    self.graph.add(
-                        node, event.node, implied_by(WriteSet(node.writes), self.config, self.layout)
-                    )
+        """What the foreman or a person adds lives in the log. A node of its id in the file replaces it."""
+        match event:
+            case Ruled():
+                origin, nodes = event.node, event.subtasks
+            case Added():
+                origin, nodes = event.origin, [event.fields]
+            case _:
+                return
+        for node in map(Node.model_validate, nodes if not origin or origin in self.graph.nodes else ()):
+            if node.id not in self.graph.nodes and node.id not in self.graph.parents:
+                self.graph.add(node, origin, implied_by(WriteSet(node.writes), self.config, self.layout))
+
+
+def run_folder(repo: Repo, graph: str) -> Path:
+    return repo.folder / "runs" / slug(graph)
 
 
 def config_file(root: Path) -> Path | None:
@@ -121,3 +146,25 @@ def drain_lock(repo: Repo, graph: str, patience: float = 1) -> Iterator[bool]:
         yield True
     finally:
         lock.release()
+
+
+@contextmanager
+def kept_idle(repo: Repo, graph: str) -> Iterator[bool]:
+    """Whether no drain runs; then none starts meanwhile. Shared, so that no watcher passes for a drain."""
+    try:
+        file = (repo.folder / "locks" / slug(graph)).open()
+    except FileNotFoundError:
+        yield True
+        return
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            idle = True
+        except BlockingIOError:
+            idle = False
+        yield idle
+
+
+def is_running(repo: Repo, graph: str) -> bool:
+    with kept_idle(repo, graph) as idle:
+        return not idle

@@ -7,8 +7,19 @@ from rootrun.events import Amended, Approved, Resolved
 from rootrun.git.worktrees import Pool
 from rootrun.run.growth import digest, proposal_file
 from rootrun.run.project import Project
-from rootrun.run.status import look
+from rootrun.run.status import NodeStatus, look
 from rootrun.workspace.local import snapshot
+
+
+def choices(node: NodeStatus) -> list[str]:
+    """The answers that are worth offering."""
+    record = node.record
+    if node.state != "escalated":
+        return ["guide", "accept"] * (node.state == "skipped" and record.skipped)
+    approval = bool(record.escalation and record.escalation.approval)
+    amendment = bool(record.proposal and record.proposal.diff)
+    retry = not record.attempt.upheld and not approval
+    return ["approve"] * approval + ["amend"] * amendment + ["retry"] * retry + ["guide", "accept", "skip"]
 
 
 async def resolve(

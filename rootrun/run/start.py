@@ -94,7 +94,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
     notices = await _put_away(project, pool) if fresh else []
     prompts = briefs.prompts.version, briefs.prompts.hashes
     harness = roster.summary(), __version__, *prompts, limits.model_dump()
-    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness))
+    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness, *project.whereabouts()))
     await _finish_landings(project, pool, landed)
     if repo.ref(project.branch.ref) != tip:
         repo.set_ref(project.branch.ref, tip)

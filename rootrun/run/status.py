@@ -1,13 +1,14 @@
 """Where each node of a run stands, and why."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from rootrun.events import State
 from rootrun.git.branch import Landing
 from rootrun.graph.scheduler import Scheduler
 from rootrun.record.state import NodeRecord
-from rootrun.run.project import Project, drain_lock
+from rootrun.run.project import Project, kept_idle
 from rootrun.run.standing import Stale, standing
 
 
@@ -36,7 +37,7 @@ class Status:
 
 def look(project: Project) -> Status:
     """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
-    with drain_lock(project.repo, project.graph.name, patience=0) as idle:
+    with kept_idle(project.repo, project.graph.name) as idle:
         project.log.refresh()
         state, found = project.log.state, standing(project)
     landed = found.landed
@@ -98,6 +99,20 @@ def status_of(
         id: _together({nodes[m].state for m in members}) for id, members in project.graph.members.items()
     }
     return Status(nodes, running, parents)
+
+
+def status_json(project: Project, status: Status) -> dict[str, Any]:
+    """For `status --json` and the REST API."""
+    nodes: dict[str, dict[str, object]] = {
+        id: {"state": n.state, "commit": n.commit, "reason": n.reason, "worktree": n.worktree}
+        | {"spend_usd": n.record.spend, "subscription": n.record.subscribed and asdict(n.record.subscribed)}
+        for id, n in status.nodes.items()
+    }
+    for id, state in status.parents.items():
+        blank = dict.fromkeys(("commit", "reason", "worktree"))
+        nodes[id] = {"state": state, **blank, "nodes": project.graph.members[id]}
+    run = {"branch": project.branch.name, "running": status.running, "spend_usd": project.log.state.spend}
+    return run | {"nodes": nodes}
 
 
 def _together(states: set[State]) -> State:

@@ -3,6 +3,7 @@
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.run.memory import lessons
 from rootrun.run.project import Project
+from rootrun.run.resolve import choices
 from rootrun.run.standing import to_carry
 from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
@@ -10,6 +11,13 @@ from rootrun.terminal.table import clock, cost, print_table, totals, usd
 from rootrun.text import excerpt, plural, printable
 
 CARD_DIFF_LINES = 60
+_ANSWERS = {
+    "amend": ("--amend", "change the graph as the planner proposes"),
+    "retry": ("--retry", "run the same step again, once you have mended the cause"),
+    "guide": ('--guide "what to do"', "another round, with your guidance"),
+    "accept": ("--accept", "send the worktree to the hook as it stands"),
+    "skip": ("--skip", "drop it, and what depends on it"),
+}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
@@ -79,15 +87,8 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
     _section("Worktree, which you may edit", node.worktree)
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
-    choices = {"--amend": "change the graph as the planner proposes"} if proposal and proposal.diff else {}
-    if not node.record.attempt.upheld and not approval:
-        choices["--retry"] = "run the same step again, once you have mended the cause"
-    choices |= {
-        '--guide "what to do"': "another round, with your guidance",
-        "--accept": "send the worktree to the hook as it stands",
-        "--skip": "drop it, and what depends on it",
-    }
-    lines = {project.command("resolve", id, flags): meaning for flags, meaning in choices.items()}
+    offered = (_ANSWERS[choice] for choice in choices(node) if choice != "approve")
+    lines = {project.command("resolve", id, flags): meaning for flags, meaning in offered}
     width = max(map(len, lines))
     _section(
         "Or answer with one of" if approval else "Answer with one of",

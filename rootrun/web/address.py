@@ -1,0 +1,45 @@
+"""Where the server listens, and its token. Both outlast a restart, so that an open page finds it again."""
+
+import hashlib
+import os
+import secrets
+import socket
+from contextlib import suppress
+
+from filelock import FileLock
+
+from rootrun.errors import RootrunError
+from rootrun.git.repo import Repo
+from rootrun.sandbox import token_folder
+
+HOST = "127.0.0.1"
+PORTS = range(20000, 30000)  # below those that systems hand out themselves
+
+
+def token(repo: Repo) -> str:
+    file = token_folder() / _digest(repo)
+    with FileLock(file.with_suffix(".lock")):
+        file.touch(0o600)
+        if not file.read_text().strip():
+            file.write_text(secrets.token_urlsafe(32))
+        return file.read_text().strip()
+
+
+def listen(repo: Repo, port: int | None) -> socket.socket:
+    """By default on the repository's own port, or on any if that is taken."""
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((HOST, PORTS[int(_digest(repo), 16) % len(PORTS)]))
+    try:
+        return socket.create_server((HOST, port or 0))
+    except OSError as error:
+        cause = f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
+        raise RootrunError(cause, "Choose another with --port, or leave that out.") from None
+
+
+def url(listener: socket.socket, token: str) -> str:
+    return f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
+
+
+def _digest(repo: Repo) -> str:
+    return hashlib.sha256(bytes(repo.git_dir)).hexdigest()[:16]

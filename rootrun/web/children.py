@@ -1,0 +1,45 @@
+"""Running rootrun itself as a child: a drain for the server, or the server for a drain."""
+
+import subprocess
+import sys
+import threading
+
+import anyio
+
+from rootrun.errors import RootrunError
+from rootrun.run.project import Project
+from rootrun.text import excerpt, printable
+
+
+def command(verb: str, project: Project, *options: str) -> list[str]:
+    config = [f"--config={project.config_path.absolute()}"] if project.config_path else []
+    # -P keeps the checkout's own modules from shadowing ours.
+    program = [sys.executable, "-P", "-m", "rootrun"]
+    return [*program, verb, *options, *config, str(project.graph.path.absolute())]
+
+
+async def start_drain(project: Project, *options: str) -> None:
+    """Returns once it has begun, or raises its refusal. It outlives the server."""
+    output = project.repo.folder / "output" / f"{project.folder.name}.log"
+    output.parent.mkdir(parents=True, exist_ok=True)
+    before = project.log.state.drain
+    with output.open("wb") as file:
+        child = subprocess.Popen(
+            command("drain", project, *options),
+            cwd=project.repo.root,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    threading.Thread(target=child.wait, daemon=True).start()
+    while True:
+        ended = child.returncode is not None
+        project.log.refresh()
+        if project.log.state.drain is not before:
+            return
+        if ended:
+            said = excerpt(printable(output.read_text(errors="replace")), 10_000).strip()
+            cause, _, hint = said.rpartition("\n  Hint: ") if "\n  Hint: " in said else (said, "", "")
+            raise RootrunError(cause or f"The drain exited {child.returncode}.", hint)
+        await anyio.sleep(0.05)

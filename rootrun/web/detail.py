@@ -1,0 +1,100 @@
+"""What the page shows of one node, as JSON."""
+
+import re
+from contextlib import suppress
+from dataclasses import asdict
+
+from rootrun import events as ev
+from rootrun.run.status import Status
+from rootrun.text import one_line, plural
+from rootrun.web.diff import MAX_LINES, follow, highlighted
+from rootrun.web.runs import Watched
+from rootrun.web.views import Json, harmless, outline
+
+MAX_GATES = 20
+MAX_STORY = 500
+
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+
+
+def detail(run: Watched, status: Status, id: str, lines: int = MAX_LINES) -> Json:
+    project, node = run.project, status.nodes[id]
+    repo, record, attempt = project.repo, node.record, node.record.attempt
+    story = run.history.stories.get(id, [])
+    # The ref is read once, so that the fingerprint is that of this very diff.
+    work = node.commit or repo.ref(project.work_ref(id))
+    gates = [(at, event) for at, event in story if isinstance(event, ev.Gated)]
+    texts = {
+        **project.graph.nodes[id].text,
+        "writes": [*project.graph.writes[id].patterns, *attempt.widened],
+        "reason": node.reason,
+        "worktree": node.worktree,
+        "agents": attempt.agents,
+        "message": repo.message(node.commit) if node.commit else attempt.message,
+        "brief": attempt.brief,
+        "guidance": attempt.guidance,
+        "handover": attempt.handover,
+        "proof": attempt.proof,
+        "proposal": record.proposal and {"reason": record.proposal.reason, "diff": record.proposal.diff},
+        "findings": [
+            asdict(d) | {"at": _line_now(run, id, d.finding, work)} for d in attempt.disputes.values()
+        ],
+        "gates": [
+            {"at": at, "result": e.result, "output": _COLOURS.sub("", e.output), "hooks": e.hooks}
+            for at, e in gates[-MAX_GATES:]
+        ],
+        "story": [(at, told) for at, event in story[-MAX_STORY:] if (told := _told(event))],
+    }
+    return {
+        **outline(run, id, node, status.running),
+        **harmless(texts),
+        "deps": project.graph.deps[id],
+        "fingerprint": work and repo.fingerprint(work),
+        "diff": highlighted(repo.diff(work) if work else "", lines),
+    }
+
+
+def _line_now(run: Watched, id: str, finding: ev.Finding, work: str | None) -> int | None:
+    """A finding's line is that of the snapshot that was reviewed, and edits since may have moved it."""
+    reviews = (e for _, e in reversed(run.history.stories[id]) if isinstance(e, ev.Reviewed))
+    reviewed = next((review.work for review in reviews if finding in review.findings), None)
+    if finding.line and finding.path and reviewed and work:
+        with suppress(KeyError):  # git has since collected the snapshot
+            return follow(finding.line, run.project.repo.diff(work, reviewed, [finding.path]))
+    return finding.line
+
+
+def _told(event: ev.NodeEvent) -> str:
+    match event:
+        case ev.Began():
+            return f"Opened again: {event.stale}" if event.stale else "Began"
+        case ev.Lifted():
+            return "Lifted onto a new base"
+        case ev.Moved():
+            return "Moved onto the tip" + f", with conflicts in {', '.join(event.conflicts)}" * bool(
+                event.conflicts
+            )
+        case ev.Researched():
+            return f"{event.agent} wrote a brief"
+        case ev.Answered():
+            return f"{event.agent} answered {event.step} with {event.status}"
+        case ev.Reviewed():
+            return f"{event.agent}'s {event.step} has {plural(len(event.findings), 'finding')}"
+        case ev.Strayed():
+            return one_line(event.finding.claim)
+        case ev.Ruled():
+            said = (f"{'upheld' if r.uphold else 'dismissed'} {r.finding}" for r in event.rulings)
+            return f"{event.agent} {', '.join([*said, *('added ' + n['id'] for n in event.subtasks)])}"
+        case ev.Widened():
+            return f"Its writes widened to {one_line(', '.join(event.paths))}"
+        case ev.Gated():
+            return "The hook rewrote files" if event.result == "rewrote" else f"The hook was {event.result}"
+        case ev.Escalated():
+            return f"Escalated: {one_line(event.reason)}"
+        case ev.Approved():
+            return "A person approved its diff"
+        case ev.Resolved():
+            return f"A person answered with {event.action}"
+        case ev.Landed():
+            return f"Landed as {event.commit[:10]}"
+    return ""

@@ -1,0 +1,130 @@
+"""A diff as data: files, hunks, and lines of highlighted tokens. No HTML is made here."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from pygments import token
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_for_filename
+from pygments.util import ClassNotFound
+
+from rootrun.text import printable
+
+MAX_LINES = 5000
+MAX_LINE = 2000  # characters
+_PLAIN_OVER = 500  # some lexers take quadratic time on a long line
+
+_KINDS = {
+    token.Comment: "comment",
+    token.Keyword: "keyword",
+    token.Operator.Word: "keyword",
+    token.String: "string",
+    token.Number: "number",
+    token.Name.Builtin: "number",
+    token.Name.Function: "name",
+    token.Name.Class: "name",
+    token.Name.Decorator: "name",
+    token.Name.Tag: "name",
+    token.Generic.Heading: "name",
+    token.Generic.Subheading: "name",
+}
+_HUNK = re.compile(r"(?m)^(?=@@ -\d)")
+_STARTS = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_FACTS = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
+
+Tokens = list[tuple[str, str]]  # a kind, and the text
+Line = tuple[str, int | None, int | None, str]  # its sign, its old and new numbers, and its text
+
+
+def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
+    """Every file is listed. `cut` counts the lines that are left out or shortened."""
+    files, cut = [], 0
+    for patch in re.split(r"(?m)^diff --git ", printable(diff))[1:]:
+        head, *texts = _HUNK.split(patch)
+        path, hunks, signs = _path(head), [], ""
+        for text in texts:
+            lines = list(_lines(text))
+            signs += "".join(line[0] for line in lines)
+            shown, limit = lines[:limit], max(0, limit - len(lines))
+            cut += len(lines) - len(shown) + sum(len(line[3]) > MAX_LINE for line in shown)
+            if shown:
+                hunks.append({"header": text.partition("\n")[0], "lines": _coloured(shown, path)})
+        facts = [line.removesuffix(" mode 100644") for line in head.split("\n") if line.startswith(_FACTS)]
+        counts = {"added": signs.count("+"), "removed": signs.count("-")}
+        files.append({"path": path, "facts": facts, **counts, "hunks": hunks})
+    return {"files": files, "cut": cut}
+
+
+def follow(line: int, edits: str) -> int:
+    """Where a line is after these edits to its file. One that was replaced stays with its replacement."""
+    shift = 0
+    for hunk in _HUNK.split(edits)[1:]:
+        for sign, old, _, _ in _lines(hunk):
+            if old and old >= line:
+                return line + shift
+            shift += (sign == "+") - (sign == "-")
+    return line + shift
+
+
+def _path(head: str) -> str:
+    names = head.partition("\n")[0]
+    renamed = re.search(r"(?m)^rename to (.*)$", head)
+    path = renamed[1] if renamed else names[len(names) // 2 + 1 :].replace("b/", "", 1)
+    if path.startswith('"'):  # git's octal escapes
+        raw = codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1")
+        return printable(raw.decode(errors="replace"))
+    return path
+
+
+def _lines(hunk: str) -> Iterator[Line]:
+    starts = _STARTS.match(hunk)
+    assert starts
+    old, new = int(starts[1]), int(starts[2])
+    for line in islice(hunk.removesuffix("\n").split("\n"), 1, None):
+        sign = line[:1]
+        before, after = sign in (" ", "-"), sign in (" ", "+")
+        yield sign, old if before else None, new if after else None, line[1:]
+        old, new = old + before, new + after
+
+
+def _coloured(lines: list[Line], path: str) -> list[tuple[str, int | None, int | None, Tokens]]:
+    """Each side is lexed whole, so that a string over several lines stays one."""
+    lexer, tokens = _lexer(path.rpartition("/")[2]), dict[int, Tokens]()
+    for side in ("-", "+"):
+        places = [n for n, line in enumerate(lines) if line[0] in (" ", side) and len(line[3]) <= _PLAIN_OVER]
+        if lexer and places:
+            tokens |= zip(places, _lex(lexer, "".join(f"{lines[n][3]}\n" for n in places)), strict=False)
+
+    def whole(place: int, text: str) -> Tokens:
+        """What is approved must be what is shown, whatever a lexer makes of it."""
+        found = tokens.get(place, [])
+        plain = text[:MAX_LINE] + " […]" * (len(text) > MAX_LINE)
+        return found if "".join(part for _, part in found) == text else [("", plain)]
+
+    return [(sign, old, new, whole(place, text)) for place, (sign, old, new, text) in enumerate(lines)]
+
+
+def _lex(lexer: Lexer, code: str) -> list[Tokens]:
+    lines: list[Tokens] = [[]]
+    for found, text in lexer.get_tokens(code):
+        kind = next((kind for family, kind in _KINDS.items() if token.is_token_subtype(found, family)), "")
+        for number, part in enumerate(text.split("\n")):
+            if number:
+                lines.append([])
+            if lines[-1] and lines[-1][-1][0] == kind:
+                part = lines[-1].pop()[1] + part
+            if part:
+                lines[-1].append((kind, part))
+    return lines
+
+
+@lru_cache(1000)
+def _lexer(name: str) -> Lexer | None:
+    try:
+        return get_lexer_for_filename(name, stripnl=False)
+    except ClassNotFound:
+        return None

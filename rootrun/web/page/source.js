@@ -1,0 +1,63 @@
+// Where data comes from: the server, or the report's own file.
+
+export const embedded = JSON.parse(document.getElementById("data").textContent);
+
+function takeToken() {
+  const given = new URLSearchParams(location.search).get("token");
+  if (given) history.replaceState(null, "", location.pathname + location.hash);
+  try {
+    if (given) sessionStorage.setItem("token", given);
+    return sessionStorage.getItem("token");
+  } catch {
+    return given; // storage is off, so a reload will need the address again
+  }
+}
+
+const authorization = embedded ? {} : { Authorization: `Bearer ${takeToken()}` };
+
+export const apiPath = (...parts) => ["/api/runs", ...parts.map(encodeURIComponent)].join("/");
+
+async function call(path, { headers, ...options } = {}) {
+  let response;
+  try {
+    response = await fetch(path, { ...options, headers: { ...authorization, ...headers } });
+  } catch {
+    throw { cause: "The server does not answer.", hint: "Start it again with `rootrun serve`.", offline: true };
+  }
+  if (response.ok) return response;
+  if (response.status === 401) throw { cause: "This page needs its token.", hint: "Open the address that `rootrun serve` printed." };
+  throw await response.json().catch(() => ({ cause: `The server answered ${response.status}.`, hint: "Its terminal may say why." }));
+}
+
+export const getJson = async (...parts) => (await call(apiPath(...parts))).json();
+
+export const send = (method, parts, body) =>
+  call(apiPath(...parts), { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+// Null where a report had no room for it.
+export async function load(run, part, id) {
+  if (embedded) return id === undefined ? embedded[part] : Object.hasOwn(embedded[part], id) ? embedded[part][id] : null;
+  if (id === undefined) return getJson(run, part);
+  return part === "node" ? getJson(run, "nodes", id) : getJson(run, "nodes", id, part);
+}
+
+// Until the signal aborts. EventSource would do this, but cannot send the token as a header.
+export async function followEvents(run, last, signal, { heard, connected }) {
+  while (!signal.aborted) {
+    try {
+      const response = await call(apiPath(run, "events"), { signal, headers: { "Last-Event-ID": last } });
+      const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      connected(true);
+      for (let rest = "", read; !(read = await reader.read()).done; ) {
+        const blocks = (rest + read.value).split("\n\n");
+        rest = blocks.pop();
+        for (const block of blocks) last = /^id: (.*)/.exec(block)?.[1] ?? last;
+        if (blocks.some((block) => block.includes("data: "))) heard();
+      }
+    } catch {
+      // Tried again below.
+    }
+    if (!signal.aborted) connected(false);
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+  }
+}

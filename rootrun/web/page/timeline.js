@@ -1,0 +1,66 @@
+// Who worked when: a row for each node, under rows for the whole run.
+
+import { choice, clock, el, empty, h, percent, usd } from "./parts.js";
+import { link, store, update } from "./store.js";
+
+const SPANS = {
+  active: "specialist", reviewing: "review", waiting: "parked", queued: "in the train",
+  hook: "hook running", green: "hook green", red: "hook red", rewrote: "hook rewrote", void: "hook void", escalated: "needs you",
+};
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
+
+// How many spans of these kinds are open, as [time, count] at each change.
+function overlap(rows, kinds) {
+  const changes = rows.flatMap(([, spans]) => spans.filter(([kind]) => kinds.includes(kind)).flatMap(([, , start, end]) => [[start, 1], [end, -1]]));
+  const counts = new Map();
+  let count = 0;
+  for (const [at, change] of changes.sort((a, b) => a[0] - b[0])) counts.set(at, (count += change));
+  return [...counts];
+}
+
+function area(label, tone, steps, seconds, describe, ceiling = 0) {
+  const peak = steps.reduce((most, [, value]) => Math.max(most, value), 0), top = Math.max(peak, ceiling) || 1;
+  const path = steps.map(([at, value]) => `H${at}V${1 - value / top}`).join("");
+  return el("div", "lane total", el("span", "lane-name", label, el("small", "", describe(peak))),
+    el("div", "track", h("svg", { class: `is-${tone}`, viewBox: `0 0 ${seconds} 1`, preserveAspectRatio: "none", "aria-hidden": true },
+      h("path", { d: `M0 1${path}H${seconds}V1Z` }))));
+}
+
+export function timelineView({ rows, seconds, landings, drains, spend }) {
+  if (!rows.length) return empty("Nothing has run yet", "Each node's work, parking and ride on the train will show here.");
+  const at = (time) => percent(time, seconds), landed = Map.groupBy(landings, ([id]) => id);
+  const most = (innerWidth < 720 ? 4 : 10) * store.stretch, tick = TICK_SECONDS.find((step) => seconds / step <= most) ?? seconds;
+  const ticks = Array.from({ length: Math.ceil((seconds * (1 - 0.4 / most)) / tick) }, (_, n) => n * tick);
+  const kinds = new Set(rows.flatMap(([, spans]) => spans.map(([kind]) => kind)));
+  const { budget_usd, nodes } = store.run, known = new Set(nodes.map((node) => node.id));
+  const pixelsPerSecond = ((Math.min(innerWidth, 1400) - 220) * store.stretch) / seconds;
+
+  function span([kind, doing, start, end]) {
+    const name = ["active", "reviewing"].includes(kind) ? doing : SPANS[kind];
+    const fits = (end - start) * pixelsPerSecond > 6.5 * name.length + 10;
+    const style = { left: at(start), width: at(end - start) };
+    return h("i", { class: `span-${kind}`, style, title: `${name}, ${(end - start).toFixed(1)} s` }, fits && name);
+  }
+
+  return el("div", "",
+    el("div", "toolbar",
+      el("p", "legend",
+        Object.entries(SPANS).map(([kind, name]) => kinds.has(kind) && el("span", "", el("i", `span-${kind}`), name)),
+        landings.length > 0 && el("span", "", el("i", "landing"), "landed")),
+      choice("Stretch", [[1, "1×"], [4, "4×"], [16, "16×"]], store.stretch, (stretch) => update({ stretch }))),
+    h("div", { class: `timeline ${rows.length > 40 ? "dense" : ""}`, tabIndex: 0, role: "region", "aria-label": "Timeline" },
+      h("div", { class: "lanes", style: { width: `${100 * store.stretch}%`, "--tick": at(tick) } },
+        el("div", "totals",
+          el("div", "lane axis", el("span", "lane-name"),
+            el("div", "track", ticks.map((time) => h("span", { style: { left: at(time) } }, clock(time))),
+              drains.slice(1).map((time) => h("b", { style: { left: at(time) }, title: "Another drain began" }, "▾")))),
+          area("Agents", "active", overlap(rows, ["active", "reviewing"]), seconds, (peak) => `${peak} at most`),
+          area("Train", "gating", overlap(rows, ["queued", "hook", "green", "red", "rewrote", "void"]), seconds, (peak) => `${peak} at most`),
+          spend.length > 1 && area("Spend", "reviewing", spend, seconds, (peak) => `${usd(peak)} of ${usd(budget_usd)}`, budget_usd)),
+        rows.map(([id, spans]) =>
+          h("div", { key: id, class: "lane" },
+            h(known.has(id) ? "a" : "span", { class: "lane-name", href: link({ node: id }), title: id }, id),
+            el("div", "track",
+              spans.map(span),
+              landed.get(id)?.map(([, time]) => h("i", { class: "landing", style: { left: at(time) }, title: `Landed at ${clock(time)}` }))))))));
+}

@@ -1,0 +1,242 @@
+"""The REST API.
+
+Every handler is async, so all run on one thread, as pygit2 and the log require. A RootrunError that reaches
+the application means that the run's state does not allow the request.
+"""
+
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
+
+from rootrun.errors import RootrunError
+from rootrun.graph.nodes import Node
+from rootrun.run import resolve as answers
+from rootrun.run.growth import add_node
+from rootrun.run.project import Project, is_running
+from rootrun.run.standing import to_carry
+from rootrun.run.status import look, status_json
+from rootrun.run.stopping import stop
+from rootrun.web import views
+from rootrun.web.children import start_drain
+from rootrun.web.detail import detail
+from rootrun.web.runs import Watched
+from rootrun.web.stream import end_of, stream
+from rootrun.web.transcripts import conversations
+from rootrun.yamlfile import Section, Text
+
+
+class Invalid(RootrunError):
+    """What was sent is wrong, whatever the run's state."""
+
+
+class Failure(BaseModel):
+    cause: str
+    hint: str
+
+
+class Answer(Section):
+    action: Literal["guide", "accept", "skip", "retry", "amend"]
+    guidance: str = Field("", max_length=100_000, description="For `guide`, and only for that.")
+
+
+class Approval(Section):
+    fingerprint: Text = Field(description="Of the diff that was read, as the node's `fingerprint` gave it.")
+
+
+class Start(Section):
+    jobs: int | None = Field(default=None, ge=1, le=10_000, description="By default, the config's.")
+    budget_usd: float | None = Field(
+        default=None, ge=0, description="The whole run's. By default, the config's."
+    )
+    wait: bool = False
+
+
+_FAILURES = {
+    400: "The body cannot be read",
+    401: "The token is missing or wrong",
+    403: "Host or Origin is foreign",
+    404: "No such run or node",
+    409: "The state of the run or node does not allow this",
+    413: "The body is too large",
+    422: "The request is not valid",
+}
+router = APIRouter(
+    prefix="/api/runs",
+    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the document; guard.py does the checking
+    responses={code: {"model": Failure, "description": text} for code, text in _FAILURES.items()},
+)
+
+
+async def _run(request: Request, name: Annotated[str, Path(description="The graph's name.")]) -> Watched:
+    run: Watched = request.app.state.runs.get(unquote(name))
+    return run
+
+
+Run = Annotated[Watched, Depends(_run)]
+
+
+async def _node(run: Run, id: Annotated[str, Path(description="The node's id.")]) -> str:
+    return run.node(unquote(id))
+
+
+async def _to_change(request: Request, run: Run) -> AsyncIterator[Project]:
+    """One change at a time, so that a double click is one answer and one refusal."""
+    if run.problem:
+        raise run.problem
+    async with request.app.state.changing:
+        run.project.log.refresh()
+        yield run.project
+
+
+NodeId = Annotated[str, Depends(_node)]
+Changed = Annotated[Project, Depends(_to_change, scope="function")]
+
+
+@router.get("")
+async def list_runs(request: Request) -> Response:
+    """Each run's `name`, whether it is `running`, and when it was `updated`."""
+    return _json({"runs": request.app.state.runs.listing()})
+
+
+@router.get("/{name}/overview")
+async def overview(run: Run) -> Response:
+    """The status with deps, limits and notices, and the `last_event` to follow it from."""
+    last = end_of(run.project.log.path)  # first, so that nothing falls between the two
+    return _json(views.overview(run) | {"last_event": last})
+
+
+@router.get("/{name}/timeline")
+async def timeline(run: Run) -> Response:
+    """Each node's spans as kind, step, start and end, in seconds of draining."""
+    return _json(views.timeline(run))
+
+
+@router.get("/{name}/council")
+async def council(run: Run) -> Response:
+    """Each sitting's verdicts, rebuttal and outcome."""
+    return _json(views.council(run))
+
+
+@router.get("/{name}/report")
+async def report(run: Run) -> Response:
+    """As `rootrun report --json`, with the `tables` that it prints."""
+    return _json(views.report(run))
+
+
+@router.get(
+    "/{name}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
+)
+async def events(
+    request: Request,
+    run: Run,
+    last_event_id: Annotated[str, Header(max_length=100, description="Resume after this event.")] = "",
+    follow: Annotated[bool, Query(description="Stay open for new events.")] = True,
+) -> Response:
+    """The log. `reset` says that it starts over, and `changed` that something outside it has."""
+    found = stream(
+        run.project.log.path, last_event_id, run.pulse, lambda: follow and request.app.state.open()
+    )
+    return StreamingResponse(found, media_type="text/event-stream")
+
+
+@router.get("/{name}/nodes/{id}")
+async def node(run: Run, id: NodeId) -> Response:
+    """Its text, its diff with that diff's `fingerprint`, findings, rulings and hook runs."""
+    return _json(detail(run, look(run.project), id))
+
+
+@router.get("/{name}/nodes/{id}/transcript")
+async def transcript(run: Run, id: NodeId) -> Response:
+    """Its conversations with models."""
+    return _json({"conversations": conversations(run.project.log.transcripts(id))})
+
+
+@router.post("/{name}/nodes/{id}/resolve")
+async def resolve(project: Changed, id: NodeId, answer: Answer) -> Response:
+    """As `rootrun resolve`. Returns the status."""
+    if (answer.action == "guide") != bool(answer.guidance.strip()):
+        raise Invalid("`guide` needs guidance, and no other action takes any.", "Send one with the other.")
+    if answer.action == "amend":
+        answers.amend(project, id)
+        project = Project(project.graph.path, project.config_path, cwd=project.repo.root)
+    else:
+        await answers.resolve(project, id, answer.action, answer.guidance)
+    return _status(project)
+
+
+@router.post("/{name}/nodes/{id}/approve")
+async def approve(project: Changed, id: NodeId, approval: Approval) -> Response:
+    """As `rootrun approve`. Returns the status."""
+    await answers.approve(project, id, approval.fingerprint)
+    return _status(project)
+
+
+@router.post("/{name}/nodes", status_code=201)
+async def add(project: Changed, node: Node) -> Response:
+    """Add a node, written as in a graph file. Returns the status."""
+    return _add(project, node)
+
+
+@router.post("/{name}/nodes/{id}/subtasks", status_code=201)
+async def add_subtask(project: Changed, id: NodeId, node: Node) -> Response:
+    """Add a node that lands after this one and before its dependants. Returns the status."""
+    return _add(project, node, id)
+
+
+@router.post("/{name}/drain", status_code=202)
+async def start(project: Changed, options: Start | None = None) -> Response:
+    """Start `rootrun drain`. Returns the status once it has begun, or else its refusal as a 422."""
+    if is_running(project.repo, project.graph.name):
+        raise RootrunError(f"A drain of '{project.graph.name}' is running.", "Watch it, or stop it first.")
+    options = options or Start()
+    values = {"jobs": options.jobs, "budget": options.budget_usd}
+    flags = [f"--{flag}={value}" for flag, value in values.items() if value is not None]
+    with _as_invalid():
+        await start_drain(project, *flags, *["--wait"] * options.wait)
+    return _status(project, 202)
+
+
+@router.delete("/{name}/drain")
+async def interrupt(run: Run) -> Response:
+    """Stop the drain, as Ctrl-C would. Returns the status once its work is saved."""
+    await stop(run.project)
+    return _status(run.project)
+
+
+@router.get("/{name:path}")  # last, since it also takes a name whose slash is not escaped
+async def status(run: Run) -> Response:
+    """As `rootrun status --json`. If the graph cannot be read, what the log holds, and the `problem`."""
+    problem = {"problem": views.explained(run.problem)} if run.problem else {}
+    return _json(status_json(run.project, look(run.project)) | problem)
+
+
+def _add(project: Project, node: Node, origin: str = "") -> Response:
+    if to_carry(project):
+        raise RootrunError("The run is being carried to a new base.", "Add the node once that is done.")
+    with _as_invalid():
+        add_node(project, node, origin)
+    return _status(project, 201)
+
+
+@contextmanager
+def _as_invalid() -> Iterator[None]:
+    try:
+        yield
+    except RootrunError as error:
+        raise Invalid(error.cause, error.hint) from None
+
+
+def _status(project: Project, code: int = 200) -> Response:
+    return _json(status_json(project, look(project)), code)
+
+
+def _json(value: dict[str, Any], code: int = 200) -> Response:
+    """FastAPI's own encoder takes many times as long on a large run, and fails on a lone surrogate."""
+    return Response(json.dumps(value, separators=(",", ":")), code, media_type="application/json")

@@ -1,0 +1,118 @@
+"""A repository's runs. Each is kept open, so that a look reads only what the log has gained."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rootrun.errors import RootrunError, suggest
+from rootrun.events import DrainStarted
+from rootrun.git.repo import Repo
+from rootrun.record.log import FILE, last_start
+from rootrun.run.project import Project, config_file, is_running, run_folder
+from rootrun.web.history import History
+from rootrun.web.remains import Remains
+
+_FIND_IT = "Restore the file, or say where it is: `rootrun serve GRAPH`."
+
+
+class Unknown(RootrunError):
+    """There is no such run or node."""
+
+
+class Watched:
+    def __init__(self, cwd: Path, graph: Path | None, config: Path | None, name: str = "") -> None:
+        """With the `name` of a run that has a log, files that cannot be read are only a `problem`."""
+        self.graph, self.config = graph, config
+        self.problem: RootrunError | None = None
+        self.history = History()
+        self._cwd, self._files = cwd, self._file_stamps(cwd)
+        try:
+            if not graph:
+                raise RootrunError("This run's log does not say where its graph is.", _FIND_IT)
+            if name and not graph.exists():
+                raise RootrunError(f"The graph {graph} is gone.", _FIND_IT)
+            self.project = Project(graph, config, cwd=cwd, timed=self.history.tick)
+            if name not in ("", self.project.graph.name):
+                raise RootrunError(f"{graph} is now the graph '{self.project.graph.name}'.", _FIND_IT)
+        except RootrunError as error:
+            if not name:
+                raise
+            self.problem, self.history = error, History()
+            self.project = Remains(name, graph or Path(name), cwd, self.history.tick)
+        self._log = self._log_stamp()
+
+    def pulse(self) -> object:
+        """All that can change a run's status without a word in its log."""
+        repo = self.project.repo
+        running = is_running(repo, self.project.graph.name)
+        return running, self._file_stamps(self._cwd), running or repo.ref(self.project.branch.ref)
+
+    def catch_up(self) -> bool:
+        """False if the run must be opened again: a file has changed, or --fresh has replaced the log."""
+        if (self._files, self._log) != (self._file_stamps(self._cwd), self._log_stamp()):
+            return False
+        self.project.log.refresh()
+        return self._log == self._log_stamp() and not (self.problem and self._knows_new_nodes())
+
+    def node(self, id: str) -> str:
+        try:
+            return self.project.known(id)
+        except RootrunError as error:
+            raise Unknown(error.cause, error.hint) from None
+
+    def _knows_new_nodes(self) -> bool:
+        records = self.project.log.state.nodes.items()
+        return any(record.attempt.text and id not in self.project.graph.nodes for id, record in records)
+
+    def _file_stamps(self, root: Path) -> list[object]:
+        files = filter(None, (self.graph, self.config or config_file(root)))
+        return [file.exists() and file.stat().st_mtime_ns for file in files]
+
+    def _log_stamp(self) -> object:
+        log = self.project.log
+        drain = log.state.drain
+        return log.path.exists() and log.path.stat().st_ino, drain and (drain.graph, drain.config)
+
+
+class Runs:
+    def __init__(self, repo: Repo, graphs: Iterable[Path] = (), config: Path | None = None) -> None:
+        """These graphs are used in place of those that their logs name."""
+        self.repo = repo
+        opened = (Watched(repo.root, graph.absolute(), config and config.absolute()) for graph in graphs)
+        self._open = {run.project.graph.name: run for run in opened}
+        self._given = {name: (run.graph, run.config) for name, run in self._open.items()}
+        self._names: dict[Path, str] = {}
+
+    def listing(self) -> list[dict[str, Any]]:
+        """The likeliest to matter first. No graph is read, so no run can break or slow it."""
+        found = []
+        for name in self._all():
+            log = run_folder(self.repo, name) / FILE
+            updated = log.stat().st_mtime if log.exists() else None
+            found.append({"name": name, "running": is_running(self.repo, name), "updated": updated})
+        return sorted(
+            found, key=lambda r: (r["name"] not in self._given, not r["running"], -(r["updated"] or 0))
+        )
+
+    def get(self, name: str) -> Watched:
+        # Out of the cache meanwhile, since a log that fails is left half read.
+        run = self._open.pop(name, None)
+        if not run and name not in self._all():
+            raise Unknown(f"This repository has no run '{name}'.", suggest(name, self._all()))
+        if not run or not run.catch_up():
+            files = self._given.get(name) or self._files(last_start(run_folder(self.repo, name)))
+            run = Watched(self.repo.root, *files, name)
+        self._open[name] = run
+        return run
+
+    def _files(self, start: DrainStarted | None) -> tuple[Path | None, Path | None]:
+        graph, config = (start.graph, start.config) if start else ("", "")
+        return self.repo.root / graph if graph else None, self.repo.root / config if config else None
+
+    def _all(self) -> list[str]:
+        # A dot marks a run that --fresh has put away.
+        folders = [folder for folder in self.repo.folder.glob("runs/*") if "." not in folder.name]
+        for folder in folders:
+            if folder not in self._names and (start := last_start(folder)):
+                self._names[folder] = start.name or folder.name
+        return list(dict.fromkeys([*self._given, *(self._names[f] for f in folders if f in self._names)]))

@@ -1,0 +1,95 @@
+"""The application, and the server that runs it."""
+
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+
+import anyio
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+
+from rootrun import __version__
+from rootrun.errors import RootrunError
+from rootrun.text import one_line, printable
+from rootrun.web.document import document
+from rootrun.web.guard import failure, guarded
+from rootrun.web.routes import Invalid, router
+from rootrun.web.runs import Runs, Unknown
+
+MAX_BODY_BYTES = 1_000_000
+LAST_LOOK_SECONDS = 1.5  # for an open page to show how the drain ended
+
+_SEE = "See /openapi.json."
+
+
+def serve(runs: Runs, token: str, listener: socket.socket) -> None:
+    """Until a signal."""
+    app = _application(runs, lambda: not server.should_exit)
+    config = uvicorn.Config(
+        guarded(app, token),
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        access_log=False,  # the page's address has the token in it
+        log_level="error",
+        timeout_graceful_shutdown=3,
+    )
+    server = uvicorn.Server(config)
+    server.run([listener])
+
+
+def serve_beside(runs: Runs, token: str, descriptor: int) -> None:
+    """On a socket that a drain has handed down, until that drain's end of standard input closes."""
+
+    def follow_parent() -> None:
+        os.read(0, 1)
+        time.sleep(LAST_LOOK_SECONDS)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    serve(runs, token, socket.socket(fileno=descriptor))
+
+
+def _application(runs: Runs, is_open: Callable[[], bool]) -> FastAPI:
+    app = FastAPI(
+        title="rootrun",
+        version=__version__,
+        docs_url=None,  # these two load from the network
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=MAX_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.runs, app.state.open, app.state.changing = runs, is_open, anyio.Lock()
+    app.include_router(router)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return HTMLResponse(document())
+
+    @app.exception_handler(RootrunError)
+    async def refused(request: Request, error: RootrunError) -> Response:
+        status = 404 if isinstance(error, Unknown) else 422 if isinstance(error, Invalid) else 409
+        return failure(status, printable(error.cause), printable(error.hint))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        found = error.errors()[:20]
+        causes = (
+            f"{'.'.join(map(str, e['loc'][1:])) or e['loc'][0]}: {e['msg'].rstrip('.')}." for e in found
+        )
+        hints = dict.fromkeys(e.get("ctx", {}).get("hint", _SEE) for e in found)
+        return failure(422, "\n".join(one_line(cause, 500) for cause in causes), " ".join(hints))
+
+    @app.exception_handler(HTTPException)
+    async def misdirected(request: Request, error: HTTPException) -> Response:
+        return failure(error.status_code, f"{error.detail}.", _SEE, dict(error.headers or {}))
+
+    return app

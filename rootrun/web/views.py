@@ -1,0 +1,111 @@
+"""What the page shows of a whole run, as JSON."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+from rootrun.errors import RootrunError
+from rootrun.measure import measure
+from rootrun.planning.sitting import Sitting
+from rootrun.record.state import total
+from rootrun.run.project import is_running
+from rootrun.run.resolve import choices
+from rootrun.run.status import NodeStatus, look
+from rootrun.terminal.measures import tables
+from rootrun.text import excerpt, one_line, printable
+from rootrun.web.runs import Watched
+
+MAX_TEXT = 30_000  # characters
+
+Json = dict[str, Any]
+
+
+def overview(run: Watched) -> Json:
+    project, history = run.project, run.history
+    status, state = look(project), project.log.state
+    limits = state.drain or project.config.limits
+    # Only a running drain has calls in flight; a killed one's reservations count as spent.
+    reserved = sum(call.usd for call in state.reserved.values()) if status.running else 0
+    drawn = total(record.subscribed for record in state.nodes.values())
+    asleep = status.running and history.slept and history.slept.until > time.time()
+    told = {
+        "problem": run.problem and explained(run.problem),
+        "ended": history.ended and asdict(history.ended),
+        "asleep": asdict(history.slept) if asleep and history.slept else None,
+        "notices": history.notices[-20:],
+    }
+    return {
+        **harmless(told),
+        "name": project.graph.name,
+        "branch": project.branch.name,
+        "running": status.running,
+        "begun": bool(state.drain),
+        "seconds": history.seconds(status.running),
+        "jobs": limits.jobs,
+        "budget_usd": limits.budget_usd,
+        "spend_usd": state.spend - reserved,
+        "reserved_usd": reserved,
+        "subscription_tokens": drawn.input + drawn.output,
+        "nodes": [outline(run, id, node, status.running) for id, node in status.nodes.items()],
+    }
+
+
+def outline(run: Watched, id: str, node: NodeStatus, running: bool) -> Json:
+    record, graph = node.record, run.project.graph
+    return {
+        "id": id,
+        "state": node.state,
+        "intent": one_line(graph.nodes[id].intent),
+        "deps": graph.deps[id],
+        "reason": one_line(node.reason or "", 600),
+        "commit": node.commit,
+        "seconds": round(record.seconds + (time.time() - record.updated if running and record.busy else 0)),
+        "spend_usd": record.spend,
+        "subscription": bool(record.subscribed),
+        "choices": [] if run.problem else choices(node),
+    }
+
+
+def timeline(run: Watched) -> Json:
+    return run.history.timeline(is_running(run.project.repo, run.project.graph.name))
+
+
+def council(run: Watched) -> Json:
+    """The sitting on the graph as it now is, then earlier ones, newest first."""
+    present = Sitting(run.project)
+    earlier = [Sitting(run.project, hash) for hash in reversed(run.history.sittings) if hash != present.hash]
+    sittings = [
+        {
+            "hash": sitting.hash,
+            "present": sitting is present,
+            "outcome": sitting.outcome,
+            "stopped": bool(sitting.stop),
+            "standing": sitting.standing,
+            "verdicts": list(map(asdict, sitting.verdicts.values())),
+            "rebuttal": sitting.rebuttal and asdict(sitting.rebuttal),
+            "second": list(map(asdict, sitting.second.values())),
+            "failures": list(map(asdict, sitting.failures)),
+        }
+        for sitting in (present, *earlier)
+        if sitting.events
+    ]
+    return {"sittings": harmless(sittings)}
+
+
+def report(run: Watched) -> Json:
+    """The figures of `report --json`, and the tables that `report` prints."""
+    figures = measure(run.project)
+    return figures | {"tables": harmless([table for table in tables(figures) if table[2]])}
+
+
+def explained(error: RootrunError) -> dict[str, str]:
+    return {"cause": printable(error.cause), "hint": printable(error.hint)}
+
+
+def harmless(value: Any) -> Any:
+    """With every string bounded, its secrets masked and its control characters spelled out."""
+    if isinstance(value, dict):
+        return {key: harmless(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(harmless, value))
+    return excerpt(printable(value), MAX_TEXT) if isinstance(value, str) else value
