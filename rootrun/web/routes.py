@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from rootrun.errors import RootrunError
 from rootrun.graph.nodes import Node
@@ -41,16 +41,24 @@ class Failure(BaseModel):
     hint: str
 
 
-class Answer(Section):
+class Body(Section):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns about a model that is built late
+
+
+class NewNode(Node, Body):
+    """A node, written as in a graph file."""
+
+
+class Answer(Body):
     action: Literal["guide", "accept", "skip", "retry", "amend"]
     guidance: str = Field("", max_length=100_000, description="For `guide`, and only for that.")
 
 
-class Approval(Section):
+class Approval(Body):
     fingerprint: Text = Field(description="Of the diff that was read, as the node's `fingerprint` gave it.")
 
 
-class Start(Section):
+class Start(Body):
     jobs: int | None = Field(default=None, ge=1, le=10_000, description="By default, the config's.")
     budget_usd: float | None = Field(
         default=None, ge=0, description="The whole run's. By default, the config's."
@@ -179,13 +187,13 @@ async def approve(project: Changed, id: NodeId, approval: Approval) -> Response:
 
 
 @router.post("/{name}/nodes", status_code=201)
-async def add(project: Changed, node: Node) -> Response:
-    """Add a node, written as in a graph file. Returns the status."""
+async def add(project: Changed, node: NewNode) -> Response:
+    """Add a node that lands after its deps. Returns the status."""
     return _add(project, node)
 
 
 @router.post("/{name}/nodes/{id}/subtasks", status_code=201)
-async def add_subtask(project: Changed, id: NodeId, node: Node) -> Response:
+async def add_subtask(project: Changed, id: NodeId, node: NewNode) -> Response:
     """Add a node that lands after this one and before its dependants. Returns the status."""
     return _add(project, node, id)
 

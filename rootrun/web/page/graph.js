@@ -5,6 +5,7 @@ import { Component, STATES, badge, choice, clock, cost, el, empty, h, isBusy } f
 import { link, store, update } from "./store.js";
 
 const LARGE = 40;
+const LEGIBLE = 0.8; // the least zoom, unless the person asks for less
 const MAX_DRAWN = { nodes: 1000, edges: 1500 }; // beyond this, dagre would hold the page for many seconds
 const SETTLE_MS = 8000; // a drawing stays this long, so that it can be read
 
@@ -50,16 +51,17 @@ export class GraphView extends Component {
 
   render({ nodes }) {
     if (!nodes.length) return empty("No node has begun");
-    const shown = this.shown(nodes), room = Math.min(innerWidth, 1400) - 96, downward = innerWidth < 720;
+    const shown = this.shown(nodes), room = Math.min(innerWidth, 1400) - (innerWidth < 720 ? 60 : 114), downward = innerWidth < 720;
     const shape = JSON.stringify([shown.map((node) => [node.id, node.deps]), downward, Math.floor(room / CARD.width)]);
     if (shape !== this.shape) Object.assign(this, { shape, layout: layOut(shown, room, downward) });
     const { places, edges, width, height } = this.layout, states = new Map(shown.map((node) => [node.id, node.state]));
-    const zoom = store.zoom || Math.min(1, room / width), large = nodes.length > LARGE;
+    const fit = Math.min(1, room / width), wish = store.zoom ?? (fit < LEGIBLE ? LEGIBLE : 0);
+    const zoom = Math.max(wish, fit), large = nodes.length > LARGE;
     const drawable = nodes.length <= MAX_DRAWN.nodes && nodes.flatMap((node) => node.deps).length <= MAX_DRAWN.edges;
     return el("div", "",
       el("div", "toolbar", legend(nodes),
         large && drawable && choice("Nodes drawn", [[false, `${NEARBY} nearby`], [true, `All ${nodes.length}`]], store.whole, (whole) => update({ whole })),
-        (width > room || store.zoom !== 1) && choice("Zoom", [[0, "Fit"], [0.6, "60%"], [1, "100%"]], store.zoom, (zoom) => update({ zoom }))),
+        fit < 1 && choice("Zoom", [[0, "Fit"], [LEGIBLE, "80%"], [1, "100%"]], wish, (zoom) => update({ zoom }))),
       // The Nodes tab is the way through these by keyboard.
       large && h("div", { class: "map", "aria-hidden": true }, nodes.map((node) =>
         h("a", {

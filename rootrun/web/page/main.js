@@ -38,7 +38,7 @@ function masthead({ run, runs, route }) {
   return el("header", "masthead", el("div", "",
     h("a", { class: "brand", href: route.run ? link() : "#" },
       h("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: "M3 4l10 4L3 12" }),
-        [[3, 4], [3, 12], [13, 8]].map(([cx, cy]) => h("circle", { cx, cy, r: 2.5 }))), "rootrun"),
+        [[3, 4], [3, 12], [13, 8]].map(([cx, cy]) => h("circle", { cx, cy, r: 2.5 }))), el("span", "", "rootrun")),
     runs.length > 1
       ? h("select", { "aria-label": "Run", value: route.run, onChange }, runs.map(({ name, running }) => h("option", { value: name }, running ? `${name} (draining)` : name)))
       : el("strong", "run-name", run?.name),
@@ -56,7 +56,7 @@ function content({ run, route, runs, listed }) {
     return [
       el("p", "crumbs", h("a", { href: link() }, `← All of ${run.name}`),
         waiting.length > 0 && h("a", { href: link({ node: waiting[0].id }) }, `${waiting[0].id} needs you →`)),
-      whenLoaded(loaded("node", route.node), nodeView),
+      banners(run), whenLoaded(loaded("node", route.node), nodeView),
     ];
   }
   const tab = Object.hasOwn(VIEWS, route.tab) ? route.tab : "graph";

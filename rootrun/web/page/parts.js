@@ -30,11 +30,12 @@ export const badge = (state) =>
 export const tag = (tone, text) => el("span", `badge is-${tone}`, text);
 export const button = (label, onClick, className = "", more = {}) =>
   h("button", { type: "button", class: `button ${className}`, onClick, ...more }, label);
-export const empty = (title, text) => el("div", "empty", el("strong", "", title), text && el("p", "", text));
+const hint = (text) => text && el("p", "", text.split("`").map((part, n) => (n % 2 ? el("code", "", part) : part)));
+export const empty = (title, text) => el("div", "empty", el("strong", "", title), hint(text));
 export const output = (text) => h("pre", { class: "output", tabIndex: 0 }, text);
 export const labelled = (title, ...body) => el("section", "labelled", el("h3", "", title), ...body);
 export const trouble = (error, tone = "escalated") =>
-  h("div", { class: `banner is-${tone}`, role: "alert" }, el("strong", "", error.cause), error.hint && el("p", "", error.hint));
+  h("div", { class: `banner is-${tone}`, role: "alert" }, el("strong", "", error.cause), hint(error.hint));
 
 export const choice = (label, options, chosen, choose) =>
   h("div", { class: "choice", role: "group", "aria-label": label },

@@ -4,7 +4,7 @@ import { embedded, followEvents, getJson, load } from "./source.js";
 
 export const store = {
   route: {}, runs: [], listed: false, run: null, loaded: {}, error: null, offline: false, dialog: null,
-  zoom: 1, whole: false, stretch: 1, filter: "", only: "", draw: () => {},
+  zoom: null, whole: false, stretch: 1, filter: "", only: "", draw: () => {},
 };
 
 export function update(changes) {

@@ -22,7 +22,7 @@ export function figures(run) {
   ].filter(Boolean).join(", ");
   return h("section", { class: "figures", "aria-label": "Summary" },
     el("div", stuck.length ? "urgent" : "", figure("Needs you", stuck.length, "",
-      el("p", "note", stuck.length ? `${plural(blocked.length, "node")} behind` : "Nothing to answer"))),
+      el("p", "note", stuck.length ? `holding up ${plural(blocked.length, "other node")}` : "Nothing to answer"))),
     el("div", "", figure("Running", busy.length, parked.length ? `and ${parked.length} parked` : "",
       el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} of draining so far` : "Not started"))),
     el("div", "", figure("Landed", having("landed").length, `of ${run.nodes.length}`,
