@@ -31,6 +31,8 @@ def report(
     from rootrun.run.project import Project
     from rootrun.terminal import measures, say
 
+    if html and other and other.endswith(".html"):  # as in `--html out.html`
+        output, other = Path(other), None
     if html and (other or markdown or as_json):
         raise RootrunError("--html shows one run, in one format.", "Leave out OTHER, --markdown and --json.")
     if html:

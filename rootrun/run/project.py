@@ -148,23 +148,11 @@ def drain_lock(repo: Repo, graph: str, patience: float = 1) -> Iterator[bool]:
         lock.release()
 
 
-@contextmanager
-def kept_idle(repo: Repo, graph: str) -> Iterator[bool]:
-    """Whether no drain runs; then none starts meanwhile. Shared, so that no watcher passes for a drain."""
-    try:
-        file = (repo.folder / "locks" / slug(graph)).open()
-    except FileNotFoundError:
-        yield True
-        return
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            idle = True
-        except BlockingIOError:
-            idle = False
-        yield idle
-
-
 def is_running(repo: Repo, graph: str) -> bool:
-    with kept_idle(repo, graph) as idle:
-        return not idle
+    """The lock is tried shared, so that one watcher does not pass for a drain in another's eyes."""
+    try:
+        with (repo.folder / "locks" / slug(graph)).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -8,7 +8,7 @@ from rootrun.events import State
 from rootrun.git.branch import Landing
 from rootrun.graph.scheduler import Scheduler
 from rootrun.record.state import NodeRecord
-from rootrun.run.project import Project, kept_idle
+from rootrun.run.project import Project, is_running
 from rootrun.run.standing import Stale, standing
 
 
@@ -37,9 +37,9 @@ class Status:
 
 def look(project: Project) -> Status:
     """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
-    with kept_idle(project.repo, project.graph.name) as idle:
-        project.log.refresh()
-        state, found = project.log.state, standing(project)
+    running = is_running(project.repo, project.graph.name)
+    project.log.refresh()
+    state, found = project.log.state, standing(project)
     landed = found.landed
     limits = project.config.limits
     scheduler = Scheduler(
@@ -50,13 +50,13 @@ def look(project: Project) -> Status:
         scheduler.widen(id, record.attempt.widened)
         if record.escalation or record.skipped:
             scheduler.aside.add(id)
-        elif not idle and (record.busy or record.state == "waiting"):
+        elif running and (record.busy or record.state == "waiting"):
             scheduler.holding[id] = None
             if record.state in ("active", "reviewing"):
                 scheduler.working.add(id)
             elif record.state == "gating":
                 scheduler.gate(id)
-    return status_of(project, scheduler, landed, found.stale, running=not idle)
+    return status_of(project, scheduler, landed, found.stale, running)
 
 
 def status_of(

@@ -40,6 +40,8 @@ def serve(runs: Runs, token: str, listener: socket.socket) -> None:
         log_level="error",
         timeout_graceful_shutdown=3,
     )
+    # asyncio sets this only on sockets of its own making. Without it, each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(config)
     server.run([listener])
 

@@ -41,8 +41,9 @@ function approve({ id, fingerprint, diff }) {
 // Approving and amending are offered only beside the diff that they are about.
 export function answerButtons(node) {
   if (embedded) return null;
-  return el("div", "buttons", node.choices.map((action, place) => {
-    const style = place ? "" : "primary";
+  const likeliest = node.choices.find((action) => action !== "retry");
+  return el("div", "buttons", node.choices.map((action) => {
+    const style = action === likeliest ? "primary" : "";
     if (!node.diff && (action === "approve" || action === "amend"))
       return h("a", { class: "button primary", href: link({ node: node.id }) }, `Read and ${action}`);
     if (action === "approve") return button("Approve", () => approve(node), style);
@@ -64,7 +65,7 @@ export function addNode(origin) {
       field("Acceptance", "acceptance", { rows: 2 }, "one on each line"),
       field("Writes", "writes", { rows: 2, class: "mono" }, "a path on each line"),
       !origin && field("Deps", "deps", { rows: 1, required: false }, "an id on each line, if any"),
-      checkbox("I approve its diff before it lands", "approve"),
+      checkbox("Wait for my approval before it lands", "approve"),
     ],
     submit: (form) =>
       send("POST", [store.run.name, "nodes", ...(origin ? [origin, "subtasks"] : [])], {

@@ -69,7 +69,7 @@ export class GraphView extends Component {
           href: link(node.id === store.route.focus ? {} : { focus: node.id }), title: `${node.id}: ${node.state}\n${node.reason || node.intent}`,
         }))),
       h("div", { class: "canvas" },
-        h("div", { class: "drawing", style: { width, height, zoom: String(zoom) } },
+        h("div", { class: `drawing ${zoom < 0.4 ? "far" : ""}`, style: { width, height, zoom: String(zoom) } },
           h("svg", { width, height, "aria-hidden": true }, edges.map((edge) =>
             h("path", { d: edge.path, class: states.get(edge.from) === "landed" ? "met" : "" }))),
           shown.map((node) => nodeCard(node, places.get(node.id), node.id === store.route.focus)))));

@@ -42,7 +42,7 @@ function masthead({ run, runs, route }) {
     runs.length > 1
       ? h("select", { "aria-label": "Run", value: route.run, onChange }, runs.map(({ name, running }) => h("option", { value: name }, running ? `${name} (draining)` : name)))
       : el("strong", "run-name", run?.name),
-    h("span", { class: `pulse is-${tone}`, role: "status" }, run && h("i"), words),
+    h("span", { class: `pulse is-${tone}`, role: "status" }, run && h("i"), el("span", "", words)),
     el("div", "buttons",
       canAct && button("Add node", () => addNode()),
       canAct && (run.running ? button("Stop", stopDrain) : tone !== "landed" && button("Start drain", startDrain, "primary")),

@@ -33,6 +33,7 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
   const ticks = Array.from({ length: Math.ceil((seconds * (1 - 0.4 / most)) / tick) }, (_, n) => n * tick);
   const kinds = new Set(rows.flatMap(([, spans]) => spans.map(([kind]) => kind)));
   const { budget_usd, nodes } = store.run, known = new Set(nodes.map((node) => node.id));
+  const dense = rows.length > 40; // then the newest come first, or they would be out of sight
   const pixelsPerSecond = ((Math.min(innerWidth, 1400) - 220) * store.stretch) / seconds;
 
   function span([kind, doing, start, end]) {
@@ -48,7 +49,7 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
         Object.entries(SPANS).map(([kind, name]) => kinds.has(kind) && el("span", "", el("i", `span-${kind}`), name)),
         landings.length > 0 && el("span", "", el("i", "landing"), "landed")),
       choice("Stretch", [[1, "1×"], [4, "4×"], [16, "16×"]], store.stretch, (stretch) => update({ stretch }))),
-    h("div", { class: `timeline ${rows.length > 40 ? "dense" : ""}`, tabIndex: 0, role: "region", "aria-label": "Timeline" },
+    h("div", { class: `timeline ${dense ? "dense" : ""}`, tabIndex: 0, role: "region", "aria-label": "Timeline" },
       h("div", { class: "lanes", style: { width: `${100 * store.stretch}%`, "--tick": at(tick) } },
         el("div", "totals",
           el("div", "lane axis", el("span", "lane-name"),
@@ -57,7 +58,7 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
           area("Agents", "active", overlap(rows, ["active", "reviewing"]), seconds, (peak) => `${peak} at most`),
           area("Train", "gating", overlap(rows, ["queued", "hook", "green", "red", "rewrote", "void"]), seconds, (peak) => `${peak} at most`),
           spend.length > 1 && area("Spend", "reviewing", spend, seconds, (peak) => `${usd(peak)} of ${usd(budget_usd)}`, budget_usd)),
-        rows.map(([id, spans]) =>
+        (dense ? rows.toReversed() : rows).map(([id, spans]) =>
           h("div", { key: id, class: "lane" },
             h(known.has(id) ? "a" : "span", { class: "lane-name", href: link({ node: id }), title: id }, id),
             el("div", "track",
