@@ -66,6 +66,7 @@ class Result:
     seconds: float
     hook_runs: int
     megabytes: float
+    cpu_seconds: float  # with the children that it waited for
 
 
 class Wrong(Exception):
@@ -112,13 +113,15 @@ class Site:
                 output.seek(0)
                 raise Wrong(f"{command[0]} failed:\n{output.read()[-2000:]}")
         megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return Result(seconds, len((self.bench / "runs").read_text()), megabytes)
+        return Result(
+            seconds, len((self.bench / "runs").read_text()), megabytes, usage.ru_utime + usage.ru_stime
+        )
 
-    def write_graph(self) -> None:
+    def write_graph(self, **settings: object) -> None:
         (self.bench / "agent.sh").write_text(_AGENT)
         agents = {name: {"command": ["sh", str(self.bench / "agent.sh")], "family": name} for name in "ab"}
         config = {"agents": agents, "confine": {"writable": str(self.bench)}}
-        config |= {"limits": {"jobs": self.work.jobs, **self.work.limits}}
+        config |= {"limits": {"jobs": self.work.jobs, **self.work.limits}, **settings}
         (self.repo / "rootrun.yaml").write_text(json.dumps(config))
         lines = [*(f"{key}: {json.dumps(value)}" for key, value in self.work.header.items()), "nodes:"]
         for task in self.work.tasks:
@@ -126,6 +129,14 @@ class Site:
             lines.append(f"    writes: {json.dumps([*task.written, *task.deletes])}")
             lines += [f"    deps: [{', '.join(task.deps)}]"] * bool(task.deps)
         (self.repo / "graph.yaml").write_text("\n".join(lines) + "\n")
+
+    def drain(self, *options: str) -> Result:
+        result = self.timed(ROOTRUN, "drain", "graph.yaml", *options)
+        self.verify_files("rootrun/graph")
+        self.verify_commits("rootrun/graph")
+        if result.hook_runs < len(self.work.tasks):
+            raise Wrong("a hook did not run")
+        return result
 
     def verify_files(self, branch: str) -> None:
         expected: dict[str, str | None] = {}
@@ -154,12 +165,7 @@ def site(work: Work) -> Iterator[Site]:
 def rootrun(work: Work) -> Result:
     with site(work) as here:
         here.write_graph()
-        result = here.timed(ROOTRUN, "drain", "graph.yaml")
-        here.verify_files("rootrun/graph")
-        here.verify_commits("rootrun/graph")
-        if result.hook_runs < len(work.tasks):
-            raise Wrong("a hook did not run")
-        return result
+        return here.drain()
 
 
 def praetor(program: str, work: Work) -> Result:

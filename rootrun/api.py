@@ -67,12 +67,20 @@ def drain(
     fresh: bool = False,
     wait: bool = False,
     onto: str | None = None,
+    cluster: str | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """Start or continue the run. Raises Paused, Undecided for a council's stop, or RootrunError."""
     return anyio.run(
         lambda: drain_async(
-            project, jobs=jobs, budget_usd=budget_usd, fresh=fresh, wait=wait, onto=onto, on_event=on_event
+            project,
+            jobs=jobs,
+            budget_usd=budget_usd,
+            fresh=fresh,
+            wait=wait,
+            onto=onto,
+            cluster=cluster,
+            on_event=on_event,
         )
     )
 
@@ -85,6 +93,7 @@ async def drain_async(
     fresh: bool = False,
     wait: bool = False,
     onto: str | None = None,
+    cluster: str | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """As `drain`, on asyncio. Cancelling it saves the work and ends its processes."""
@@ -92,7 +101,7 @@ async def drain_async(
     with exclusive(project.repo, project.graph.name):
         project.reread()  # others may have drained since, and no old listener is wanted
         project.log.listeners += [on_event] if on_event else []
-        if halt := await drive(project, limits, fresh=fresh, wait=wait, onto=onto):
+        if halt := await drive(project, limits, fresh=fresh, wait=wait, onto=onto, cluster=cluster):
             raise halt
     status = look(project)
     return Result(status.done, project.branch.name, project.log.state.spend, status.nodes)

@@ -126,6 +126,14 @@ class Confine(Section):
     hidden: Many[Text] = ()
 
 
+class ClusterConfig(Section):
+    ca: Text | None = None
+    cert: Text | None = None
+    key: Text | None = None
+    silence_seconds: Annotated[float, Field(ge=2)] = 30
+    wait_minutes: PositiveFloat = 10
+
+
 def _regex(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -203,6 +211,7 @@ class Config(Section):
     scripts: dict[ToolName, ScriptRule] = Field(default_factory=dict)
     sandbox: Literal["auto", "required", "off"] = "auto"
     confine: Confine = Confine()
+    cluster: ClusterConfig = ClusterConfig()
     forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"
 
 

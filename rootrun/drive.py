@@ -1,10 +1,11 @@
 """A whole drain, for the command line and the Python API alike: start, council, carry, then the loop."""
 
-from collections.abc import Callable, Coroutine
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import aclosing, asynccontextmanager
 
 import anyio
 
+from rootrun.cluster import parse, stays
 from rootrun.config import Limits
 from rootrun.errors import RootrunError, Unavailable, Undecided
 from rootrun.events import DrainEnded, Notice
@@ -30,9 +31,11 @@ async def drive(
     fresh: bool = False,
     wait: bool = False,
     onto: str | None = None,
+    cluster: str | None = None,
     watch: Callable[[Run], Coroutine[None, None, None]] | None = None,
 ) -> RootrunError | None:
     """The pause or error that ended a drain that had begun, if any. The caller holds `exclusive`."""
+    where = None if cluster is None else parse(cluster, project.config)
     run, notifier = await start(project, limits, fresh, onto), Notifier(project)
     telling, told = anyio.CancelScope(shield=True), anyio.Event()
 
@@ -49,7 +52,7 @@ async def drive(
         if watch:
             tasks.start_soon(watch, run)
         try:
-            halt = await _recorded(run, wait, notifier)
+            halt = await _recorded(run, wait, where, notifier)
             if project.config.notify:
                 await told.wait()
         finally:
@@ -58,12 +61,16 @@ async def drive(
     return halt
 
 
-async def _recorded(run: Run, wait: bool, notifier: Notifier) -> RootrunError | None:
+async def _recorded(run: Run, wait: bool, where: int | str | None, notifier: Notifier) -> RootrunError | None:
     """Drain, and record how that ended, however it does."""
     project, ended = run.project, DrainEnded(INTERRUPTED, "Interrupted.")
     try:
         await anyio.lowlevel.checkpoint()  # so that watchers miss nothing
-        halt = await _drain(run, wait)
+        try:
+            async with _manned(run, where):
+                halt = await _drain(run, wait)
+        except RootrunError as error:
+            halt = error
         done = status_of(project, run.scheduler, run.landed, run.stale, running=False).done
         ended = (
             DrainEnded(halt.exit_code, halt.cause)
@@ -82,19 +89,30 @@ async def _recorded(run: Run, wait: bool, notifier: Notifier) -> RootrunError | 
         write_roadmap(project, status_of(project, run.scheduler, run.landed, run.stale, running=False))
 
 
+@asynccontextmanager
+async def _manned(run: Run, where: int | str | None) -> AsyncIterator[None]:
+    if not where:
+        stays.discard(run.project.folder)
+        yield
+        return
+    from rootrun.cluster.crew import crew
+
+    async with crew(
+        where, run.pool, run.fittings, run.project.log, run.limits, run.project.branch.tip()
+    ) as run.crew:
+        yield
+
+
 async def _drain(run: Run, wait: bool) -> RootrunError | None:
     project = run.project
-    try:
-        if (carrying := project.log.state.carrying) and carrying.commits:
-            finished = await carry(run, wait)
-            run.take_bearings()
-            if not finished:
-                return None
-        if project.graph.nodes.keys() - run.landed.keys():
-            await _face_the_council(project, run.limits, wait)
-        return await Drain(run, wait).drain()
-    except RootrunError as error:
-        return error
+    if (carrying := project.log.state.carrying) and carrying.commits:
+        finished = await carry(run, wait)
+        run.take_bearings()
+        if not finished:
+            return None
+    if project.graph.nodes.keys() - run.landed.keys():
+        await _face_the_council(project, run.limits, wait)
+    return await Drain(run, wait).drain()
 
 
 async def _face_the_council(project: Project, limits: Limits, wait: bool) -> None:

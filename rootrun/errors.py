@@ -18,6 +18,10 @@ class RootrunError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}\n  Hint: {self.hint}" if self.hint else self.cause
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For the way home from a worker. By default `__init__` is called, and subclasses change that."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class Undecided(RootrunError):
     """Something other than one node needs a person, such as a graph that the council has stopped."""
@@ -39,6 +43,10 @@ class Unavailable(Paused):
             cause, "The work is saved. Run the same command when that has passed, or add --wait."
         )
         self.until = until  # as a Unix time, if the vendor has said
+
+
+class Lost(Paused):
+    """A cluster's worker has died or gone silent. Its nodes start again elsewhere."""
 
 
 class NeedsPerson(Exception):

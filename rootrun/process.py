@@ -92,6 +92,15 @@ def guards() -> tuple[socket.socket, subprocess.Popen[bytes]]:
     return ours, server
 
 
+def dismiss_guards() -> None:
+    """For a process that lives on when its commands have ended."""
+    if guards.cache_info().currsize:
+        lifeline, server = guards()
+        guards.cache_clear()
+        lifeline.close()
+        server.wait()
+
+
 def describe(status: Status) -> str:
     stopped = {"timeout": "ran out of time", "flood": f"printed over {MAX_OUTPUT_BYTES:,} bytes"}
     return f"exited {status}" if isinstance(status, int) else stopped[status]

@@ -23,7 +23,7 @@ TOKENS = "~/.local/state/rootrun/tokens"
 CREDENTIALS = (
     "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
     "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
-    "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic "
+    "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic ~/.config/dask "
     "~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.codex $CODEX_HOME ~/.gemini "
     f"~/.local/share/keyrings ~/Library/Keychains {TOKENS} "
     # A browser's profile holds cookies, and the token of `rootrun serve` once its page has been opened.

@@ -14,6 +14,8 @@ await() {
     done
 }
 seen() { grep -qxF -- "$1" "$STAGE/turns"; }
+users_git=$(cd "$STAGE"/../my*/.git && pwd)  # on a cluster, the worktree's own is another
+landed() { git --git-dir "$users_git" cat-file -e "rootrun/graph:$1"; }
 
 for snippet in "$STAGE/$turn.$count.sh" "$STAGE/$turn.sh"; do
     if [ -f "$snippet" ]; then . "$snippet"; exit; fi

@@ -42,24 +42,16 @@ class OfflineWorld(World):
         super().__init__(root)
         self.home = root / "home"
         self.env |= NO_TELEMETRY
-        self._enter = partial(_enter, holder)
+        self.prepare = partial(enter, holder)
         self._listener = listener
-
-    def start(self, *args):
-        return super().start(*args, prepare=self._enter)
-
-    def rootrun(self, *args, code=0):
-        return self._run(args, self._enter, code)
 
     def call(self, function, *args):
         """Await a module's function in a process like rootrun's, and return its result."""
-        return json.loads(self._run([], partial(_call, self._enter, function, args), 0))
-
-    def _run(self, args, prepare, code):
-        self.started.append(Launched(args, self.repo, self.env, self.root / "said", prepare))
+        prepare = partial(_call, self.prepare, function, args)
+        self.started.append(Launched([], self.repo, self.env, self.root / "said", prepare))
         status, said = self.started[-1].wait(180), (self.root / "said").read_text()
-        assert status == code, said
-        return said
+        assert status == 0, said
+        return json.loads(said)
 
     def home_file(self, path, text):
         (self.home / path).parent.mkdir(parents=True, exist_ok=True)
@@ -97,13 +89,13 @@ def _do_without(why):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no network namespace can be made: {why}")
 
 
-def _call(enter, function, args):
-    enter()
+def _call(prepare, function, args):
+    prepare()
     print(json.dumps(anyio.run(function, *args)))
     sys.exit(0)
 
 
-def _enter(holder):
+def enter(holder):
     setns = ctypes.CDLL(None, use_errno=True).setns
     for kind in ["net"] if _ROOT else ["user", "net"]:
         with open(f"/proc/{holder}/ns/{kind}") as namespace:

@@ -119,7 +119,7 @@ def test_onto_gates_each_commit_and_gives_trouble_to_its_specialist(world):
 @pytest.mark.parametrize(("choice", "landed"), [("--accept", "abc"), ("--skip", "c")])
 def test_a_carry_waits_for_a_person(world, choice, landed):
     world.graph(node("a"), node("b", "a"), node("c"), overlap=False)
-    world.on("c.implement", "await 'git cat-file -e rootrun/graph:b.txt'", "echo c > c.txt")
+    world.on("c.implement", "await 'landed b.txt'", "echo c > c.txt")
     world.drain()
     world.commit({"a.txt": "upstream\n"})
     world.on("a.catch-up", "echo both > a.txt", answer(status="blocked", message="Which?"))
@@ -196,7 +196,7 @@ def test_growth_is_bounded_and_the_deny_list_needs_a_person(world):
         world.on(f"{id}.rule.1", subtask(writes="auth/login.py"))
     world.on("a.1.rule.2", answer(rulings=[{"finding": "F1", "uphold": False, "reason": "No."}]))
     world.on("a.1.implement", "mkdir auth; echo x > auth/login.py")
-    assert "The foreman added it" in world.drain(code=3)
+    assert "It was added during the run" in world.drain(code=3)
     assert "no room for more subtasks" in world.prompt("a.1.rule")
     assert world.states() == {"a": "landed", "a.1": "escalated"}
     world.rootrun("approve", "graph.yaml", "a.1")
@@ -334,4 +334,4 @@ def test_a_subtask_that_reaches_the_deny_list_by_a_glob_needs_a_person(world):
     world.on("a.review", finds("Elsewhere."))
     world.on("a.rule", subtask(writes="src/**"))
     world.on("a.1.implement", "mkdir -p src/migrations; echo x > src/migrations/1.sql")
-    assert "The foreman added it" in world.drain(code=3)
+    assert "It was added during the run" in world.drain(code=3)

@@ -75,7 +75,7 @@ def test_changes_that_are_green_alone_and_red_together(world):
     world.hook('[ "$(cat a.txt b.txt 2>/dev/null | grep -c claim)" -lt 2 ]')
     world.graph(node("a"), node("b"))
     world.on("a.implement", "await 'seen b.implement'", "echo claim > a.txt")
-    world.on("b.implement", f"await 'git cat-file -e {BRANCH}:a.txt'", "echo claim > b.txt")
+    world.on("b.implement", "await 'landed a.txt'", "echo claim > b.txt")
     world.on("b.fix", "echo yield > b.txt")
     world.drain()
     assert world.steps("b") == ["implement", "review", "fix"]
@@ -104,7 +104,7 @@ def test_widening_queues_behind_another_holder(world):
     world.graph(node("a"), node("b", writes="README"))
     world.on("a.implement", "echo a > a.txt", "echo four >> README")
     world.on("a.rule", rules(F1=False))
-    saved = f'grep -q \'"node": "a", "state": "pending"\' "$(git rev-parse --git-common-dir)"/{LOG}'
+    saved = f'grep -q \'"node": "a", "state": "pending"\' "$users_git"/{LOG}'
     world.on(
         "b.implement",
         f"saved() {{ {saved}; }}",

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.world import BRANCH, HOOK, answer, node, rules
+from tests.world import BRANCH, HOOK, answer, local_only, node, rules
 
 
 @pytest.fixture(autouse=True)
@@ -117,7 +117,7 @@ def test_an_ignored_hook_folder_is_carried_into_worktrees(world):
 
 def test_the_hook_is_fixed_when_the_drain_starts(world):
     world.config(limits={"fixes": 0})
-    disarm = "printf '#!/bin/sh\\n' > \"$(git rev-parse --git-common-dir)/hooks/pre-commit\""
+    disarm = "printf '#!/bin/sh\\n' > \"$users_git/hooks/pre-commit\""
     world.on("a.implement", "echo BAD > a.txt", disarm)
     assert "a.txt:1:BAD" in world.drain(code=3)
 
@@ -225,6 +225,7 @@ def test_the_gate_imports_the_worktree_and_not_an_editable_install(world):
     assert "ZeroDivisionError" in world.drain(code=3)
 
 
+@local_only
 def test_worktrees_are_pooled_and_clean_removes_them(world):
     world.graph(*(node(f"n{n}") for n in range(6)))
     world.drain("-j", "1")

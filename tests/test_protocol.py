@@ -89,11 +89,11 @@ def test_unchanged_is_reviewed_and_lands_empty(world):
 def test_an_agents_own_commits_are_folded_in_and_gated(world):
     own = "echo BAD > a.txt; git add a.txt; git commit -qn -m mine"
     world.on("a.implement", "git switch -qc side", own)
-    world.on("a.fix", "echo good > a.txt")
+    world.on("a.fix", "echo good > a.txt", 'git log -1 --format=%s side > "$STAGE/side"')
     world.drain()
     assert world.git("log", "--format=%s", f"main..{BRANCH}") == "Add a"
     assert world.file("a.txt") == "good"
-    assert world.git("log", "-1", "--format=%s", "side") == "mine"
+    assert (world.stage / "side").read_text() == "mine\n"
 
 
 def test_upheld_strays_must_be_reverted(world):

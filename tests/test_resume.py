@@ -53,7 +53,7 @@ def test_an_escalation_has_all_that_a_person_needs(disputed):
 
 
 def test_guidance_buys_a_round_in_the_running_drain(disputed):
-    disputed.on("c.implement", f"await 'git cat-file -e {BRANCH}:b.txt'", "echo c > c.txt")
+    disputed.on("c.implement", "await 'landed b.txt'", "echo c > c.txt")
     disputed.on("a.reconcile", "echo fast > a.txt")
     drain = disputed.start()
     wait_for(lambda: "needs you" in (disputed.root / "output").read_text())

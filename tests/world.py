@@ -14,6 +14,7 @@ from tests.launch import Launched
 
 AGENT = ["sh", str(Path(__file__).with_name("agent.sh"))]
 AGENTS = {"writer": {"command": AGENT, "family": "one"}, "reader": {"command": AGENT, "family": "two"}}
+CLUSTER = os.environ.get("ROOTRUN_TEST_CLUSTER")
 BRANCH = "rootrun/graph"
 LOG = "rootrun/runs/graph/events.jsonl"
 # Logs the tree that it was given, and is red while any file holds the word BAD.
@@ -44,6 +45,9 @@ def needs(present, what):
     return pytest.mark.skipif(not present and not os.environ.get("CI"), reason=f"needs {what}")
 
 
+local_only = pytest.mark.skipif(bool(CLUSTER), reason="counts this machine's worktrees")
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 90
     while not condition():
@@ -70,6 +74,8 @@ class World:
             "STAGE": str(self.stage),
         }
         self.started = []
+        self.where = ["--cluster", "local:2"] if CLUSTER else []
+        self.prepare = None  # called first in each rootrun process
         (root / "home/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         self.git("init", "-q", "--initial-branch=main")
         self.commit({"README": "one\ntwo\nthree\n", ".gitignore": "/graph.yaml\n/rootrun.yaml\n*.tmp\n"})
@@ -114,19 +120,25 @@ class World:
         (self.stage / f"{turn}.sh").write_text("\n".join(commands) + "\n")
 
     def start(self, *args, prepare=None):
-        drain = Launched(["drain", "graph.yaml", *args], self.repo, self.env, self.root / "output", prepare)
+        drain = Launched(
+            ["drain", "graph.yaml", *self.where, *args],
+            self.repo,
+            self.env,
+            self.root / "output",
+            prepare or self.prepare,
+        )
         self.started.append(drain)
         return drain
 
     def rootrun(self, *args, code=0, cwd=None):
-        self.started.append(Launched(args, cwd or self.repo, self.env, self.root / "said"))
+        self.started.append(Launched(args, cwd or self.repo, self.env, self.root / "said", self.prepare))
         status, said = self.started[-1].wait(180), (self.root / "said").read_text()
         crash = Path(said.split()[-1]).read_text() if "bug in rootrun" in said else ""
         assert status == code, said + crash
         return said
 
     def drain(self, *args, code=0):
-        return self.rootrun("drain", "graph.yaml", *args, code=code)
+        return self.rootrun("drain", "graph.yaml", *self.where, *args, code=code)
 
     def resolve(self, *args, code=0):
         return self.rootrun("resolve", "graph.yaml", *args, code=code)

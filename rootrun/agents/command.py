@@ -19,7 +19,7 @@ class CommandAgent:
                 f"Agent '{name}' cannot start: {command[0]} is not a program.", "Check its command."
             )
         self.label = name
-        self._command = [str(Path(program).absolute()), *command[1:]]
+        self._command = [str(Path(program).absolute()) if "/" in command[0] else command[0], *command[1:]]
 
     async def take(self, turn: Turn) -> str:
         env = {

@@ -42,6 +42,10 @@ class Turn:
     correction: str = ""  # what was wrong with the last answer
     equip: Callable[["Turn"], AbstractAsyncContextManager[list[Extra]]] = lambda _: nullcontext([])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """On its way to a worker, it leaves behind what works only here."""
+        return {name: value for name, value in vars(self).items() if name not in ("workspace", "equip")}
+
 
 class Agent(Protocol):
     label: str

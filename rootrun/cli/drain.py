@@ -1,6 +1,6 @@
 import gc
 import signal
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,6 +28,12 @@ def drain(
     onto: Annotated[
         str | None, typer.Option(metavar="REF", help="Carry the run onto a newer base, gating each commit.")
     ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHERE", help="Run worktrees on Dask workers: local:N, or a scheduler's address."
+        ),
+    ] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Serve the page beside the drain.")] = False,
     port: Port = None,
     config: ConfigFile = None,
@@ -36,16 +42,13 @@ def drain(
     from rootrun.run.project import Project
 
     project = Project(graph, config, to_run=True)
+    limits = project.config.limits.overridden(jobs, budget)
     with beside(project, serve, port):
-        raise typer.Exit(
-            run_drain(project, project.config.limits.overridden(jobs, budget), fresh, wait, onto)
-        )
+        raise typer.Exit(run_drain(project, limits, fresh=fresh, wait=wait, onto=onto, cluster=cluster))
 
 
-def run_drain(
-    project: "Project", limits: "Limits", fresh: bool = False, wait: bool = False, onto: str | None = None
-) -> int:
-    """Drain, print the summary, and return the exit code."""
+def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
+    """Drain with these options of `drive`, print the summary, and return the exit code."""
     import anyio
 
     from rootrun.run.start import exclusive
@@ -54,7 +57,7 @@ def run_drain(
 
     with exclusive(project.repo, project.graph.name):
         try:
-            interrupted, halt = anyio.run(_watched, project, limits, fresh, wait, onto)
+            interrupted, halt = anyio.run(_watched, project, limits, options)
         except ExceptionGroup as wrapped:  # by the task that listens for signals
             raise wrapped.exceptions[0] from None
     status = look(project)
@@ -75,7 +78,7 @@ def run_drain(
 
 
 async def _watched(
-    project: "Project", limits: "Limits", fresh: bool, wait: bool, onto: str | None
+    project: "Project", limits: "Limits", options: dict[str, Any]
 ) -> tuple[bool, RootrunError | None]:
     """Whether a signal stopped the drain, and the pause or error that did, if any."""
     import anyio
@@ -97,7 +100,7 @@ async def _watched(
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(cancel_on_signal)
             tasks.start_soon(heed_stop, project, tasks.cancel_scope)
-            halt = await drive(project, limits, fresh=fresh, wait=wait, onto=onto, watch=watch)
+            halt = await drive(project, limits, watch=watch, **options)
             tasks.cancel_scope.cancel()
             return False, halt
     return True, None

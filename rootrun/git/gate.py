@@ -19,6 +19,9 @@ _PRE_COMMIT = [PRE_COMMIT_CONFIG, ".pre-commit-config.yml", "prek.toml"]
 _LEFTHOOK = [f"{at}lefthook.{end}" for at in ("", ".", ".config/") for end in ("yml", "yaml", "toml", "json")]
 _CONFIGS = [*_PRE_COMMIT, ".husky/pre-commit", *_LEFTHOOK]
 
+# On rootrun's own Python. -P: a folder called pre_commit in the worktree must not stand in for the real one.
+_PRE_COMMIT_RUN = ["python", "-P", "-m", "pre_commit", "run"]
+
 # What lefthook's stub prints before it exits 0, having run nothing.
 NOT_RUN = "Can't find lefthook in PATH"
 
@@ -42,9 +45,34 @@ exit $status
 class Gate:
     """A gate as it stood when the drain started."""
 
-    shims: Path  # for core.hooksPath
+    folder: Path
+    commands: dict[str, list[str]]  # by hook
     carried: dict[str, Path]  # ignored files that the hooks need in each worktree, and where they are kept
     files: WriteSet  # a node may write these only if it names them
+
+    @property
+    def shims(self) -> Path:
+        """For core.hooksPath."""
+        return self.folder / "shims"
+
+    def write_shims(self) -> None:
+        self.shims.mkdir(parents=True, exist_ok=True)
+        variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
+        for name, command in self.commands.items():
+            words = shlex.join([sys.executable, *command[1:]] if command == _PRE_COMMIT_RUN else command)
+            (self.shims / name).write_text(_SHIM.format(name=name, variables=variables, command=words))
+            (self.shims / name).chmod(0o755)
+
+    def at(self, folder: Path) -> "Gate":
+        """The same gate, where its folder has been copied to."""
+
+        def moved(path: str | Path) -> str:
+            return str(path).replace(str(self.folder), str(folder), 1)
+
+        commands = {name: list(map(moved, command)) for name, command in self.commands.items()}
+        return Gate(
+            folder, commands, {path: Path(moved(kept)) for path, kept in self.carried.items()}, self.files
+        )
 
 
 def has_gate(repo: Repo) -> bool:
@@ -56,8 +84,7 @@ def fix_gate(repo: Repo, base: str, folder: Path) -> Gate:
     hooks = _hooks_folder(repo)
     in_tree = _in_checkout(repo, hooks)
     shutil.rmtree(folder, ignore_errors=True)
-    copy, shims = folder / "copy" / "hooks", folder / "shims"
-    shims.mkdir(parents=True)
+    copy = folder / "copy" / "hooks"
     if hooks.is_dir():
         shutil.copytree(hooks, copy, ignore_dangling_symlinks=True)
     ignored = _ignored_files(repo, in_tree) if in_tree else []
@@ -78,12 +105,12 @@ def fix_gate(repo: Repo, base: str, folder: Path) -> Gate:
     if (repo.root / OFFERED_GATE).exists():
         committed.append(OFFERED_GATE)
     _refuse_uncommitted(repo, base, committed)
-    for name, command in commands.items():
-        variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
-        (shims / name).write_text(_SHIM.format(name=name, variables=variables, command=shlex.join(command)))
-        (shims / name).chmod(0o755)
     carried = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
-    return Gate(shims, carried, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])]))
+    gate = Gate(
+        folder, commands, carried, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
+    )
+    gate.write_shims()
+    return gate
 
 
 def _hooks_folder(repo: Repo) -> Path:
@@ -113,8 +140,7 @@ def _without_hook(repo: Repo, hook: Path) -> list[str]:
         )
     configs = _configs(repo)
     if PRE_COMMIT_CONFIG in configs:
-        # -P: a folder called pre_commit in the worktree must not stand in for the real one.
-        return [sys.executable, "-P", "-m", "pre_commit", "run"]
+        return _PRE_COMMIT_RUN
     if configs:
         hint = "Run your hook manager's install command, such as `npx husky` or `lefthook install`."
         raise RootrunError(f"There is a {configs[0]}, but its pre-commit hook is not installed.", hint)

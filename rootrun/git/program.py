@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 from rootrun import process
 from rootrun.errors import RootrunError
@@ -53,20 +54,24 @@ def git(
     env: Mapping[str, str] | None = None,
     check: bool = True,
     hooks: bool = False,
+    source: IO[bytes] | None = None,
+    target: IO[bytes] | None = None,
 ) -> str:
     """Git's output, with hooks off by default. Its own session keeps Ctrl-C from stopping it halfway."""
     done = subprocess.run(
         [*GIT, *(() if hooks else _NO_HOOKS), *args],
         cwd=cwd,
         env={**without_git_variables(), **(env or {})},
-        input=os.fsencode(stdin),
-        capture_output=True,
+        input=None if source else os.fsencode(stdin),
+        stdin=source,
+        stdout=target or subprocess.PIPE,
+        stderr=subprocess.PIPE,
         start_new_session=True,
         pass_fds=process.tethers,
     )
     if done.returncode and check:
         raise GitError(next(arg for arg in args if arg[0] != "-"), cwd, done.stderr.decode(errors="replace"))
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return os.fsdecode(done.stdout or b"").removesuffix("\n")
 
 
 def fields(output: str) -> list[str]:

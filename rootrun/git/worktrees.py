@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -160,10 +160,16 @@ class Worktree:
         return bool(nested)
 
     def left_out(self, paths: Iterable[str]) -> list[str]:
-        """Those of these files that are here, but not in the snapshot that has just been taken."""
         there = (path for path in paths if os.path.isfile(self.path / path) and not self._is_furniture(path))
         direct = (path for path in there if (self.path / path).parent.resolve() == (self.path / path).parent)
         return [path for path in direct if not self.repo.has(str(self.label.work), path)]
+
+    async def unsaved(self) -> list[str]:
+        """Where the files differ from their snapshot. It works whatever has become of the index."""
+        index = self.scratch / "unsaved"
+        await self.git("read-tree", str(self.label.work), index=index)
+        listed = await self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index)
+        return [path for path in fields(listed) if not self._is_furniture(path)]
 
     async def adopt_furniture(self) -> bool:
         """Keep all that is untracked now. Returns whether tracked files were changed as well."""
@@ -199,13 +205,16 @@ class Worktree:
 class Pool:
     """One graph's worktrees. Only the holder of that graph's drain lock may use it."""
 
-    def __init__(self, repo: Repo, graph: str) -> None:
+    def __init__(
+        self, repo: Repo, graph: str, folder: Path | None = None, claim: Callable[[int], bool] = bool
+    ) -> None:
+        """`claim` says whether a worktree may have this number, which becomes its ROOTRUN_SLOT."""
+        self._claim = claim
         self.repo = repo
         self.graph = graph
-        home = Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun"))
+        self.home = home()
         digest = hashlib.sha256(bytes(repo.git_dir)).hexdigest()[:8]
-        self.home = home.expanduser().resolve()
-        self.folder = self.home / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
+        self.folder = folder or self.home / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
         self.worktrees = [tree for tree in registered(repo) if tree.label.graph == graph]
         self._free = [t for t in self.worktrees if not t.label.holder and t.path.parent == self.folder]
 
@@ -254,7 +263,9 @@ class Pool:
             self.remove(lost)
         self._free = [tree for tree in self._free if tree in self.worktrees]
         used = {tree.path for tree in self.worktrees}
-        path = next(p for n in itertools.count(1) if (p := self.folder / str(n)) not in used)
+        path = next(
+            p for n in itertools.count(1) if (p := self.folder / str(n)) not in used and self._claim(n)
+        )
         shutil.rmtree(path, ignore_errors=True)
         # The layout of gitrepository-layout(5). `git worktree add` is slower, races with itself, and
         # could be killed before the label is written.
@@ -276,6 +287,12 @@ class Pool:
         tree = Worktree(self.repo, path, draft.rename(git_dir), label)
         self.worktrees.append(tree)
         return tree
+
+
+def home() -> Path:
+    return (
+        Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun")).expanduser().resolve()
+    )
 
 
 def registered(repo: Repo) -> list[Worktree]:

@@ -1,16 +1,17 @@
 """`drain --onto`: each commit of the old branch goes through the gate again, in order, on the new base."""
 
 import re
+from contextlib import nullcontext
 
 from rootrun import events as ev
 from rootrun.agents.transcript import retire
 from rootrun.errors import Undecided
 from rootrun.graph.scheduler import Scheduler
 from rootrun.run.drain import Drain
+from rootrun.run.placing import at_home, vacate
 from rootrun.run.standing import to_carry
 from rootrun.run.start import Run
 from rootrun.text import excerpt
-from rootrun.workspace.local import LocalWorkspace
 
 
 async def carry(run: Run, wait: bool) -> bool:
@@ -47,8 +48,7 @@ def _lift(run: Run, id: str, commit: str, trailers: dict[str, str]) -> None:
     """Make a landed commit the node's work again, as reviewed and approved as it was."""
     project, repo = run.project, run.project.repo
     retire(project.log.transcripts(id))
-    if tree := run.pool.held_by(project.work_ref(id)):
-        run.pool.release(tree)
+    vacate(run, project.work_ref(id))
     repo.set_ref(project.work_ref(id), repo.snapshot(repo.tree(commit), repo.parent(commit), commit))
     message = re.sub(r"(?m)^Rootrun-\w+: .*\n?", "", repo.message(commit)).strip()
     was = repo.changed(commit), repo.fingerprint(commit)
@@ -62,9 +62,11 @@ async def _carry_plain(run: Run, commit: str) -> None:
     work, conflicts = run.merger.move(commit, tip)
     trouble = f"It conflicts in {', '.join(conflicts)}."
     if not conflicts:
-        tree = run.pool.take(ref, tip)
-        verdict = await LocalWorkspace(tree, run.fittings).commit(work, message)
-        run.pool.release(tree)
+        async with (
+            run.crew.occupy(ref, lambda _: None) if run.crew else nullcontext(at_home(run, ref)) as place
+        ):
+            verdict = await place.commit(work, message)
+        vacate(run, ref)
         run.project.log.append(ev.Notice(f"Gated {commit[:10]}, which is no node's commit, on the new base."))
         if verdict.green and branch.publish(
             await run.committer.commit(repo.tree(work), tip, message, commit), ""

@@ -8,6 +8,7 @@ from rootrun.agents.transcript import forget_secrets
 from rootrun.errors import NeedsPerson, RootrunError
 from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool, registered
+from rootrun.record.log import last_start
 from rootrun.run.project import Project, drain_lock
 from rootrun.workspace.local import snapshot
 
@@ -42,7 +43,9 @@ def tidy_after(project: Project, id: str) -> None:
 def clean(repo: Repo, graph: str | None) -> Cleaned:
     """Remove the idle worktrees of one graph, or of all. Branches, saved work and logs stay."""
     cleaned = Cleaned()
-    for name in [graph] if graph else sorted({tree.label.graph for tree in registered(repo)}):
+    # A local cluster leaves its workers' clones, and may leave no worktree here.
+    drained = {start.name for start in map(last_start, repo.folder.glob("runs/*")) if start}
+    for name in [graph] if graph else sorted(drained | {tree.label.graph for tree in registered(repo)}):
         with drain_lock(repo, name) as ours:
             if not ours:
                 cleaned.running.append(name)

@@ -11,8 +11,8 @@ from rootrun.errors import RootrunError, Unavailable
 from rootrun.git.repo import ObjectError
 from rootrun.record.log import Log
 from rootrun.run.clean import release, tidy_after
-from rootrun.run.job import Job
 from rootrun.run.node import advance, begin
+from rootrun.run.placing import vacate
 from rootrun.run.start import Run
 from rootrun.run.train import Train
 
@@ -67,10 +67,9 @@ class Drain:
             with self._running[id], self._halting():
                 node = self.run.project.graph.nodes[id]
                 self.run.roster.enlist(id, node.specialist, node.reviewer)
-                job = Job(self.run, id)
-                await advance(job, self._train, free_slot)
+                await advance(self.run, id, self._train, free_slot)
                 if id in self.run.landed:
-                    self.run.pool.release(job.tree)
+                    vacate(self.run, self.run.project.work_ref(id))
                     tidy_after(self.run.project, id)
         finally:
             del self._running[id]

@@ -19,14 +19,13 @@ from rootrun.run.protocol import next_step
 from rootrun.run.start import Run
 from rootrun.text import excerpt
 from rootrun.workspace import Workspace
-from rootrun.workspace.local import LocalWorkspace
 
 DIFF_CHARACTERS = 120_000
 FULL_DISK_BYTES = 1_000_000
 
 
 class Job:
-    def __init__(self, run: Run, id: str) -> None:
+    def __init__(self, run: Run, id: str, workspace: Workspace) -> None:
         self.run = run
         self.id = id
         self.node = run.project.graph.nodes[id]
@@ -34,8 +33,7 @@ class Job:
         self.log = run.project.log
         self.record = self.log.state.nodes[id]
         self.ref = run.project.work_ref(id)
-        self.tree = run.pool.take(self.ref, run.base)
-        self.workspace: Workspace = LocalWorkspace(self.tree, run.fittings)
+        self.workspace = workspace
         self.ahead: list[str] = []  # the ancestors that had not landed when the work last moved
 
     @property
@@ -52,19 +50,19 @@ class Job:
         return str(self.repo.ref(self.ref))
 
     async def save(self) -> None:
-        if self.tree.label.work:
+        if self.workspace.work:
             with anyio.CancelScope(shield=True):
                 await self.workspace.snapshot()
 
     def keep(self, work: str) -> None:
         """Make a snapshot the node's work. The worktree is out of date until `restore`."""
-        self.tree.mark(None)
+        self.workspace.forget()
         if work != self.repo.ref(self.ref):
             self.repo.set_ref(self.ref, work)
 
     async def restore(self) -> None:
         """Lay the work out again if a hook or a reviewer has had the worktree."""
-        if not self.tree.label.work and self.repo.ref(self.ref):
+        if not self.workspace.work and self.repo.ref(self.ref):
             await self.workspace.move(self.work)
 
     async def bring_to_tip(self) -> None:
@@ -74,11 +72,11 @@ class Job:
         ancestors = self.run.project.graph.ancestors(self.id) if early else []
         self.ahead = [id for id in ancestors if id not in self.run.landed]
         work = self.onto_tip()
-        if work != self.tree.label.work:
+        if work != self.workspace.work:
             failure = await self.workspace.move(work)
             # With changes of its own, the node may be the cause, and the gate will tell it so.
             if failure and not self.repo.changed(work):
-                self.tree.mark(None)
+                self.workspace.forget()
                 raise RootrunError(failure, "Correct `setup:` in the config, then run the same command.")
 
     def onto_tip(self) -> str:
@@ -136,11 +134,9 @@ class Job:
             return "Its diff has changed since it was approved."
         if guarded:
             return f"It changes the gate's own files: {', '.join(guarded)}."
-        return (
-            "The foreman added it, and it writes where a person must agree."
-            if added
-            else "It has `approve: true`."
-        )
+        if denied or (added and self.id not in self.log.state.added):
+            return "It was added during the run, where a person must agree."
+        return "It has `approve: true`."
 
     def stray_finding(self, strays: list[str], number: int) -> ev.Finding:
         listed = excerpt(", ".join(strays), 2000)
@@ -173,13 +169,14 @@ class Job:
             early=bool(self.ahead) and role == "specialist",
         )
         if role != "specialist" and any(role in s.roles for s in self.run.project.config.mcp.values()):
-            self.tree.mark(None)  # nothing stops an MCP server from writing
+            self.workspace.forget()  # nothing stops an MCP server from writing
         return await self.run.roster.ask(turn, kind, check)
 
     def refuse_full_disk(self) -> None:
         """Anything can fail on a full disk, and it is no node's fault."""
-        for folder in (self.tree.path, self.repo.git_dir):
-            if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+        here = shutil.disk_usage(self.repo.git_dir).free
+        for folder, free in ((self.workspace.path, self.workspace.free_bytes()), (self.repo.git_dir, here)):
+            if free < FULL_DISK_BYTES:
                 hint = "Free some space, then run the same command. The worktrees are kept."
                 raise RootrunError(f"The disk that holds {folder} is full.", hint)
 

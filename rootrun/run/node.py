@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from rootrun import events as ev
 from rootrun.agents.transcript import retire
-from rootrun.errors import Fault, NeedsApproval, NeedsPerson
+from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson
 from rootrun.run.gating import land
 from rootrun.run.job import Job
+from rootrun.run.placing import at_home, occupy
 from rootrun.run.review import review, rule
 from rootrun.run.specialist import research, specialist_turn
 from rootrun.run.start import Run
@@ -16,22 +17,34 @@ from rootrun.run.train import Train
 PREPARING = "preparing its worktree"
 
 
-async def advance(job: Job, train: Train, free_slot: Callable[[], None]) -> None:
+async def advance(run: Run, id: str, train: Train, free_slot: Callable[[], None]) -> None:
     """Returns when the node has landed, parked, escalated or lost its hold, or needs a slot again."""
+    begin(run, id)
+    run.project.log.append(ev.Entered(id, "active", PREPARING))
     try:
-        try:
-            if await _work(job):
-                free_slot()
-                await land(job, train)
-        finally:
-            await job.save()
+        with suppress(Lost):
+            async with occupy(run, id) as workspace:
+                job = Job(run, id, workspace)
+                try:
+                    if await _work(job):
+                        free_slot()
+                        await land(job, train)
+                except NeedsPerson:
+                    job.refuse_full_disk()
+                    raise
+                finally:
+                    await job.save()
     except NeedsPerson as trouble:
-        job.refuse_full_disk()
-        with suppress(NeedsPerson):
-            await job.restore()  # the person may edit it
-        approval = trouble.fingerprint if isinstance(trouble, NeedsApproval) else ""
-        fault = isinstance(trouble, Fault)
-        job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path, approval, fault))
+        await _escalate(Job(run, id, at_home(run, run.project.work_ref(id))), trouble)
+
+
+async def _escalate(job: Job, trouble: NeedsPerson) -> None:
+    job.refuse_full_disk()
+    with suppress(NeedsPerson):
+        await job.restore()  # the person may edit it
+    approval = trouble.fingerprint if isinstance(trouble, NeedsApproval) else ""
+    fault = isinstance(trouble, Fault)
+    job.log.append(ev.Escalated(job.id, str(trouble).strip(), job.workspace.path, approval, fault))
 
 
 def begin(run: Run, id: str) -> None:
@@ -50,8 +63,6 @@ def begin(run: Run, id: str) -> None:
 
 async def _work(job: Job) -> bool:
     """The steps that need an agent. True when the change is ready to commit."""
-    begin(job.run, job.id)
-    job.log.append(ev.Entered(job.id, "active", PREPARING))
     await job.bring_to_tip()
     while True:
         job.run.scheduler.widen(job.id, job.attempt.widened)

@@ -126,7 +126,7 @@ async def _check(job: Job, answer: Work) -> None:
         raise InvalidAnswer(
             "There is nothing to wait for: all deps have landed. Finish, or answer `blocked`."
         )
-    if ignored := job.tree.left_out(job.node.writes):
+    if ignored := await job.workspace.left_out(job.node.writes):
         raise InvalidAnswer(
             f"Git ignores {', '.join(ignored)}, so it would be lost. Have .gitignore let it in, or delete it."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rootrun import __version__
 from rootrun.agents.casting import Casting
@@ -28,6 +29,9 @@ from rootrun.run.uprooting import resolve_onto, to_replay, uproot
 from rootrun.text import slug
 from rootrun.workspace.fittings import GET_A_SANDBOX, Fittings, fit_out
 
+if TYPE_CHECKING:
+    from rootrun.cluster.crew import Crew
+
 _BEHIND = "This run stays on its old base: add `--onto HEAD` to carry it, or --fresh if this is a new graph."
 
 
@@ -45,6 +49,7 @@ class Run:
     merger: Merger
     committer: Committer
     base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
+    crew: "Crew | None" = None  # with --cluster
 
     def take_bearings(self) -> None:
         """Staleness is judged here and not again, so that a drain cannot chase a moving branch for ever."""

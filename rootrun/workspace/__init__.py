@@ -1,11 +1,17 @@
 """Where a node's files are, and where its commands run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from rootrun.process import Status
-from rootrun.sandbox import Policy
+
+if TYPE_CHECKING:
+    from rootrun.workspace.local import LocalWorkspace
+
+T = TypeVar("T")
+Hear = Callable[[Any], None]
+Errand = Callable[["LocalWorkspace", Hear], Awaitable[T]]
 
 
 @dataclass(frozen=True)
@@ -27,23 +33,20 @@ class Verdict:
     hook_ran: bool = True
 
 
-@dataclass(frozen=True)
-class Shell:
-    """How an agent CLI is to run its model's commands: with `variables`, and through `wrapper` if it can."""
-
-    wrapper: str  # a program that runs its one argument under `policy`, without the variables in `unset`
-    policy: Policy | None  # None: there is no sandbox
-    variables: dict[str, str]
-    unset: tuple[str, ...]
-    tmp: str
-    kept: str  # the folder that `keep` writes to
-
-
 class Workspace(Protocol):
     confined: bool  # whether `run` can enforce `read_only`
 
     @property
     def path(self) -> str: ...
+
+    @property
+    def work(self) -> str | None:
+        """The snapshot that the files grew from. None: they count for nothing until the next `move`."""
+
+    def forget(self) -> None:
+        """Make `work` None."""
+
+    def free_bytes(self) -> int: ...
 
     async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
         """Run a model's shell command, without API keys."""
@@ -51,27 +54,10 @@ class Workspace(Protocol):
     async def run_agent(
         self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
     ) -> Output:
-        """Run one of the user's own programs, with the user's environment.
+        """Run one of the user's own programs, with the user's environment. Without `keep`, `forget`."""
 
-        Without `keep`, the files count for nothing afterwards, until the next `move`.
-        """
-
-    async def shell(self, read_only: bool) -> Shell:
-        """For an agent CLI that `run_cli` is about to start."""
-
-    async def run_cli(
-        self,
-        command: Sequence[str],
-        env: Mapping[str, str],
-        stdin: str,
-        read_only: bool,
-        watch: Callable[[bytes], None],
-    ) -> Output:
-        """Run an agent CLI, unconfined but with no keys beyond `env`. The output is its standard error.
-
-        `watch` gets each line of standard output as it comes. After `read_only`, the files count for
-        nothing until the next `move`.
-        """
+    async def visit(self, errand: Errand[T], hear: Hear) -> T:
+        """Run a function of ours on the machine that has the files, and hear what it says meanwhile."""
 
     async def lend(self) -> None:
         """For a role that only reads: make git show the snapshot as staged, whatever the specialist did."""
@@ -86,6 +72,9 @@ class Workspace(Protocol):
 
     async def snapshot(self) -> str:
         """Save the files as they stand."""
+
+    async def left_out(self, paths: Sequence[str]) -> list[str]:
+        """Those of these files that are here, but not in the snapshot that has just been taken."""
 
     async def move(self, work: str) -> str | None:
         """Replace the files with a snapshot and run setup. Returns setup's output if that failed."""

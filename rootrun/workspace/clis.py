@@ -4,6 +4,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -11,7 +12,6 @@ import anyio
 
 from rootrun import process, sandbox
 from rootrun.masking import is_key
-from rootrun.workspace import Shell
 from rootrun.workspace.environment import without_keys
 from rootrun.workspace.logs import Tail
 
@@ -20,6 +20,18 @@ POLL_SECONDS = 0.1
 # A model can write the stand-in's config, which can name programs. So the CLI's own git finds no repository.
 _NO_GIT = {"GIT_DIR": os.devnull}
 _CLI_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
+
+
+@dataclass(frozen=True)
+class Shell:
+    """How an agent CLI is to run its model's commands: with `variables`, and through `wrapper` if it can."""
+
+    wrapper: str  # a program that runs its one argument under `policy`, without the variables in `unset`
+    policy: sandbox.Policy | None  # None: there is no sandbox
+    variables: dict[str, str]
+    unset: tuple[str, ...]
+    tmp: str
+    kept: str  # the folder that `keep` writes to
 
 
 def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path, kept: Path) -> Shell:

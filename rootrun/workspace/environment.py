@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,15 +31,15 @@ def without_keys() -> dict[str, str]:
 
 
 class Environment:
-    def __init__(self, checkout: Path) -> None:
+    def __init__(self, imported: Callable[[], list[str]]) -> None:
         self._env = without_keys()
         # Asking takes a Python or two, and the answer is not needed until an agent has begun.
-        self._imported = ThreadPoolExecutor(1).submit(_imported_from, checkout)
+        self.imported = ThreadPoolExecutor(1).submit(imported)
 
     async def of(self, worktree: Path) -> dict[str, str]:
-        if not self._imported.done():
-            await anyio.to_thread.run_sync(self._imported.result)
-        imported = self._imported.result()
+        if not self.imported.done():
+            await anyio.to_thread.run_sync(self.imported.result)
+        imported = self.imported.result()
         env = self._env | {"PWD": str(worktree), "ROOTRUN_SLOT": worktree.name, "GIT_TERMINAL_PROMPT": "0"}
         # An editable install of the user's checkout would make tests pass on code that is not the node's.
         for name, first in (("PATH", [".venv/bin", "node_modules/.bin"]), ("PYTHONPATH", imported)):
@@ -48,7 +49,7 @@ class Environment:
         return env
 
 
-def _imported_from(checkout: Path) -> list[str]:
+def imported_from(checkout: Path) -> list[str]:
     """The folders of the checkout that the user's Pythons import from."""
     found: dict[str, None] = {}
     for python in {shutil.which("python3"), shutil.which(checkout / ".venv/bin/python")} - {None}:

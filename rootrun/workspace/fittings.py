@@ -4,6 +4,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rootrun import process, sandbox
@@ -14,7 +15,7 @@ from rootrun.git.repo import Repo
 from rootrun.git.standin import make_template
 from rootrun.git.worktrees import Pool, included_files
 from rootrun.paths import WriteSet
-from rootrun.workspace.environment import Environment
+from rootrun.workspace.environment import Environment, imported_from
 
 GET_A_SANDBOX = (
     "Install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
@@ -39,14 +40,14 @@ def fit_out(repo: Repo, config: Config, pool: Pool, commit: str | None) -> Fitti
     With no commit, the worktrees are for reading, and get no gate, includes or setup.
     """
     process.guards()  # it starts meanwhile
-    environment = Environment(repo.root)
+    environment = Environment(partial(imported_from, repo.root))
     with ThreadPoolExecutor() as meanwhile:
         trial = meanwhile.submit(lambda: None if config.sandbox == "off" else sandbox.why_unavailable())
         template = meanwhile.submit(make_template, repo, pool.folder / "git")
         if commit:
             gate, included = fix_gate(repo, commit, pool.folder / "gate"), included_files(repo)
         else:
-            gate, included = Gate(Path(os.devnull), {}, WriteSet()), {}
+            gate, included = Gate(Path(os.devnull), {}, {}, WriteSet()), {}
             config = config.model_copy(update={"setup": ()})
     if (no_sandbox := trial.result()) and config.sandbox == "required":
         raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
@@ -67,6 +68,7 @@ def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]
     # Other nodes' worktrees may well lie inside a cache folder.
     rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
     rules |= dict.fromkeys(sandbox.existing(sandbox.CREDENTIALS.split()), "hide")
-    rules |= dict.fromkeys(configured(config.confine.hidden), "hide")
+    # Whoever holds a cluster's key can run anything on its workers.
+    rules |= dict.fromkeys(configured((*config.confine.hidden, *filter(None, [config.cluster.key]))), "hide")
     rules |= dict.fromkeys(configured(config.confine.readable), "read")
     return rules | dict.fromkeys(configured(config.confine.writable), "write")

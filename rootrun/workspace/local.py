@@ -17,8 +17,8 @@ from rootrun.git.program import GIT, GitError, without_git_variables
 from rootrun.git.standin import StandIn
 from rootrun.git.submodules import submodule_commands
 from rootrun.git.worktrees import Worktree
-from rootrun.workspace import Output, Shell, Verdict
-from rootrun.workspace.clis import make_shell, run_watched
+from rootrun.workspace import Errand, Hear, Output, T, Verdict
+from rootrun.workspace.clis import Shell, make_shell, run_watched
 from rootrun.workspace.fittings import Fittings
 from rootrun.workspace.logs import finish_log
 
@@ -39,6 +39,16 @@ class LocalWorkspace:
     def path(self) -> str:
         return str(self.tree.path)
 
+    @property
+    def work(self) -> str | None:
+        return self.tree.label.work
+
+    def forget(self) -> None:
+        self.tree.mark(None)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.tree.path).free
+
     async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
         return await self._untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
 
@@ -46,7 +56,7 @@ class LocalWorkspace:
         self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
     ) -> Output:
         if not keep:
-            self.tree.mark(None)
+            self.forget()
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
@@ -59,7 +69,11 @@ class LocalWorkspace:
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
         return Output(status, await finish_log(log, 2000), last_line)
 
+    async def visit(self, errand: Errand[T], hear: Hear) -> T:
+        return await errand(self, hear)
+
     async def shell(self, read_only: bool) -> Shell:
+        """For an agent CLI that `run_cli` is about to start."""
         policy = self._policy(read_only, self._fittings.config.confine.network and not read_only)
         if read_only:
             del policy.rules[self._standin.path]
@@ -74,8 +88,9 @@ class LocalWorkspace:
         read_only: bool,
         watch: Callable[[bytes], None],
     ) -> Output:
+        """Unconfined, but with no keys beyond `env`. `watch` gets each line of standard output."""
         if read_only:
-            self.tree.mark(None)
+            self.forget()
         log = self._new_log("cli")
         # Readers need no stand-in, so several can share a worktree.
         async with nullcontext() if read_only else self._standin.in_place():
@@ -106,6 +121,9 @@ class LocalWorkspace:
             shutil.copymode(file, draft)
         draft.replace(file)
 
+    def delete(self, path: str) -> None:
+        self._inside(path, self.tree.path).unlink(missing_ok=True)
+
     async def keep(self, name: str, text: str) -> str:
         file = self._kept() / name
         file.write_text(text, "utf-8", "replace")
@@ -113,6 +131,9 @@ class LocalWorkspace:
 
     async def snapshot(self) -> str:
         return await snapshot(self.tree)
+
+    async def left_out(self, paths: Sequence[str]) -> list[str]:
+        return self.tree.left_out(paths)
 
     async def move(self, work: str) -> str | None:
         failure = await self._lay_out(work)

@@ -16,7 +16,7 @@ from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
 from rootrun.vendors import VENDORS
-from rootrun.workspace import Shell
+from rootrun.workspace.clis import Shell
 from rootrun.workspace.environment import without_keys
 
 Json = dict[str, Any]
@@ -79,9 +79,14 @@ class Adapter(ABC):
         self.key = os.environ.get(config.api_key_env or "", "").strip()
         if config.api_key_env and not self.key:
             raise RootrunError(f"Agent '{name}' needs {config.api_key_env}, which is not set.", "Export it.")
+        self.name = name
         self.config = config
         self.program = os.path.abspath(program)
         self.model = config.model_id or VENDORS[self.vendor].default_model
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker finds its own program and credentials, so no key travels."""
+        return type(self), (self.name, self.config)
 
     @cached_property
     def login(self) -> Login:

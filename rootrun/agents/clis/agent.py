@@ -2,8 +2,12 @@
 
 import hashlib
 import re
+from dataclasses import replace
+from functools import partial
 
-from rootrun.agents.clis.adapter import Adapter, Failed, Finished
+import anyio
+
+from rootrun.agents.clis.adapter import Adapter, Failed, Finished, Login, json_object
 from rootrun.agents.clis.meter import Meter
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.watch import Watch
@@ -15,6 +19,10 @@ from rootrun.process import describe
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.text import one_line
+from rootrun.workspace import Hear, Output
+from rootrun.workspace.local import LocalWorkspace
+
+_MOVED = "Your worktree is now {}. Edits from a step that you had not finished may be missing from it."
 
 
 class CliAgent:
@@ -60,20 +68,16 @@ class CliAgent:
 
     async def _run(self, turn: Turn, session: Session) -> tuple[Watch, str]:
         """What was seen, and how the program ended."""
-        read_only = turn.role != "specialist"
-        launch = await self._cli.launch(turn, await turn.workspace.shell(read_only), session)
         correction = turn.correction and f"Your answer could not be used. {turn.correction}"
         parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
-        prompt = "\n\n".join(filter(None, [*parts, launch.how_to_answer]))
-        session.record({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
-        watch = Watch(turn, session, self._cli.reader(turn, session), self._meter, self._log, self._limits)
-        command, ending = [self._cli.program, *launch.arguments], "was stopped."
-        try:
-            with watch.scope:
-                done = await turn.workspace.run_cli(command, launch.env, prompt, read_only, watch.line)
-                ending = f"{describe(done.status)}:\n{done.text}"
-        finally:
-            watch.end()
+        moved = session.id and session.worktree != turn.workspace.path and turn.role == "specialist"
+        prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(turn.workspace.path) if moved else ""]))
+        session.worktree = turn.workspace.path
+        watch, ending = Watch(turn, session, self._meter, self._log, self._limits), "was stopped."
+        errand = partial(_run_there, self._cli, self._cli.login, turn, session, prompt)
+        with watch.scope:
+            done = await turn.workspace.visit(errand, watch.hear)
+            ending = f"{describe(done.status)}:\n{done.text}"
         if isinstance(watch.outcome, Finished) and not watch.calls:
             self._meter.count_unreported(turn, prompt)
         return watch, ending
@@ -88,6 +92,41 @@ class CliAgent:
             return kind(f"The {turn.role} stopped: {title} could not go on. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
+
+
+async def _run_there(
+    cli: Adapter,
+    login: Login,
+    turn: Turn,
+    session: Session,
+    prompt: str,
+    workspace: LocalWorkspace,
+    tell: Hear,
+) -> Output:
+    """The part of a run that belongs on the machine with the files. It tells of each event and sign."""
+    if await anyio.to_thread.run_sync(lambda: cli.login) != login:  # or its spend would be counted wrongly
+        raise RootrunError(f"{cli.title} is not logged in as it is on the coordinator.", f"{cli.remedy}.")
+    turn, read_only = replace(turn, workspace=workspace), turn.role != "specialist"
+    launch, read = (
+        await cli.launch(turn, await workspace.shell(read_only), session),
+        cli.reader(turn, session),
+    )
+    prompt += f"\n\n{launch.how_to_answer}"
+    tell({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
+
+    def take(line: bytes) -> None:
+        if event := json_object(line):
+            # Deltas would split a secret where no mask could find it, and the whole message follows.
+            if event.get("type") != "stream_event":
+                tell(event)
+            for sign in read(event):
+                tell(sign)
+
+    try:
+        return await workspace.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, take)
+    finally:
+        for sign in read({}):
+            tell(sign)
 
 
 def _json_in(answer: str) -> str:

@@ -25,7 +25,7 @@ from rootrun.agents.clis.adapter import (
 from rootrun.agents.clis.session import NOTHING, Session, added
 from rootrun.agents.turn import Turn
 from rootrun.events import Usage
-from rootrun.workspace import Shell
+from rootrun.workspace.clis import Shell
 
 # Without partial messages, the output tokens of a run that is stopped are never reported.
 _STREAM = "--print --output-format stream-json --verbose --include-partial-messages"

@@ -31,7 +31,7 @@ from rootrun.agents.turn import Turn
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
 from rootrun.sandbox import Policy, existing
-from rootrun.workspace import Shell
+from rootrun.workspace.clis import Shell
 from rootrun.workspace.logs import Tail
 
 _EXEC = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules"

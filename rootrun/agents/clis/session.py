@@ -19,11 +19,13 @@ class Session:
         self.id: str | None = None
         self.charged = NOTHING
         self.briefed = False  # it has answered, so it has the system prompt
+        self.worktree = ""  # where it last ran
         try:
             stored = json.loads(self._file.read_text())
         except (FileNotFoundError, ValueError):
             return
         self.id, self.charged, self.briefed = stored["id"], Usage(**stored["charged"]), stored["briefed"]
+        self.worktree = stored["worktree"]
 
     def become(self, id: str | None) -> None:
         if id != self.id:
@@ -31,9 +33,8 @@ class Session:
 
     def save(self) -> None:
         draft = self._file.with_suffix(".new")
-        draft.write_text(
-            json.dumps({"id": self.id, "charged": asdict(self.charged), "briefed": self.briefed})
-        )
+        stored = {"id": self.id, "charged": asdict(self.charged), "briefed": self.briefed}
+        draft.write_text(json.dumps(stored | {"worktree": self.worktree}))
         draft.replace(self._file)
 
     def record(self, event: dict[str, Any]) -> None:

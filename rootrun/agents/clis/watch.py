@@ -7,7 +7,7 @@ from dataclasses import replace
 import anyio
 
 from rootrun.agents.calls import LONGEST_WAIT
-from rootrun.agents.clis.adapter import Did, Failed, Finished, Json, Reader, Started, Used, json_object
+from rootrun.agents.clis.adapter import Did, Failed, Finished, Json, Sign, Started, Used
 from rootrun.agents.clis.meter import Meter
 from rootrun.agents.clis.session import Session
 from rootrun.agents.turn import Turn
@@ -20,49 +20,37 @@ PATIENCE = 300  # seconds from a failed call to the next sign of progress
 
 
 class Watch:
-    def __init__(
-        self, turn: Turn, session: Session, read: Reader, meter: Meter, log: Log, limits: Limits
-    ) -> None:
+    def __init__(self, turn: Turn, session: Session, meter: Meter, log: Log, limits: Limits) -> None:
         self.scope = anyio.CancelScope()  # around the run
         self.started = False
         self.calls = 0
         self.outcome: Failed | Finished | None = None
         self._turn = turn
         self._session = session
-        self._read = read
         self._meter = meter
         self._log = log
         self._limits = limits
         self._retries = 0  # in a row
 
-    def line(self, line: bytes) -> None:
-        if event := json_object(line):
-            # Deltas would split a secret where no mask could find it, and the whole message follows.
-            if event.get("type") != "stream_event":
-                self._session.record(event)
-            self._take(event)
-
-    def end(self) -> None:
-        self._take({})
-
-    def _take(self, event: Json) -> None:
-        for sign in self._read(event):
-            match sign:
-                case Started():
-                    self.started = True
-                    self._session.become(sign.session)
-                    self._session.save()
-                case Did():
-                    self._progress(sign.text)
-                case Used():
-                    self.calls += self._meter.count(self._turn, self._session, sign.total)
-                    if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
-                        self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
-                        self.scope.cancel()
-                case Failed(retrying=True):
-                    self._retrying(sign)
-                case _:
-                    self.outcome = sign
+    def hear(self, sign: Sign | Json) -> None:
+        match sign:
+            case dict():
+                self._session.record(sign)
+            case Started():
+                self.started = True
+                self._session.become(sign.session)
+                self._session.save()
+            case Did():
+                self._progress(sign.text)
+            case Used():
+                self.calls += self._meter.count(self._turn, self._session, sign.total)
+                if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
+                    self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
+                    self.scope.cancel()
+            case Failed(retrying=True):
+                self._retrying(sign)
+            case _:
+                self.outcome = sign
 
     def _progress(self, text: str) -> None:
         if self._retries and not self.scope.cancel_called:

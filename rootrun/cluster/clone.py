@@ -1,0 +1,102 @@
+"""A worker's own copy of a repository, with its worktrees. It outlasts a drain, so the next is sent less."""
+
+import itertools
+import os
+import shutil
+import tarfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rootrun import masking
+from rootrun.cluster.outfit import Outfit
+from rootrun.git import parcels
+from rootrun.git.parcels import Piece
+from rootrun.git.program import git
+from rootrun.git.repo import Repo
+from rootrun.git.worktrees import Pool, home
+from rootrun.process import tethered
+from rootrun.workspace.environment import Environment
+from rootrun.workspace.fittings import Fittings, fit_out
+
+Parcel = tuple[str, list[Piece]]  # an inbox, and more pieces for it
+
+
+class Clone:
+    def __init__(self, name: str, locks: ExitStack) -> None:
+        """Workers that share a machine get a numbered folder each."""
+        for number in itertools.count(1):
+            self.folder = home() / name / str(number)
+            with suppress(Timeout):
+                locks.enter_context(FileLock(self.folder / "lock", timeout=0, thread_local=False))
+                break
+        locks.enter_context(tethered(self.folder / "children"))
+        self.files = self.folder / "files"
+        for folder in (self.folder / "inbox", self.files):
+            shutil.rmtree(folder, ignore_errors=True)
+        self.repo = self._repository(".")
+        self.pool = Pool(self.repo, "worker", self.folder / "trees", self._claim)
+        self.pool.remove_stale_locks()
+        self.repo.remove_stale_locks("config", "refs")
+
+    def tips(self, path: str) -> list[str]:
+        """What the last seeding left in the repository or a submodule, and so is whole."""
+        refs = self._repository(path).git_dir / "packed-refs"
+        return [line.split()[0].decode() for line in refs.read_bytes().splitlines()] if refs.exists() else []
+
+    def seed(self, path: str, parcel: Parcel, refs: dict[str, str], shallow: bytes) -> None:
+        repo = self._repository(path)
+        if shallow:
+            (repo.git_dir / "shallow").write_bytes(shallow)
+        parcels.unpack(repo, self.inbox(parcel), parcel[1])
+        draft = repo.git_dir / "packed-refs.new"
+        draft.write_bytes(os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items())))
+        draft.replace(repo.git_dir / "packed-refs")
+
+    def fit(self, outfit: Outfit, parcel: Parcel, hidden: tuple[str, ...]) -> Fittings:
+        parcels.store(self.inbox(parcel), parcel[1])
+        self.files.mkdir()
+        with tarfile.open(self.inbox(parcel) / "files") as tar:
+            tar.extraction_filter = lambda member, _: member  # the coordinator can run anything here anyway
+            tar.extractall(self.files)
+        shutil.rmtree(self.inbox(parcel))
+        for name in ("exclude", "attributes"):
+            (target := self.repo.git_dir / "info" / name).parent.mkdir(exist_ok=True)
+            target.write_bytes((self.files / name).read_bytes() if (self.files / name).exists() else b"")
+        (settings := self.files / "config").touch()
+        for key, value in [*outfit.settings, ["core.excludesFile", str(self.files / "ignore")]]:
+            git(self.repo.root, "config", "--file", str(settings), "--", key, value)
+        git(self.repo.root, "config", "include.path", str(settings))
+        masking.learn(outfit.key_names)
+        confine = outfit.config.confine.model_copy(
+            update={"hidden": (*outfit.config.confine.hidden, *hidden)}
+        )
+        config = outfit.config.model_copy(update={"confine": confine})
+        gate = outfit.gate.at(self.files / "gate")
+        gate.write_shims()
+        return replace(
+            fit_out(self.repo, config, self.pool, None),
+            config=config,
+            gate=gate,
+            included={path: self.files / "checkout" / path for path in outfit.included},
+            environment=Environment(lambda: outfit.imported),
+        )
+
+    def inbox(self, parcel: Parcel) -> Path:
+        return self.folder / "inbox" / parcel[0]
+
+    def _claim(self, slot: int) -> bool:
+        """Workers on one machine share its ports, so no two may have a worktree of one number."""
+        with suppress(FileExistsError):
+            (self.folder.parent / f"slot-{slot}").symlink_to(self.folder.name)
+        return (self.folder.parent / f"slot-{slot}").readlink().name == self.folder.name
+
+    def _repository(self, path: str) -> Repo:
+        """Laid out like a checkout, since that is where a worktree's submodules are filled from."""
+        root = self.folder / "repository" / path
+        if not (root / ".git/objects").exists():
+            root.mkdir(parents=True, exist_ok=True)
+            git(root, "init", "--quiet", "--template=")
+        return Repo(root)

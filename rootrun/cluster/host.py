@@ -1,0 +1,206 @@
+"""The worker's side of a link: it runs a LocalWorkspace's methods, for as long as the coordinator pings."""
+
+import asyncio
+import hashlib
+import os
+import pickle
+import traceback
+from collections import defaultdict
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio.to_thread import run_sync
+
+from rootrun import process
+from rootrun.cluster.clone import Clone
+from rootrun.cluster.clone import Parcel as Parcel
+from rootrun.cluster.outfit import Outfit
+from rootrun.errors import Fault, Lost, NeedsPerson, RootrunError
+from rootrun.git import parcels
+from rootrun.git.parcels import Piece
+from rootrun.git.repo import ObjectError
+from rootrun.workspace import Verdict
+from rootrun.workspace.local import LocalWorkspace
+
+# Two installs from git can differ under one version number.
+SOURCE = hashlib.sha256(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+).hexdigest()
+ALIGN = "Install the same on both, and start the worker again."
+
+_hosts: dict[str, "Host"] = {}  # by link
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    stay: str
+    method: str
+    args: tuple[Any, ...]
+    parcel: Parcel | None
+    known: list[str]  # commits that the coordinator has
+    save: bool  # take a snapshot afterwards
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any  # or the exception
+    work: str | None
+    pieces: list[Piece]
+    notes: dict[int, Any]
+    free_bytes: int
+
+
+@dataclass
+class Call:
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    notes: dict[int, Any] = field(default_factory=dict)  # those that may not have been heard
+    told: int = 0
+
+    def tell(self, note: object) -> None:
+        self.notes[self.told] = note
+        self.told += 1
+
+
+def install(dask_worker: Any) -> None:
+    async def serve(link: str, call: str, args: bytes) -> bytes:
+        return await _serve(dask_worker.security.tls_worker_key, link, call, args)
+
+    dask_worker.handlers["rootrun"] = serve
+
+
+async def _serve(key_file: str | None, link: str, call: str, args: bytes) -> bytes:
+    try:
+        if call == "open":
+            _hosts[link] = Host(link, key_file)
+        if link not in _hosts or _hosts[link].closing:
+            raise Lost("it had stopped waiting for this drain")
+        host = _hosts[link]
+        # Closing waits for every other task, so none can start a process afterwards.
+        task = asyncio.ensure_future(getattr(host, call)(*pickle.loads(args)))
+        if call not in ("open", "close"):
+            host.tasks.add(task)
+            task.add_done_callback(host.tasks.discard)
+        return pickle.dumps(await task)
+    except Exception as error:
+        return pickle.dumps(_for_home(error))
+
+
+class Host:
+    def __init__(self, link: str, key_file: str | None) -> None:
+        self.closing: asyncio.Future[None] | None = None
+        self.tasks: set[asyncio.Future[Any]] = set()
+        self._link, self._name = link, ""
+        self._hidden = (os.path.abspath(key_file),) if key_file and os.path.isfile(key_file) else ()
+        self._locks = ExitStack()
+        self._lease: asyncio.TimerHandle | None = None
+        self._calls = defaultdict[str, Call](Call)  # a cancel may overtake its call
+        self._workspaces: dict[str, LocalWorkspace] = {}
+
+    async def open(self, source: str, clone: str, silence: float) -> None:
+        if source != SOURCE:
+            await self.close()
+            raise RootrunError("Its rootrun has the same version number as this one, but other code.", ALIGN)
+        self._name, self._silence = clone, silence
+        await self.ping()
+        for earlier in [host for host in _hosts.values() if host._name == clone and host is not self]:
+            await earlier.close()  # its drain was killed
+
+    async def ping(self) -> None:
+        if self._lease:
+            self._lease.cancel()
+        self._lease = asyncio.get_running_loop().call_later(self._silence, self._begin_closing)
+
+    async def close(self) -> None:
+        await asyncio.shield(self._begin_closing())
+
+    async def begin(self) -> None:
+        self._clone = await run_sync(Clone, self._name, self._locks)
+
+    async def tips(self, path: str) -> list[str]:
+        return await run_sync(self._clone.tips, path)
+
+    async def store(self, parcel: Parcel) -> None:
+        await run_sync(parcels.store, self._clone.inbox(parcel), parcel[1])
+
+    async def seed(self, path: str, parcel: Parcel, refs: dict[str, str], shallow: bytes) -> None:
+        await run_sync(self._clone.seed, path, parcel, refs, shallow)
+
+    async def fit(self, outfit: Outfit, parcel: Parcel) -> tuple[bool, str | None, set[str]]:
+        """Whether there is a sandbox, why not, and the stays that have a worktree here."""
+        self._fittings = await run_sync(self._clone.fit, outfit, parcel, self._hidden)
+        copies = self._clone.files / "checkout"
+        self._programs = {str(outfit.checkout / path): str(copies / path) for path in outfit.programs}
+        held = {tree.label.holder for tree in self._clone.pool.worktrees if tree.label.holder}
+        return self._fittings.rules is not None, self._fittings.no_sandbox, held
+
+    async def take(self, stay: str, work: str | None, over: set[str]) -> tuple[str, bool]:
+        """A worktree's path, and whether its files grew from `work`. The stays that are over lose theirs."""
+        repo, pool = self._clone.repo, self._clone.pool
+        for tree in [tree for tree in pool.worktrees if tree.label.holder in over]:
+            self._workspaces.pop(holder := str(tree.label.holder), None)
+            pool.release(tree)
+            repo.delete_ref(holder)
+        tree = pool.take(stay, str(repo.ref("refs/rootrun/tip")))
+        self._workspaces[stay] = LocalWorkspace(tree, self._fittings)
+        grown = tree.label.work
+        return str(tree.path), bool(work and grown and work in repo.objects and repo.contains(grown, work))
+
+    async def call(self, request: Request) -> Reply:
+        call, workspace, repo = self._calls[request.id], self._workspaces[request.stay], self._clone.repo
+        args: list[Any] = [*request.args, *[call.tell] * (request.method == "visit")]
+        if request.method == "run_agent":
+            args[0] = [self._programs.get(args[0][0], args[0][0]), *args[0][1:]]
+        if request.parcel:
+            await run_sync(parcels.unpack, repo, self._clone.inbox(request.parcel), request.parcel[1])
+        value = None
+        try:
+            with call.scope:
+                await anyio.lowlevel.checkpoint()
+                value = await getattr(workspace, request.method)(*args)
+                if request.save:
+                    with suppress(Fault):  # the turn may yet tidy up
+                        await workspace.snapshot()
+        except Exception as error:
+            value = _for_home(error)
+        del self._calls[request.id]
+        made = value.work if isinstance(value, Verdict) else value[0] if isinstance(value, tuple) else None
+        new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
+        pieces = await run_sync(lambda: list(parcels.pack(repo, new, request.known))) if new else []
+        return Reply(value, workspace.work, pieces, call.notes, workspace.free_bytes())
+
+    async def notes(self, id: str, heard: int) -> dict[int, Any]:
+        if call := self._calls.get(id):
+            call.notes = {number: note for number, note in call.notes.items() if number >= heard}
+        return call.notes if call else {}
+
+    async def cancel(self, id: str) -> None:
+        self._calls[id].scope.cancel()
+
+    def _begin_closing(self) -> "asyncio.Future[None]":
+        self.closing = self.closing or asyncio.ensure_future(self._close())
+        return self.closing
+
+    async def _close(self) -> None:
+        if self._lease:
+            self._lease.cancel()
+        while self.tasks:
+            for call in self._calls.values():
+                call.scope.cancel()
+            await asyncio.wait(self.tasks, timeout=0.1)
+        self._locks.close()
+        del _hosts[self._link]
+        if not _hosts:
+            process.dismiss_guards()
+
+
+def _for_home(error: Exception) -> Exception:
+    """Expected errors go as they are. Any other is a bug, whose trace would not survive pickling."""
+    if isinstance(error, RootrunError | NeedsPerson | OSError | ValueError):
+        return error
+    if isinstance(error, ObjectError):
+        return RootrunError(str(error), "Mend that, then run the same command again.")
+    return RuntimeError("".join(traceback.format_exception(error)))
