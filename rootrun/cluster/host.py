@@ -167,7 +167,9 @@ class Host:
         except Exception as error:
             value = _for_home(error)
         del self._calls[request.id]
-        made = value.work if isinstance(value, Verdict) else value[0] if isinstance(value, tuple) else None
+        made = value.work if isinstance(value, Verdict) else None
+        if request.method == "regenerate" and isinstance(value, tuple):
+            made = value[0]
         new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
         pieces = await run_sync(lambda: list(parcels.pack(repo, new, request.known))) if new else []
         return Reply(value, workspace.work, pieces, call.notes, workspace.free_bytes())
