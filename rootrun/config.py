@@ -125,6 +125,12 @@ class Confine(Section):
     readable: Many[Text] = ()
     hidden: Many[Text] = ()
 
+    def anchored(self, root: Path, **more: list[str]) -> "Confine":
+        """With paths that mean the same in any repository, and with `more` of them."""
+        paths = {key: (*getattr(self, key), *more.get(key, ())) for key in ("writable", "readable", "hidden")}
+        whole = {key: tuple(p if p[0] in "~$" else str(root / p) for p in paths[key]) for key in paths}
+        return self.model_copy(update=whole)
+
 
 class ClusterConfig(Section):
     ca: Text | None = None

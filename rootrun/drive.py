@@ -7,7 +7,7 @@ import anyio
 
 from rootrun.cluster import parse, stays
 from rootrun.config import Limits
-from rootrun.errors import RootrunError, Unavailable, Undecided
+from rootrun.errors import INTERRUPTED, RootrunError, Unavailable, Undecided
 from rootrun.events import DrainEnded, Notice
 from rootrun.planning.council import convene, stopped, summons
 from rootrun.planning.sitting import Sitting
@@ -19,7 +19,6 @@ from rootrun.run.project import Project
 from rootrun.run.start import Run, start
 from rootrun.run.status import status_of
 
-INTERRUPTED = 130
 ROADMAP_SECONDS = 5
 LAST_WORDS_SECONDS = 3  # for `notify`, after an interruption
 

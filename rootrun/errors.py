@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+INTERRUPTED = 130  # an exit code
+
 
 class RootrunError(Exception):
     """Bad input or set-up."""

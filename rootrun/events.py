@@ -3,7 +3,8 @@
 Stored logs must keep opening: add events and defaulted fields freely, but rename or remove none.
 """
 
-from dataclasses import dataclass, field
+import operator
+from dataclasses import astuple, dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -58,6 +59,9 @@ class Usage:
     output: int  # reasoning included
     cache_read: int = 0
     cache_write: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(operator.add, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,18 @@
 import gc
-import signal
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
 from rootrun.cli.serve import Port, beside
-from rootrun.errors import RootrunError
+from rootrun.errors import INTERRUPTED, RootrunError, Undecided
 
 if TYPE_CHECKING:
+    from anyio.abc import TaskGroup
+
     from rootrun.config import Limits
     from rootrun.run.project import Project
-
-NEEDS_PERSON, INTERRUPTED = 3, 130
 
 
 def drain(
@@ -49,17 +49,16 @@ def drain(
 
 def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
     """Drain with these options of `drive`, print the summary, and return the exit code."""
-    import anyio
-
+    from rootrun.cli.signals import Interrupted, until_signal
     from rootrun.run.start import exclusive
     from rootrun.run.status import look
     from rootrun.terminal import report, say
 
     with exclusive(project.repo, project.graph.name):
         try:
-            interrupted, halt = anyio.run(_watched, project, limits, options)
-        except ExceptionGroup as wrapped:  # by the task that listens for signals
-            raise wrapped.exceptions[0] from None
+            interrupted, halt = False, until_signal(partial(_watched, project, limits, options))
+        except Interrupted:
+            interrupted, halt = True, None
     status = look(project)
     say()
     report.summary(project, status)
@@ -74,33 +73,18 @@ def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
             "yellow",
         )
         return 0
-    return 0 if status.done else NEEDS_PERSON
+    return 0 if status.done else Undecided.exit_code
 
 
 async def _watched(
-    project: "Project", limits: "Limits", options: dict[str, Any]
-) -> tuple[bool, RootrunError | None]:
-    """Whether a signal stopped the drain, and the pause or error that did, if any."""
-    import anyio
-
+    project: "Project", limits: "Limits", options: dict[str, Any], tasks: "TaskGroup"
+) -> RootrunError | None:
     from rootrun.drive import drive
     from rootrun.run.stopping import heed_stop
     from rootrun.terminal.progress import announce, watch
 
-    async def cancel_on_signal() -> None:
-        await anext(signals)
-        tasks.cancel_scope.cancel()
-
     gc.freeze()
     gc.set_threshold(5000)  # start-up is over, and a drain may last for days
     project.log.listeners.append(announce)
-    # Under nohup a hang-up is ignored, and must stay so.
-    hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(cancel_on_signal)
-            tasks.start_soon(heed_stop, project, tasks.cancel_scope)
-            halt = await drive(project, limits, watch=watch, **options)
-            tasks.cancel_scope.cancel()
-            return False, halt
-    return True, None
+    tasks.start_soon(heed_stop, project, tasks.cancel_scope)
+    return await drive(project, limits, watch=watch, **options)

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rootrun.cli.common import AsJson, Budget, ConfigFile
-from rootrun.cli.drain import INTERRUPTED
-from rootrun.errors import Paused, RootrunError, Unavailable, Undecided
+from rootrun.errors import INTERRUPTED, Paused, RootrunError, Unavailable, Undecided
 
 if TYPE_CHECKING:
     from rootrun.evals.case import Case
@@ -182,32 +180,14 @@ def _make(
 
 
 def _until_signal(work: Callable[[], Awaitable[None]]) -> None:
-    """A signal cancels the work, so that it ends its processes and removes its temporary files."""
-    import anyio
-
+    from rootrun.cli.signals import Interrupted, until_signal
     from rootrun.terminal import complain
 
-    async def finished() -> bool:
-        async def cancel_on_signal() -> None:
-            await anext(signals)
-            tasks.cancel_scope.cancel()
-
-        hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
-        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(cancel_on_signal)
-                await work()
-                tasks.cancel_scope.cancel()
-                return True
-        return False
-
     try:
-        if anyio.run(finished):
-            return
-    except ExceptionGroup as wrapped:
-        raise wrapped.exceptions[0] from None
-    complain("Interrupted. What has finished is kept.")
-    raise typer.Exit(INTERRUPTED)
+        until_signal(lambda _: work())
+    except Interrupted:
+        complain("Interrupted. What has finished is kept.")
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def _print_json(value: object) -> None:

@@ -1,7 +1,6 @@
 """A worker's own copy of a repository, with its worktrees. It outlasts a drain, so the next is sent less."""
 
 import itertools
-import os
 import shutil
 import tarfile
 from contextlib import ExitStack, suppress
@@ -12,10 +11,11 @@ from filelock import FileLock, Timeout
 
 from rootrun import masking
 from rootrun.cluster.outfit import Outfit
+from rootrun.files import replace_file
 from rootrun.git import parcels
 from rootrun.git.parcels import Piece
 from rootrun.git.program import git
-from rootrun.git.repo import Repo
+from rootrun.git.repo import Repo, packed
 from rootrun.git.worktrees import Pool, home
 from rootrun.process import tethered
 from rootrun.workspace.environment import Environment
@@ -51,9 +51,7 @@ class Clone:
         if shallow:
             (repo.git_dir / "shallow").write_bytes(shallow)
         parcels.unpack(repo, self.inbox(parcel), parcel[1])
-        draft = repo.git_dir / "packed-refs.new"
-        draft.write_bytes(os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items())))
-        draft.replace(repo.git_dir / "packed-refs")
+        replace_file(repo.git_dir / "packed-refs", packed(refs))
 
     def fit(self, outfit: Outfit, parcel: Parcel, hidden: tuple[str, ...]) -> Fittings:
         parcels.store(self.inbox(parcel), parcel[1])

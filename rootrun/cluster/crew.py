@@ -177,7 +177,8 @@ class Crew:
         """Returns why it has no sandbox, if one was wanted."""
         await link.ask("begin")
         for path, repo in self._repositories.items():
-            refs = outfit.refs(repo, self._tip if path == "." else str(repo.resolve("HEAD")))
+            tip = self._tip if path == "." else str(repo.resolve("HEAD"))
+            refs = {"refs/rootrun/tip": tip} | repo.public_refs()
             parcel = await link.post(parcels.pack(repo, set(refs.values()), await link.ask("tips", path)))
             await link.ask("seed", path, parcel, refs, _shallow(repo))
         link.known.append(self._tip)

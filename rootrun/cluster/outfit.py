@@ -45,17 +45,8 @@ def gather(repo: Repo, fittings: Fittings, shared: bool) -> tuple[Outfit, bytes]
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
     files |= {"exclude": repo.git_dir / "info/exclude", "ignore": ignore}
-
-    def anchored(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name if name[0] in "~$" else str(repo.root / name) for name in names)
-
-    confine = config.confine.model_copy(
-        update={
-            "writable": anchored(config.confine.writable),
-            "readable": anchored((*config.confine.readable, *["."] * shared)),
-            "hidden": anchored((*config.confine.hidden, *filter(None, [config.cluster.key]))),
-        }
-    )
+    key = [config.cluster.key] if config.cluster.key else []
+    confine = config.confine.anchored(repo.root, readable=["."] * shared, hidden=key)
     needed = {"setup": config.setup, "limits": config.limits, "sandbox": config.sandbox, "confine": confine}
     settings = fields(git(repo.root, "config", "-z", "--get-regexp", _SETTINGS, check=False))
     outfit = Outfit(
@@ -97,10 +88,3 @@ def repositories(repo: Repo) -> Iterator[tuple[str, Repo]]:
             repo.root, "submodule", "foreach", "--quiet", "--recursive", 'printf "%s\\0" "$displaypath"'
         )
         yield from ((path, Repo(repo.root / path)) for path in fields(listed))
-
-
-def refs(repo: Repo, tip: str) -> dict[str, str]:
-    """Those that a hook or a model's shell would see here."""
-    shown = ("refs/heads", "refs/tags", "refs/remotes")
-    lines = git(repo.root, "for-each-ref", "--format=%(refname) %(objectname)", *shown).split("\n")
-    return {"refs/rootrun/tip": tip} | dict(line.split(" ") for line in lines if line)

@@ -10,6 +10,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from rootrun.files import replace_file
+
 FILE = "stays.json"
 
 
@@ -50,6 +52,4 @@ class Stays:
             self._save()
 
     def _save(self) -> None:
-        draft = self._file.with_suffix(".new")
-        draft.write_text(json.dumps(self._stays))
-        draft.replace(self._file)
+        replace_file(self._file, json.dumps(self._stays).encode())

@@ -54,10 +54,7 @@ def read_baseline(repo: Repo, name: str, candidate: Path | None) -> Contender:
 
 def confinement(config: Config, root: Path) -> dict[str, Any]:
     """The settings that protect the user's machine, in a form that holds in any repository."""
-    confine: dict[str, Any] = {"network": config.confine.network}
-    for key in ("hidden", "readable", "writable"):
-        confine[key] = [p if p[0] in "~$" else str(root / p) for p in getattr(config.confine, key)]
-    return {"sandbox": config.sandbox, "confine": confine}
+    return {"sandbox": config.sandbox, "confine": config.confine.anchored(root).model_dump(mode="json")}
 
 
 def _recall(repo: Repo, commit: str, path: Path, into: Path) -> list[Path]:

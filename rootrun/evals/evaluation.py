@@ -17,6 +17,7 @@ from rootrun.evals.grading import grade
 from rootrun.evals.purse import Purse
 from rootrun.evals.stage import staged
 from rootrun.evals.trial import PATCH, TEST_OUTPUT, Trial, Unscored, drain_trial, review_trial
+from rootrun.files import replace_file
 from rootrun.git.repo import Repo
 from rootrun.run.project import drain_lock
 from rootrun.text import printable, slug
@@ -106,9 +107,7 @@ class Evaluation:
         return self.plan.graded and self.plan.cases[slot.case].kind == "drain"
 
     def _keep(self, slot: Slot, trial: Trial) -> None:
-        draft = self.record(slot) / "trial.new"
-        draft.write_text(trial.model_dump_json(indent=2), "utf-8")
-        draft.replace(draft.with_suffix(".json"))
+        replace_file(self.record(slot) / "trial.json", trial.model_dump_json(indent=2).encode())
         self.trials[slot] = trial
 
     def _kept(self, slot: Slot) -> Trial | None:

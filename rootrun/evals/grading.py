@@ -14,10 +14,10 @@ from rootrun.planning.desk import Task, desk
 from rootrun.roles.answers import Answer
 from rootrun.roles.briefs import node_text
 from rootrun.roles.prompting import Brief, quoted
+from rootrun.run.job import DIFF_CHARACTERS
 from rootrun.text import excerpt
 
 BEST = 10
-DIFF_CHARACTERS = 120_000
 SEAT = "grader"
 
 

@@ -61,6 +61,12 @@ class Repo:
     def refs(self, prefix: str) -> list[str]:
         return [name for name in self.objects.references if name.startswith(prefix)]
 
+    def public_refs(self) -> dict[str, str]:
+        """Those that a hook or a model's shell is shown."""
+        shown = ("refs/heads", "refs/tags", "refs/remotes")
+        lines = git(self.root, "for-each-ref", "--format=%(refname) %(objectname)", *shown).split("\n")
+        return dict(line.split(" ") for line in lines if line)
+
     def set_ref(self, name: str, commit: str) -> None:
         self.objects.references.create(name, commit, force=True)
 
@@ -213,6 +219,11 @@ class Repo:
 
     def _commit(self, commit: str) -> pygit2.Commit:
         return self.objects[commit].peel(pygit2.Commit)
+
+
+def packed(refs: dict[str, str]) -> bytes:
+    """As a packed-refs file."""
+    return os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items()))
 
 
 def _runner() -> pygit2.Signature:

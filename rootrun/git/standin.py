@@ -15,7 +15,7 @@ import anyio
 import pygit2
 
 from rootrun.git.program import SETTINGS, fields, git
-from rootrun.git.repo import Repo
+from rootrun.git.repo import Repo, packed
 from rootrun.git.worktrees import Worktree
 
 
@@ -28,9 +28,7 @@ def make_template(repo: Repo, folder: Path) -> Path:
     for name in ("info/exclude", "info/attributes", "shallow"):
         if (repo.git_dir / name).exists():
             shutil.copyfile(repo.git_dir / name, folder / name)
-    shown = ("refs/heads", "refs/tags", "refs/remotes")
-    refs = git(repo.root, "for-each-ref", "--format=%(objectname) %(refname)", *shown)
-    (folder / "packed-refs").write_bytes(os.fsencode(f"{refs}\n" if refs else ""))
+    (folder / "packed-refs").write_bytes(packed(repo.public_refs()))
 
     config = pygit2.Config(str(folder / "overrides"))
     # An identity may come from a section that is included only for the checkout's own path.

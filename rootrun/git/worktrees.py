@@ -17,6 +17,7 @@ import anyio
 import platformdirs
 
 from rootrun.errors import RootrunError
+from rootrun.files import replace_file
 from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
 from rootrun.text import slug
@@ -52,17 +53,12 @@ class Worktree:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
         if (text := json.dumps(vars(self.label))) != self._written:
-            self._replace("rootrun.json", text)
+            replace_file(self.git_dir / "rootrun.json", text.encode())
             self._written = text
 
     def set_head(self, commit: str) -> None:
         if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
-            self._replace("HEAD", f"{commit}\n")
-
-    def _replace(self, name: str, text: str) -> None:
-        draft = self.git_dir / f"{name}.new"
-        draft.write_text(text)
-        draft.replace(self.git_dir / name)
+            replace_file(self.git_dir / "HEAD", f"{commit}\n".encode())
 
     def point_at(self, git_dir: Path) -> None:
         """Choose the git folder that commands run in the worktree will find."""

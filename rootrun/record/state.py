@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from rootrun import events as ev
@@ -211,7 +211,7 @@ def _gist(output: str) -> str:
 
 
 def total(usages: Iterable[ev.Usage | None]) -> ev.Usage:
-    return ev.Usage(*map(sum, zip((0, 0, 0, 0), *map(astuple, filter(None, usages)), strict=True)))
+    return sum(filter(None, usages), ev.Usage(0, 0))
 
 
 class RunState:

@@ -22,7 +22,7 @@ from rootrun.agents.clis.adapter import (
     json_object,
     trouble_of,
 )
-from rootrun.agents.clis.session import NOTHING, Session, added
+from rootrun.agents.clis.session import NOTHING, Session
 from rootrun.agents.turn import Turn
 from rootrun.events import Usage
 from rootrun.workspace.clis import Shell
@@ -151,7 +151,7 @@ class _Events:
 
     def _used(self, reports: list[Json], names: tuple[str, ...]) -> Used:
         fresh, output, read, written = (sum(report.get(name) or 0 for report in reports) for name in names)
-        return Used(added(self._before, Usage(fresh + read + written, output, read, written)))
+        return Used(self._before + Usage(fresh + read + written, output, read, written))
 
     def _outcome(self, result: Json) -> Failed | Finished:
         text = result.get("result") or " ".join(result.get("errors", []))

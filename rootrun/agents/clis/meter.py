@@ -3,7 +3,7 @@
 import uuid
 
 from rootrun.agents.clis.adapter import Adapter
-from rootrun.agents.clis.session import NOTHING, Session, added, beyond
+from rootrun.agents.clis.session import NOTHING, Session, beyond
 from rootrun.agents.turn import Turn
 from rootrun.events import Charged, Notice, Usage
 from rootrun.models.model import Model
@@ -31,7 +31,7 @@ class Meter:
         whole = max(usage.input, usage.cache_read + usage.cache_write)
         billed = Usage(whole, usage.output, usage.cache_read, usage.cache_write)
         self._charge(turn, self._prices.cost(billed) if self._prices else 0, billed)
-        session.charged = added(session.charged, usage)
+        session.charged += usage
         session.save()
         return True
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.events import Usage
+from rootrun.files import replace_file
 from rootrun.masking import mask_json
 
 NOTHING = Usage(0, 0)
@@ -32,18 +33,12 @@ class Session:
             self.id, self.charged, self.briefed = id, NOTHING, False
 
     def save(self) -> None:
-        draft = self._file.with_suffix(".new")
         stored = {"id": self.id, "charged": asdict(self.charged), "briefed": self.briefed}
-        draft.write_text(json.dumps(stored | {"worktree": self.worktree}))
-        draft.replace(self._file)
+        replace_file(self._file, json.dumps(stored | {"worktree": self.worktree}).encode())
 
     def record(self, event: dict[str, Any]) -> None:
         with self.events.open("a") as file:
             file.write(json.dumps(mask_json(event)) + "\n")
-
-
-def added(*parts: Usage) -> Usage:
-    return Usage(*map(sum, zip(*map(astuple, (NOTHING, *parts)), strict=True)))
 
 
 def beyond(total: Usage, charged: Usage) -> Usage:
