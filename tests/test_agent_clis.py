@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -184,7 +185,9 @@ def test_a_node_lands_through_a_kill_an_upheld_finding_and_a_red_hook(world, cli
         "fix": [shell("sed -i s/BAD/two/ a.txt"), gives(READY | {"message": None})],
     }
     drain = world.start()
-    wait_for(lambda: list(world.root.glob("work trees/*/*/*/sleeping.tmp")) or drain.wait(0) is not None)
+    wait_for(
+        lambda: glob("**/sleeping.tmp", root_dir=world.root, recursive=True) or drain.wait(0) is not None
+    )
     assert drain.wait(0) is None, (world.root / "output").read_text()
     wait_for(lambda: any("sleep 100" in acted["text"] for acted in events(world, "Acted")))
     wait_for(lambda: len(events(world, "Charged")) == 2)  # both calls, though the turn has not ended

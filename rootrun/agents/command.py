@@ -41,9 +41,8 @@ class CommandAgent:
                 if turn.role == "specialist" and not _is_object(done.last_line):
                     return '{"status": "ready"}'
                 return done.last_line
-        raise TurnFailed(
-            f"The {turn.role} failed {TRIES} times. It last {describe(done.status)}:\n{done.text}"
-        )
+        said = done.text or "(no output)"
+        raise TurnFailed(f"The {turn.role} failed {TRIES} times. It last {describe(done.status)}:\n{said}")
 
     async def aclose(self) -> None:
         pass

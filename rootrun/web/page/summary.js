@@ -22,9 +22,9 @@ export function figures(run) {
   ].filter(Boolean).join(", ");
   return h("section", { class: "figures", "aria-label": "Summary" },
     el("div", stuck.length ? "urgent" : "", figure("Needs you", stuck.length, "",
-      el("p", "note", stuck.length ? `holding up ${plural(blocked.length, "other node")}` : "Nothing to answer"))),
+      el("p", "note", stuck.length ? `holding up ${blocked.length} more` : "Nothing to answer"))),
     el("div", "", figure("Running", busy.length, parked.length ? `and ${parked.length} parked` : "",
-      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} of draining so far` : "Not started"))),
+      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} of draining in all` : "Not started"))),
     el("div", "", figure("Landed", having("landed").length, `of ${run.nodes.length}`,
       bar(Object.keys(STATES).filter((state) => state !== "pending").map(share), run.nodes.length))),
     el("div", "", figure("Spent", usd(run.spend_usd), `of ${usd(run.budget_usd)}`,
