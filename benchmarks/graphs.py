@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.runs import Task, Work
 from rootrun.graph.nodes import Graph, Node
+from rootrun.graph.simulator import simulate
 from rootrun.paths import WriteSet
 
 
@@ -57,6 +58,15 @@ def lower_bound(tasks: Sequence[Task], jobs: int) -> float:
     return max(*ends.values(), sum(task.seconds for task in tasks) / jobs)
 
 
+def without_overhead(work: Work) -> float:
+    """What the scheduler would take if only the agents took time. It cannot know how long each will."""
+    nodes = [
+        Node(id=t.id, intent="-", acceptance=("-",), writes=(*t.written, *t.deletes), deps=tuple(t.deps))
+        for t in work.tasks
+    ]
+    return simulate(_graph(nodes), work.jobs, {t.id: t.seconds for t in work.tasks}, work.catch_up).time
+
+
 def with_globs(count: int) -> list[Task]:
     rng = random.Random(0)
     forms = ["src/{}/*.py", "src/{}/api/", "tests/{}/**/*.py", "docs/{}*.md", "web/{}/**/index.ts?"]
@@ -79,8 +89,12 @@ def random_graph(seed: int, overlap: bool) -> tuple[Graph, int, dict[str, float]
         deps = tuple(rng.sample(list(nodes), min(len(nodes), rng.randint(0, 3))))
         writes = tuple(rng.sample(paths, rng.randint(1, 3)))
         nodes[id] = Node(id=id, intent="-", acceptance=("-",), writes=writes, deps=deps, overlap=overlap)
+    return _graph(list(nodes.values())), rng.choice([2, 4, 8]), {id: rng.uniform(1, 10) for id in nodes}
+
+
+def _graph(nodes: list[Node]) -> Graph:
+    """Each comes after its deps."""
     depth: dict[str, int] = {}
-    for id in reversed(nodes):
-        depth[id] = 1 + max((depth[other] for other in depth if id in nodes[other].deps), default=0)
-    graph = Graph(Path(), "random", nodes, {id: WriteSet(n.writes) for id, n in nodes.items()}, depth)
-    return graph, rng.choice([2, 4, 8]), {id: rng.uniform(1, 10) for id in nodes}
+    for node in reversed(nodes):
+        depth[node.id] = 1 + max((depth[other.id] for other in nodes if node.id in other.deps), default=0)
+    return Graph(Path(), "bench", {n.id: n for n in nodes}, {n.id: WriteSet(n.writes) for n in nodes}, depth)

@@ -100,7 +100,8 @@ class Bench:
             work = graphs.replay(history)
             seconds = median(rootrun(work).seconds for _ in range(self.runs))
             bound = graphs.lower_bound(work.tasks, work.jobs)
-            said = f"{seconds:.1f} s, {seconds / bound:.2f} x the bound of {bound:.1f} s; {self.beside(work)}"
+            said = f"{seconds:.1f} s, {seconds / bound:.2f} x the bound of {bound:.1f} s"
+            said += f"; with no overhead {graphs.without_overhead(work):.1f} s; {self.beside(work)}"
             yield f"Last 40 commits of {history.stem}", said, seconds <= 1.15 * bound
 
     def large(self) -> Rows:

@@ -102,6 +102,14 @@ def test_pre_commit_runs_whatever_skip_says(world, installed):
     assert world.file("a.txt") == "good"
 
 
+def test_what_a_hook_leaves_does_not_reach_the_next_node(world):
+    world.hook("touch cache.tmp litter")
+    world.graph(node("a"), node("b", "a", overlap=False))
+    world.on("b.implement", 'ls > "$STAGE/found"', "echo b > b.txt")
+    world.drain()
+    assert sorted(world.lines("found")) == ["README", "a.txt"]
+
+
 def test_an_ignored_hook_folder_is_carried_into_worktrees(world):
     """The layout that husky makes."""
     world.commit({".husky/pre-commit": "! git grep BAD -- '*.txt'\n"})

@@ -7,10 +7,9 @@ import pygit2
 from pygit2.enums import FileMode, MergeFlag
 
 from rootrun.config import Merge
+from rootrun.git.changes import Entry
 from rootrun.git.repo import Repo
 from rootrun.paths import WriteSet
-
-Entry = tuple[pygit2.Oid, int] | None  # None: no such file
 
 
 class _Contested(Exception):
@@ -35,11 +34,8 @@ class Merger:
         old, new, mine = map(self._tree, (self._repo.parent(work), onto, work))
         # Grafting costs the size of the change, and merging that of the repository.
         with suppress(_Contested, UnicodeError):
-            changes = [
-                (d.new_file.path.split("/"), _entry(d.new_file)) for d in old.diff_to_tree(mine).deltas
-            ]
-            if all("\ufffd" not in name for names, _ in changes for name in names):
-                return self._repo.snapshot(str(self._graft(old, new, changes)), onto, work), []
+            changes = [(change.path.decode().split("/"), change.new) for change in self._repo.changes(work)]
+            return self._repo.snapshot(str(self._graft(old, new, changes)), onto, work), []
         # Following renames could carry a change to a path outside the node's write set.
         index = self._git.merge_trees(old, new, mine, flags=MergeFlag(0))
         # A change to generated files alone would be lost by generating them again.
@@ -126,10 +122,6 @@ def union(base: bytes, landed: bytes, mine: bytes) -> bytes | None:
             added.setdefault(hunk.old_start, {})[b"".join(line.raw_content for line in hunk.lines)] = None
     lines = [b"", *(line + b"\n" for line in base.split(b"\n")[:-1])]
     return b"".join(line + b"".join(added.get(number, ())) for number, line in enumerate(lines))
-
-
-def _entry(file: pygit2.DiffFile) -> Entry:
-    return (file.id, file.mode) if file.mode else None
 
 
 def _identity(found: pygit2.Object | None) -> Entry:

@@ -60,6 +60,7 @@ def git(
     """Git's output, with hooks off by default. Its own session keeps Ctrl-C from stopping it halfway."""
     done = subprocess.run(
         [*GIT, *(() if hooks else _NO_HOOKS), *args],
+        executable=process.program("git"),
         cwd=cwd,
         env={**without_git_variables(), **(env or {})},
         input=None if source else os.fsencode(stdin),

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import DiffOption, SortMode
+from pygit2.enums import DiffOption, FileMode, SortMode
 
 from rootrun.errors import RootrunError
+from rootrun.git.changes import Change, Entry, between
 from rootrun.git.program import GitError, git
 
 NOTES = "refs/notes/rootrun"
@@ -171,26 +172,27 @@ class Repo:
 
     # Diffs. With no `since`, each describes what a commit or snapshot changes in its first parent.
 
+    def changes(self, commit: str, since: str | None = None) -> list[Change]:
+        old, new = (self._commit(side).tree_id for side in (since or self.parent(commit), commit))
+        return sorted(between(self.objects, (old, FileMode.TREE), (new, FileMode.TREE)))
+
     def changed(self, commit: str, since: str | None = None) -> list[str]:
-        return sorted({os.fsdecode(delta.new_file.raw_path) for delta in self._diff(commit, since).deltas})
+        return [os.fsdecode(change.path) for change in self.changes(commit, since)]
 
     def versions(self, commit: str, since: str | None = None) -> list[tuple[str, str, str]]:
         """Each changed path, with its version before and after."""
-        deltas = self._diff(commit, since).deltas
-        return [(os.fsdecode(d.new_file.raw_path), str(d.old_file.id), str(d.new_file.id)) for d in deltas]
+        return [(os.fsdecode(path), _id(old), _id(new)) for path, old, new in self.changes(commit, since)]
 
     def version(self, commit: str, path: str) -> str:
         tree = self._commit(commit).tree
-        return str(tree[path].id) if path in tree else "0" * 40
+        return str(tree[path].id) if path in tree else _id(None)
 
     def fingerprint(self, commit: str) -> str:
         """Of each changed file's path, mode and bytes, before and after. Other files play no part."""
         files = [
-            file for delta in self._diff(commit, None).deltas for file in (delta.old_file, delta.new_file)
+            (c.path, _id(side), side and side[1]) for c in self.changes(commit) for side in (c.old, c.new)
         ]
-        return hashlib.sha256(
-            repr([(f.raw_path, int(f.mode), str(f.id)) for f in files]).encode()
-        ).hexdigest()[:32]
+        return hashlib.sha256(repr(files).encode()).hexdigest()[:32]
 
     def shrunk(self, commit: str, since: str) -> list[str]:
         """The paths that lost a line."""
@@ -224,6 +226,10 @@ class Repo:
 def packed(refs: dict[str, str]) -> bytes:
     """As a packed-refs file."""
     return os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items()))
+
+
+def _id(entry: Entry) -> str:
+    return str(entry[0]) if entry else "0" * 40
 
 
 def _runner() -> pygit2.Signature:

@@ -43,9 +43,10 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.label = label
         self.git_dir = git_dir
+        self.inherited = False  # the scratch is still its last holder's
         self._written = ""
         self._indexed: tuple[str, object] = "", None  # the tree in the index, and how that file looked then
-        self._verified = False  # the tracked files matched the index, and nothing has run here since
+        self._tidy = False  # the files matched the index, with no strays, and nothing has run here since
 
     def mark(self, work: str | None) -> None:
         """Say which snapshot the files stand for, and keep it under the holder's ref."""
@@ -55,6 +56,12 @@ class Worktree:
         if (text := json.dumps(vars(self.label))) != self._written:
             replace_file(self.git_dir / "rootrun.json", text.encode())
             self._written = text
+
+    def sweep(self) -> None:
+        if self.inherited:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
+            self.inherited = False
 
     def set_head(self, commit: str) -> None:
         if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
@@ -81,38 +88,41 @@ class Worktree:
 
     async def check_out(self, work: str) -> None:
         """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
-        self.label.furniture = [path for path in self.label.furniture if not self.repo.has(work, path)]
+        furniture = self.label.furniture
+        self.label.furniture = [path for path in furniture if not self.repo.has(work, path)]
         self.mark(None)
         self.set_head(self.repo.parent(work))
-        old, looked = self._indexed
-        known, same = bool(old) and looked == self._index_looks(), old == self.repo.tree(work)
-        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
-        clean = ("clean", "-ffdxq", *keep)
-        if known and same and not self._verified:
-            # The usual case before a gate. Each of the two scans takes as long as the repository is large.
-            with ThreadPoolExecutor(1) as meanwhile:
-                cleaning = meanwhile.submit(self._git, *clean)
-                intact = await self.is_unmodified()
-                await anyio.to_thread.run_sync(cleaning.result)
-            self._verified = False
-            if intact:
-                return
-        else:
-            intact = known and (self._verified or await self.is_unmodified())
-        self._verified = False
-        try:
-            # Given the old tree, git looks only at the files that differ.
-            if not intact or not same:
-                await self.git("read-tree", "-u", *(["-m", old] if intact else ["--reset"]), work)
-        except GitError:
+        (old, looked), new = self._indexed, self.repo.tree(work)
+        known = looked == self._index_looks() and furniture == self.label.furniture
+        done = known and old == new and (self._tidy or await self.tidy())
+        # A submodule that is dropped leaves its files behind.
+        if not done and known and self._tidy and not (self.path / ".gitmodules").exists():
+            with suppress(GitError):
+                await self.git("read-tree", "-u", "-m", old, work)  # looks only at the files that differ
+                done = True
+        self._tidy = False
+        if not done:
             await self.git("read-tree", "-u", "--reset", work)
-        self._indexed = self.repo.tree(work), self._index_looks()
-        await self.git(*clean)
+            await anyio.to_thread.run_sync(self._clean)
+        self._indexed = new, self._index_looks()
 
-    async def is_unmodified(self) -> bool:
-        """Whether no tracked file has been touched since it was put in the index."""
-        self._verified = not await self.git("diff-files", "--name-only", "--ignore-submodules=dirty")
-        return self._verified
+    async def tidy(self) -> bool:
+        """Delete what is untracked. True if no tracked file was touched since it was put in the index."""
+
+        def scan() -> bool:
+            # Each of the two takes as long as the repository is large.
+            with ThreadPoolExecutor(1) as meanwhile:
+                cleaning = meanwhile.submit(self._clean)
+                touched = self._git("diff-files", "--name-only", "--ignore-submodules=dirty")
+                cleaning.result()
+            return not touched
+
+        self._tidy = await anyio.to_thread.run_sync(scan)
+        return self._tidy
+
+    def _clean(self) -> None:
+        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
+        self._git("clean", "-ffdxq", *keep)
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """The tree that the files now make: with these new ones, or else all that git does not ignore.
@@ -231,7 +241,7 @@ class Pool:
         if tree.label.holder != holder:
             tree.label.holder = holder
             tree.mark(None)
-            shutil.rmtree(tree.scratch, ignore_errors=True)
+            tree.inherited = True
         tree.scratch.mkdir(exist_ok=True)
         tree.point_at(tree.git_dir)  # a killed drain may have left it on the stand-in
         return tree

@@ -163,7 +163,7 @@ class LocalWorkspace:
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
         if not red:
             committed, message = self._standin.head()
-            if committed == self._repo.tree(work) and await self.tree.is_unmodified():
+            if committed == self._repo.tree(work) and await self.tree.tidy():
                 return Verdict(True, work, message, done.text)
         # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
         after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
@@ -185,7 +185,7 @@ class LocalWorkspace:
         return self._repo.snapshot(await self.tree.write_tree(), work), None
 
     async def _lay_out(self, work: str) -> str | None:
-        self._standin.discard()
+        await anyio.to_thread.run_sync(self.tree.sweep if self.tree.inherited else self._standin.discard)
         await self.tree.check_out(work)
         if self._fittings.included or self._fittings.gate.carried:
             await anyio.to_thread.run_sync(self._copy_in)
