@@ -39,30 +39,38 @@ Pattern = Annotated[Text, AfterValidator(_checked)]
 class WriteSet:
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
-        self._parts = [_split(pattern) for pattern in self.patterns]
+        self._parts = {pattern: _split(pattern) for pattern in self.patterns}
+        # Plain paths are looked up, since a node may name hundreds.
+        self._wild = {pattern: parts for pattern, parts in self._parts.items() if _wild(pattern)}
+        self._plain = {parts for pattern, parts in self._parts.items() if pattern not in self._wild}
+        self._above = {parts[:end] for parts in self._plain for end in range(len(parts))}
 
     def __or__(self, patterns: Iterable[str]) -> "WriteSet":
         return WriteSet([*self.patterns, *patterns])
 
     def covers(self, path: str) -> bool:
         names = _split(path)
-        return any(_covers(parts, names) for parts in self._parts)
+        return self._plainly_covers(names) or any(_covers(parts, names) for parts in self._wild.values())
 
     def meeting(self, other: "WriteSet") -> tuple[str, str] | None:
         """One pattern from each set, such that some path is covered by both."""
-        for mine, my_parts in zip(self.patterns, self._parts, strict=True):
-            for theirs, their_parts in zip(other.patterns, other._parts, strict=True):
-                if _meet(my_parts, their_parts):
+        for mine, parts in self._parts.items():
+            near = mine in self._wild or parts in other._above or other._plainly_covers(parts)
+            for theirs, their_parts in (other._parts if near else other._wild).items():
+                if _meet(parts, their_parts):
                     return mine, theirs
         return None
 
     def without(self, other: "WriteSet") -> "WriteSet":
         """Less the patterns that lie wholly inside the other set."""
-        inside = [p for p in self.patterns if p in other.patterns or (not _wild(p) and other.covers(p))]
+        inside = {p for p in self.patterns if p in other._parts or (not _wild(p) and other.covers(p))}
         return WriteSet(p for p in self.patterns if p not in inside) if inside else self
 
     def without_wildcards(self) -> "WriteSet":
         return WriteSet(p for p in self.patterns if p != "." and not _wild(p))
+
+    def _plainly_covers(self, names: tuple[str, ...]) -> bool:
+        return any(names[:end] in self._plain for end in range(len(names) + 1))
 
 
 def _split(path: str) -> tuple[str, ...]:
