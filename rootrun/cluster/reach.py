@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import pickle
+import re
 import shutil
 import ssl
 import sys
@@ -93,9 +94,8 @@ async def _connected(address: str, security: Security) -> AsyncIterator[Any]:
             await listed(scheduler)
         except (OSError, KeyError) as error:
             hint = "Check the address, and that one authority signed its certificate and ours."
-            raise RootrunError(
-                f"No Dask scheduler answers at {address}. {error.__cause__ or error}", hint
-            ) from None
+            why = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))  # Dask names its own object
+            raise RootrunError(f"No Dask scheduler answers at {address}. {why}", hint) from None
         yield scheduler
     finally:
         for comm in list(scheduler.comms):
