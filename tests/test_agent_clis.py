@@ -162,6 +162,15 @@ def processes_of(world):
     return found
 
 
+def claude_has_saved(world, text):
+    lines = (
+        line
+        for file in world.home.glob(".claude/projects/*/*.jsonl")
+        for line in file.read_bytes().splitlines()
+    )
+    return any(b'"type":"assistant"' in line and text.encode() in line for line in lines)
+
+
 def assert_nothing_is_left_running(world):
     deadline = time.monotonic() + 15  # far less than any command here sleeps
     while left := processes_of(world):
@@ -191,6 +200,8 @@ def test_a_node_lands_through_a_kill_an_upheld_finding_and_a_red_hook(world, cli
     assert drain.wait(0) is None, (world.root / "output").read_text()
     wait_for(lambda: any("sleep 100" in acted["text"] for acted in events(world, "Acted")))
     wait_for(lambda: len(events(world, "Charged")) == 2)  # both calls, though the turn has not ended
+    # Claude Code saves its session a moment later. A kill before that leaves half a reply, and a new session.
+    wait_for(lambda: cli != "claude" or claude_has_saved(world, "sleep 100"))
     drain.kill()
     assert_nothing_is_left_running(world)
 
