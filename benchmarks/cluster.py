@@ -1,4 +1,4 @@
-"""The figures of docs/cluster.md: `python -m benchmarks.cluster`. Exits 1 on a miss."""
+"""A cluster, for docs/performance.md: `python -m benchmarks.cluster`. Exits 1 on a miss."""
 
 import heapq
 import json

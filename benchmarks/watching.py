@@ -1,4 +1,4 @@
-"""The figures of docs/page.md: `python -m benchmarks.watching`. Needs chromium on PATH."""
+"""The page, for docs/performance.md: `python -m benchmarks.watching`. Needs chromium on PATH."""
 
 import argparse
 import random
@@ -47,10 +47,9 @@ def watching(here: Site) -> Iterator[Page]:
 def drained(here: Site, watched: bool) -> float:
     here.write_graph()
     with watching(here) if watched else nullcontext() as page:
-        seconds = here.timed(ROOTRUN, "drain", "graph.yaml").seconds
+        seconds = here.drain().seconds
         if page:
             page.get_by_text("Complete").wait_for()
-    here.verify_commits("rootrun/graph")
     return seconds
 
 

@@ -53,7 +53,7 @@ class Clone:
         parcels.unpack(repo, self.inbox(parcel), parcel[1])
         replace_file(repo.git_dir / "packed-refs", packed(refs))
 
-    def fit(self, outfit: Outfit, parcel: Parcel, hidden: tuple[str, ...]) -> Fittings:
+    def fit(self, outfit: Outfit, parcel: Parcel, hidden: list[str]) -> Fittings:
         parcels.store(self.inbox(parcel), parcel[1])
         self.files.mkdir()
         with tarfile.open(self.inbox(parcel) / "files") as tar:
@@ -68,9 +68,7 @@ class Clone:
             git(self.repo.root, "config", "--file", str(settings), "--", key, value)
         git(self.repo.root, "config", "include.path", str(settings))
         masking.learn(outfit.key_names)
-        confine = outfit.config.confine.model_copy(
-            update={"hidden": (*outfit.config.confine.hidden, *hidden)}
-        )
+        confine = outfit.config.confine.anchored(self.repo.root, hidden=hidden)
         config = outfit.config.model_copy(update={"confine": confine})
         gate = outfit.gate.at(self.files / "gate")
         gate.write_shims()

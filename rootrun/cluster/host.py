@@ -15,8 +15,7 @@ import anyio
 from anyio.to_thread import run_sync
 
 from rootrun import process
-from rootrun.cluster.clone import Clone
-from rootrun.cluster.clone import Parcel as Parcel
+from rootrun.cluster.clone import Clone, Parcel
 from rootrun.cluster.outfit import Outfit
 from rootrun.errors import Fault, Lost, NeedsPerson, RootrunError
 from rootrun.git import parcels
@@ -94,7 +93,7 @@ class Host:
         self.closing: asyncio.Future[None] | None = None
         self.tasks: set[asyncio.Future[Any]] = set()
         self._link, self._name = link, ""
-        self._hidden = (os.path.abspath(key_file),) if key_file and os.path.isfile(key_file) else ()
+        self._hidden = [os.path.abspath(key_file)] if key_file and os.path.isfile(key_file) else []
         self._locks = ExitStack()
         self._lease: asyncio.TimerHandle | None = None
         self._calls = defaultdict[str, Call](Call)  # a cancel may overtake its call

@@ -10,7 +10,7 @@ import pickle
 import platform
 import uuid
 from collections import deque
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Iterator
 from contextlib import suppress
 from importlib import metadata
 from typing import Any
@@ -19,6 +19,7 @@ import anyio
 
 from rootrun import __version__
 from rootrun.cluster import host
+from rootrun.cluster.clone import Parcel
 from rootrun.errors import Lost, RootrunError
 from rootrun.git import parcels
 from rootrun.git.parcels import Piece
@@ -87,7 +88,7 @@ class Link:
             error.cause = f"On worker {self.name}: {error.cause}"
         return error
 
-    async def post(self, pieces: Iterator[Piece]) -> host.Parcel:
+    async def post(self, pieces: Iterator[Piece]) -> Parcel:
         """Send all but the last few pieces, which are to go with the call that needs them."""
         inbox = uuid.uuid4().hex
         while True:
@@ -96,9 +97,10 @@ class Link:
                 return inbox, batch
             await self.ask("store", (inbox, batch))
 
-    async def parcel(self, repo: Repo, commits: Sequence[str]) -> host.Parcel | None:
-        wanted = [commit for commit in commits if commit not in self.known]
-        return await self.post(parcels.pack(repo, wanted, list(self.known))) if wanted else None
+    async def parcel(self, repo: Repo, commit: str) -> Parcel | None:
+        if commit in self.known:
+            return None
+        return await self.post(parcels.pack(repo, [commit], list(self.known)))
 
     def _start(self, work: Coroutine[None, None, Any]) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))

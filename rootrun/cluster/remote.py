@@ -98,7 +98,7 @@ class RemoteWorkspace:
 
         if lay:
             self.forget()
-        parcel = await link.parcel(self._repo, [lay]) if lay else None
+        parcel = await link.parcel(self._repo, lay) if lay else None
         known = [commit for commit in (lay, self.work) if commit]
         stay, args = self._stays.of(self._ref)[0], (lay, *args) if lay else args
         sent = link.send("call", Request(id, stay, method, args, parcel, known, save and bool(self.work)))
@@ -131,6 +131,6 @@ class RemoteWorkspace:
         listen(reply.notes)
 
     def _mark(self, work: str | None) -> None:
-        if work and work != self._repo.ref(self._ref):
+        if work:
             self._repo.set_ref(self._ref, work)
         self._stays.trust(self._ref, work)

@@ -69,7 +69,8 @@ class Repo:
         return dict(line.split(" ") for line in lines if line)
 
     def set_ref(self, name: str, commit: str) -> None:
-        self.objects.references.create(name, commit, force=True)
+        if self.ref(name) != commit:
+            self.objects.references.create(name, commit, force=True)
 
     def delete_ref(self, name: str) -> None:
         # pygit2 would take packed-refs.lock, which nobody gives back if we are killed.

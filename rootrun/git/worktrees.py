@@ -43,14 +43,14 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.label = label
         self.git_dir = git_dir
-        self.inherited = False  # the scratch is still its last holder's
+        self.inherited = False  # taken by a new holder, and not yet swept
         self._written = ""
         self._indexed: tuple[str, object] = "", None  # the tree in the index, and how that file looked then
         self._tidy = False  # the files matched the index, with no strays, and nothing has run here since
 
     def mark(self, work: str | None) -> None:
         """Say which snapshot the files stand for, and keep it under the holder's ref."""
-        if work and self.label.holder and self.repo.ref(self.label.holder) != work:
+        if work and self.label.holder:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
         if (text := json.dumps(vars(self.label))) != self._written:
@@ -58,6 +58,7 @@ class Worktree:
             self._written = text
 
     def sweep(self) -> None:
+        """Empty the scratch, if it is still its last holder's."""
         if self.inherited:
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)

@@ -57,8 +57,7 @@ class Job:
     def keep(self, work: str) -> None:
         """Make a snapshot the node's work. The worktree is out of date until `restore`."""
         self.workspace.forget()
-        if work != self.repo.ref(self.ref):
-            self.repo.set_ref(self.ref, work)
+        self.repo.set_ref(self.ref, work)
 
     async def restore(self) -> None:
         """Lay the work out again if a hook or a reviewer has had the worktree."""

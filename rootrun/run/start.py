@@ -101,8 +101,7 @@ async def start(project: Project, limits: Limits, fresh: bool = False, onto: str
     harness = roster.summary(), __version__, *prompts, limits.model_dump()
     project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness, *project.whereabouts()))
     await _finish_landings(project, pool, landed)
-    if repo.ref(project.branch.ref) != tip:
-        repo.set_ref(project.branch.ref, tip)
+    repo.set_ref(project.branch.ref, tip)
     if new_base:
         notices.append(uproot(project, tip, new_base, commits))
     elif todo and tip != base and repo.contains(head := repo.resolve("HEAD") or tip, tip) and head != tip:

@@ -185,7 +185,7 @@ class LocalWorkspace:
         return self._repo.snapshot(await self.tree.write_tree(), work), None
 
     async def _lay_out(self, work: str) -> str | None:
-        await anyio.to_thread.run_sync(self.tree.sweep if self.tree.inherited else self._standin.discard)
+        await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
         if self._fittings.included or self._fittings.gate.carried:
             await anyio.to_thread.run_sync(self._copy_in)
@@ -198,6 +198,10 @@ class LocalWorkspace:
                 await self.tree.check_out(work)  # setup has no say in what is committed
         self._standin.discard()
         return failure
+
+    def _clear_scratch(self) -> None:
+        self.tree.sweep()
+        self._standin.discard()
 
     def _copy_in(self) -> None:
         for path, source in (self._fittings.included | self._fittings.gate.carried).items():
