@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.world import AGENT, AGENTS, BRANCH, answer, finds, node, rules
+from tests.world import AGENT, AGENTS, BRANCH, CLUSTER, answer, finds, node, rules
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +94,8 @@ def test_an_agents_own_commits_are_folded_in_and_gated(world):
     assert world.git("log", "--format=%s", f"main..{BRANCH}") == "Add a"
     assert world.file("a.txt") == "good"
     assert (world.stage / "side").read_text() == "mine\n"
+    if not CLUSTER:  # there, the branch stays in the worker's clone
+        assert world.git("log", "-1", "--format=%s", "side") == "mine"
 
 
 def test_upheld_strays_must_be_reverted(world):
