@@ -6,7 +6,7 @@ from rootrun.git.repo import Repo
 from rootrun.git.worktrees import Pool
 from rootrun.workspace.fittings import fit_out
 from rootrun.workspace.local import LocalWorkspace
-from tests.world import World
+from tests.support.world import World
 
 
 @pytest.fixture

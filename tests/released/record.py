@@ -9,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.loopback import Call, Fail, Say
 from tests.released.observe import Installed, agent_requests
 from tests.released.stored import VERSION_1, anonymous, configure, pack
-from tests.scripts import READY, serving
-from tests.world import BRANCH, LOG, World, answer, finds, node, rules, wait_for
+from tests.support.loopback import Call, Fail, Say
+from tests.support.scripts import READY, serving
+from tests.support.world import BRANCH, LOG, World, answer, finds, node, rules, wait_for
 
 TALK = [Call("write", {"path": "talk.txt", "content": "talk\n"}), Call("bash", {"command": "cat talk.txt"})]
 

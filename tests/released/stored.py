@@ -7,8 +7,8 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from tests.scripts import WIRES
-from tests.world import AGENTS
+from tests.support.scripts import WIRES
+from tests.support.world import AGENTS
 
 VERSION_1 = Path(__file__).with_name("version-1")
 JUDGES = {

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from tests.loopback import Say
 from tests.released import record
 from tests.released.observe import Installed, agent_requests
 from tests.released.stored import said_by_the_release, unpack
-from tests.scripts import READY, serving
-from tests.world import BRANCH, LOG
+from tests.support.loopback import Say
+from tests.support.scripts import READY, serving
+from tests.support.world import BRANCH, LOG
 
 
 def released_part(now, then):

@@ -1,0 +1,66 @@
+"""The Python API, shell completion and the documented workflow."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from rootrun import api
+from rootrun.events import Landed
+from tests.support.world import ROOT, answer, node
+
+
+@pytest.fixture
+def project(world, monkeypatch):
+    for name, value in world.env.items():
+        monkeypatch.setenv(name, value)
+    world.graph(node("a"), node("b", "a"))
+    return api.load("graph.yaml", repository=world.repo)
+
+
+def test_load_check_drain_and_events(world, project, capfd):
+    assert api.check(project).advice.critical_path == ["a", "b"]
+    world.on("b.catch-up", answer(status="blocked", message="Which way?"))
+    heard = []
+    result = api.drain(project, jobs=2, on_event=heard.append)
+    assert (result.done, result.nodes["a"].state, result.nodes["b"].state) == (False, "landed", "escalated")
+    assert heard == api.events(project)
+    world.resolve("b", "--accept")
+    assert api.drain(project).done
+    assert [event.node for event in api.events(project) if isinstance(event, Landed)] == ["a", "b"]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_errors_are_raised_with_their_hints(world, project):
+    with pytest.raises(api.RootrunError, match="budget cannot be nan"):
+        api.drain(project, budget_usd=float("nan"))
+    world.graph(node("a", "b"))
+    with pytest.raises(api.FileError) as raised:
+        api.load("graph.yaml", repository=world.repo)
+    assert [problem.line for problem in raised.value.problems] == [1]
+
+
+def test_the_manuals_example_runs(world):
+    world.graph(node("a"))
+    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/automation.md").read_text())
+    said = subprocess.check_output([sys.executable, "-c", example], cwd=world.repo, env=world.env, text=True)
+    assert f"a landed as {world.git('rev-parse', 'rootrun/graph')}" in said
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("dr", ["drain"]),
+        ("drain graph.yaml --w", ["--wait"]),
+        ("show graph.yaml in", ["index"]),
+        ("show no.yaml i", []),
+    ],
+)
+def test_bash_completes_commands_flags_and_nodes(world, typed, offered):
+    world.graph(node("index"), node("cli"))
+    script = f"""eval "$(_ROOTRUN_COMPLETE=source_bash rootrun)"
+COMP_WORDS=(rootrun {typed}); COMP_CWORD={len(typed.split())}
+_rootrun_completion rootrun; echo "${{COMPREPLY[@]}}" """
+    said = subprocess.check_output(["bash", "-c", script], cwd=world.repo, env=world.env, text=True)
+    assert said.split() == offered

@@ -1,0 +1,18 @@
+from rootrun.web.diff import follow, highlighted
+
+
+def test_a_diff_hides_nothing_and_findings_follow_their_lines(world):
+    world.git("mv", "README", "lisez moi é")
+    code = 'x = """\ndiff --git a/x b/x\n"""  # \u202e\n' + "y" * 3000
+    world.commit({"b/é.py": code, "blob": "\0", "empty file": "", "run": "#!/bin/sh\n"})
+    diff = world.git("show", "--format=")
+    shown = highlighted(diff)
+    files = {file["path"]: file for file in shown["files"]}
+    assert list(files) == ["b/é.py", "blob", "empty file", "lisez moi é", "run"]
+    assert files["run"]["facts"] == ["new file mode 100755"] and "Binary" in files["blob"]["facts"][1]
+    lines = files["b/é.py"]["hunks"][0]["lines"]
+    assert lines[1] == ("+", None, 2, [("string", "diff --git a/x b/x")])
+    assert lines[2][3][-1] == ("comment", "# \\u202e")
+    assert (shown["cut"], highlighted(diff, 1)["cut"]) == (1, 5)
+    edits = "@@ -1,4 +1,5 @@\n+new\n+new\n one\n-two\n-three\n+3\n four\n"
+    assert [follow(line, edits) for line in (1, 2, 3, 4, 9)] == [3, 4, 4, 5, 10]
