@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.runs import Task, Work
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph, Node
 from rootrun.graph.simulator import simulate
-from rootrun.paths import WriteSet
 
 
 def independent(count: int, seconds: float = 0) -> list[Task]:

@@ -23,9 +23,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied import Layout
 from rootrun.graph.suggest import History
-from rootrun.paths import WriteSet
 
 JUDGED = ("vite", "pydantic", "umami")
 CARRY_OVER = ("click", "networkx")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import anyio
 
-from rootrun.drive import drive
+from rootrun.app.drain import drive
+from rootrun.drain.start import exclusive
 from rootrun.errors import FileError, Paused, RootrunError, Undecided
 from rootrun.events import Event
+from rootrun.project.check import Checked, checked
+from rootrun.project.project import Project
+from rootrun.project.status import NodeStatus, read_status
 from rootrun.record.log import Log
-from rootrun.run.checking import Checked, checked
-from rootrun.run.project import Project
-from rootrun.run.start import exclusive
-from rootrun.run.status import NodeStatus, look
 
 __all__ = [
     "Checked",
@@ -103,5 +103,5 @@ async def drain_async(
         project.log.listeners += [on_event] if on_event else []
         if halt := await drive(project, limits, fresh=fresh, wait=wait, onto=onto, cluster=cluster):
             raise halt
-    status = look(project)
+    status = read_status(project)
     return Result(status.done, project.branch.name, project.log.state.spend, status.nodes)

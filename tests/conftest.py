@@ -3,9 +3,9 @@ import pytest
 
 from rootrun.config import Config
 from rootrun.git.repo import Repo
-from rootrun.git.worktrees import Pool
-from rootrun.workspace.fittings import fit_out
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.settings import prepare_workspaces
+from rootrun.workspace.worktree import Pool
 from tests.support.world import World
 
 
@@ -26,6 +26,8 @@ def workspace(world, monkeypatch):
     repo = Repo(world.repo)
     head = repo.resolve("HEAD")
     pool = Pool(repo, "graph")
-    made = LocalWorkspace(pool.take("refs/rootrun/test", head), fit_out(repo, Config(), pool, head))
+    made = LocalWorkspace(
+        pool.take("refs/rootrun/test", head), prepare_workspaces(repo, Config(), pool, head)
+    )
     anyio.run(made.move, repo.snapshot(repo.tree(head), head))
     return made

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rootrun.agents.turn import TRIES, Turn, TurnFailed
 from rootrun.errors import RootrunError
-from rootrun.process import describe
+from rootrun.system.process import describe
 
 
 class CommandAgent:
@@ -26,7 +26,7 @@ class CommandAgent:
             "ROOTRUN_ROLE": turn.role,
             "ROOTRUN_STEP": turn.step,
             "ROOTRUN_NODE": turn.node,
-            "ROOTRUN_REQUEST": await turn.workspace.keep("request.json", json.dumps(turn.request)),
+            "ROOTRUN_REQUEST": await turn.workspace.write_scratch("request.json", json.dumps(turn.request)),
         }
         prompt = (
             f"{turn.system}\n\n{turn.prompt}\n\n## Your answer\n\nEnd your output with one line that holds "

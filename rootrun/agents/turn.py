@@ -20,7 +20,7 @@ TRIES = 3
 
 
 @dataclass(frozen=True)
-class Extra:
+class BoundTool:
     """A tool beside a model's own."""
 
     tool: Tool
@@ -40,7 +40,7 @@ class Turn:
     workspace: Workspace
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
-    equip: Callable[["Turn"], AbstractAsyncContextManager[list[Extra]]] = lambda _: nullcontext([])
+    equip: Callable[["Turn"], AbstractAsyncContextManager[list[BoundTool]]] = lambda _: nullcontext([])
 
     def __getstate__(self) -> dict[str, Any]:
         """On its way to a worker, it leaves behind what works only here."""

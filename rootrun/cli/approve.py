@@ -16,16 +16,16 @@ def approve(
     """Approve the diff that a node now holds, and no other."""
     import anyio
 
-    from rootrun.run.project import Project
-    from rootrun.run.resolve import approve
-    from rootrun.run.status import look
+    from rootrun.project.project import Project
+    from rootrun.project.requests import approve
+    from rootrun.project.status import read_status
     from rootrun.terminal import say
 
     project = Project(graph, config)
     approved = anyio.run(approve, project, node, fingerprint)
     then = (
         "The running drain will land it."
-        if look(project).running
+        if read_status(project).running
         else f"Continue with: {project.command('drain')}"
     )
     say(f"Approved the diff {approved}. {then}")

@@ -7,7 +7,7 @@ import typer
 from rootrun.cli.common import AsJson, ConfigFile, GraphFile, Jobs
 
 if TYPE_CHECKING:
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
 
 def check(
@@ -22,8 +22,8 @@ def check(
 ) -> None:
     """Validate a graph, and show its schedule and what holds it back. No model is called."""
     from rootrun.graph import advice
-    from rootrun.run.checking import add_missing_writes, checked
-    from rootrun.run.project import Project
+    from rootrun.project.check import add_missing_writes, checked
+    from rootrun.project.project import Project
     from rootrun.terminal import say
 
     project = Project(graph, config, to_run=True)
@@ -49,9 +49,9 @@ def check(
 
 
 def describe(project: "Project", jobs: int | None = None) -> None:
-    from rootrun.run.checking import checked
+    from rootrun.base.text import plural
+    from rootrun.project.check import checked
     from rootrun.terminal import advice, say
-    from rootrun.text import plural
 
     found = checked(project, jobs)
     say(f"The graph is valid: {plural(len(found.starts), 'node')}, landing on {project.branch.name}.", "bold")

@@ -11,11 +11,11 @@ def clean(
     config: ConfigFile = None,
 ) -> None:
     """Remove idle worktrees. Unlanded work, branches and logs stay."""
+    from rootrun.base.text import plural
     from rootrun.git.repo import Repo
-    from rootrun.run.clean import clean
-    from rootrun.run.project import Project
+    from rootrun.project.clean import clean
+    from rootrun.project.project import Project
     from rootrun.terminal import say
-    from rootrun.text import plural
 
     cleaned = clean(Repo(Path.cwd()), Project(graph, config).graph.name if graph else None)
     say(f"Removed {plural(cleaned.removed, 'worktree')}.")

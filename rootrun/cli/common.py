@@ -10,7 +10,7 @@ import typer
 def _node_ids(context: typer.Context) -> list[str]:
     """For shell completion, where an error would only garble the line."""
     from rootrun.errors import RootrunError
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
     try:
         return list(Project(Path(context.params["graph"])).graph.nodes)

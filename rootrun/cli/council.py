@@ -18,20 +18,20 @@ def council(
     """Have three judges say whether a graph meets the need."""
     import anyio
 
+    from rootrun.drain.start import exclusive
     from rootrun.events import Overridden
     from rootrun.git.program import git
     from rootrun.planning.council import convene, stopped
-    from rootrun.planning.desk import COUNCIL_SUFFIX
-    from rootrun.planning.sitting import Sitting
-    from rootrun.run.project import Project
-    from rootrun.run.start import exclusive
+    from rootrun.planning.council_record import CouncilRecord
+    from rootrun.planning.session import COUNCIL_SUFFIX
+    from rootrun.project.project import Project
     from rootrun.terminal import council as shown
     from rootrun.terminal import say
     from rootrun.terminal.table import spending, usd
 
     project = Project(graph, config, to_run=True)
     with exclusive(project.repo, project.graph.name):
-        sitting, spent = Sitting(project), project.log.state.spend
+        sitting, spent = CouncilRecord(project), project.log.state.spend
         if override is None:
             if sitting.finished:
                 say("Issue, plan and graph are unchanged, so the council's verdict is reused.")

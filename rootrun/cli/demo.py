@@ -28,8 +28,8 @@ def demo(
 ) -> None:
     """Drain a sample graph with scripted agents. Needs no key and no network."""
     from rootrun.git.program import git
-    from rootrun.run.clean import clean
-    from rootrun.run.project import Project
+    from rootrun.project.clean import clean
+    from rootrun.project.project import Project
     from rootrun.terminal import say
 
     folder = (folder or Path(tempfile.mkdtemp(prefix="rootrun-demo-"))).absolute()
@@ -55,8 +55,8 @@ def demo(
 
 
 def _make_sample(folder: Path) -> None:
+    from rootrun.base.yamlfile import YamlFile
     from rootrun.git.program import git
-    from rootrun.yamlfile import YamlFile
 
     script = bundled("graphs/search.script.yaml")
     command = [sys.executable, str(bundled("graphs/scripted_agent.py")), str(script)]

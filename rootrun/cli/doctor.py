@@ -11,9 +11,9 @@ def doctor(config: ConfigFile = None) -> None:
     """Try git, the gate, setup, signing, the sandbox and the agents. No model is called."""
     import anyio
 
+    from rootrun.app.doctor import examine
     from rootrun.git.repo import Repo
-    from rootrun.run.doctor import examine
-    from rootrun.run.project import config_for
+    from rootrun.project.project import config_for
     from rootrun.terminal import say
 
     async def all_pass(repo: Repo) -> bool:

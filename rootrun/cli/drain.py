@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from anyio.abc import TaskGroup
 
     from rootrun.config import Limits
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
 
 def drain(
@@ -39,7 +39,7 @@ def drain(
     config: ConfigFile = None,
 ) -> None:
     """Start or continue a run."""
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
     project = Project(graph, config, to_run=True)
     limits = project.config.limits.overridden(jobs, budget)
@@ -50,8 +50,8 @@ def drain(
 def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
     """Drain with these options of `drive`, print the summary, and return the exit code."""
     from rootrun.cli.signals import Interrupted, until_signal
-    from rootrun.run.start import exclusive
-    from rootrun.run.status import look
+    from rootrun.drain.start import exclusive
+    from rootrun.project.status import read_status
     from rootrun.terminal import report, say
 
     with exclusive(project.repo, project.graph.name):
@@ -59,7 +59,7 @@ def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
             interrupted, halt = False, until_signal(partial(_watched, project, limits, options))
         except Interrupted:
             interrupted, halt = True, None
-    status = look(project)
+    status = read_status(project)
     say()
     report.summary(project, status)
     if interrupted:
@@ -79,8 +79,8 @@ def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
 async def _watched(
     project: "Project", limits: "Limits", options: dict[str, Any], tasks: "TaskGroup"
 ) -> RootrunError | None:
-    from rootrun.drive import drive
-    from rootrun.run.stopping import heed_stop
+    from rootrun.app.drain import drive
+    from rootrun.project.inbox import heed_stop
     from rootrun.terminal.progress import announce, watch
 
     gc.freeze()

@@ -46,11 +46,11 @@ def eval(
     ] = None,
 ) -> None:
     """Measure a configuration on fixed cases, or compare two."""
+    from rootrun.evals.candidate import read_baseline, read_candidate
     from rootrun.evals.case import SHIPPED, load_cases
-    from rootrun.evals.contender import read_baseline, read_contender
     from rootrun.evals.evaluation import BASELINE, CANDIDATE, Plan, evaluation
     from rootrun.git.repo import Repo
-    from rootrun.run.project import config_for
+    from rootrun.project.project import config_for
 
     if listing + check + bool(from_history) + bool(baseline) > 1:
         raise RootrunError("--list, --check, --from-history and --baseline do not combine.", "Give one.")
@@ -70,16 +70,16 @@ def eval(
     repo = Repo(Path.cwd())
     own = config_for(repo, config)
     sides = {BASELINE: read_baseline(repo, baseline, config)} if baseline else {}
-    sides[CANDIDATE] = read_contender(repo, config)
+    sides[CANDIDATE] = read_candidate(repo, config)
     plan = Plan(repo, source, cases, sides, repeats, graded=bool(own.roles.grader) and not no_grade)
     with evaluation(plan, own.limits.overridden(None, budget).budget_usd, fresh) as run:
         _measure(run, as_json)
 
 
 def _measure(run: "Evaluation", as_json: bool) -> None:
+    from rootrun.base.text import excerpt, plural
     from rootrun.evals import measures
     from rootrun.terminal import evals as shown
-    from rootrun.text import excerpt, plural
 
     _warn_if_unconfined(run)
     if not as_json:
@@ -104,7 +104,7 @@ def _measure(run: "Evaluation", as_json: bool) -> None:
 
 
 def _warn_if_unconfined(run: "Evaluation") -> None:
-    from rootrun.sandbox import why_unavailable
+    from rootrun.system.sandbox import why_unavailable
     from rootrun.terminal import complain
 
     if any(side.settings["sandbox"] == "off" for side in run.plan.sides.values()) or why_unavailable():
@@ -112,8 +112,8 @@ def _warn_if_unconfined(run: "Evaluation") -> None:
 
 
 def _list(cases: "dict[str, Case]", as_json: bool) -> None:
+    from rootrun.base.text import one_line
     from rootrun.terminal import say
-    from rootrun.text import one_line
 
     if as_json:
         return _print_json(
@@ -126,7 +126,7 @@ def _list(cases: "dict[str, Case]", as_json: bool) -> None:
 def _check(cases: "dict[str, Case]", source: Path, file: Path | None, as_json: bool) -> None:
     from rootrun.evals.soundness import flaw
     from rootrun.git.repo import Repo
-    from rootrun.run.project import config_for
+    from rootrun.project.project import config_for
     from rootrun.terminal import say
 
     repo = Repo(Path.cwd())
@@ -150,11 +150,11 @@ def _make(
 ) -> None:
     import shlex
 
+    from rootrun.base.text import excerpt, plural
     from rootrun.evals.history import make_cases
     from rootrun.git.repo import Repo
-    from rootrun.run.project import config_for
+    from rootrun.project.project import config_for
     from rootrun.terminal import say
-    from rootrun.text import excerpt, plural
 
     repo = Repo(Path.cwd())
     into, made = folder or repo.root / OWN_CASES, list[str]()

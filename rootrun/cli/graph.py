@@ -22,7 +22,7 @@ def graph(
     import anyio
 
     from rootrun.planning.graphing import read_source, write_graph
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
     from rootrun.terminal import say
 
     source, target = read_source(plan), output or plan.with_suffix(".yaml")

@@ -38,7 +38,7 @@ def init(
     """Write a commented config, and offer a gate and a skill."""
     from rootrun.config import FILE_NAME
     from rootrun.git.repo import Repo
-    from rootrun.run.project import config_file
+    from rootrun.project.project import config_file
     from rootrun.terminal import say
 
     repo = Repo(Path.cwd())
@@ -67,8 +67,8 @@ def _offer_skill(root: Path, wanted: bool | None) -> None:
 
 
 def _offer_gate(repo: "Repo", gate: bool | None) -> None:
-    from rootrun.git.gate import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
     from rootrun.terminal import say
+    from rootrun.workspace.hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
 
     if has_gate(repo):
         say("This repository has a pre-commit hook or its config. That is the gate.")

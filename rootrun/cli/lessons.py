@@ -11,8 +11,8 @@ def lessons(
     config: ConfigFile = None,
 ) -> None:
     """Offer what a run taught as an edit to the lessons file."""
-    from rootrun.run import memory
-    from rootrun.run.project import Project
+    from rootrun.project import lessons as memory
+    from rootrun.project.project import Project
     from rootrun.terminal import say
 
     project = Project(graph, config)

@@ -73,7 +73,7 @@ def planning(config: Path | None, budget: float | None) -> Iterator["Planner"]:
     """A planner whose activity is shown, and whose spend is told however it ends."""
     from rootrun.git.repo import Repo
     from rootrun.planning.planner import Planner
-    from rootrun.run.project import config_for
+    from rootrun.project.project import config_for
     from rootrun.terminal import interview, say
     from rootrun.terminal.table import spending, usd
 
@@ -90,9 +90,9 @@ def planning(config: Path | None, budget: float | None) -> Iterator["Planner"]:
 def _first(planner: "Planner", request: str, yes: bool) -> tuple[str, "Documents"]:
     import anyio
 
+    from rootrun.base.text import one_line
     from rootrun.planning.documents import as_asked, new_documents
     from rootrun.terminal import interview, say
-    from rootrun.text import one_line
 
     say("Reading the code.", "bold")
     survey = anyio.run(planner.survey, request)
@@ -115,10 +115,10 @@ def _revise(planner: "Planner", documents: "Documents", change: str) -> tuple[st
     """From the files as they stand, so that the person's own edits carry over."""
     import anyio
 
+    from rootrun.base.text import one_line
     from rootrun.planning.documents import asked_in
     from rootrun.planning.request import read_document
     from rootrun.terminal import say
-    from rootrun.text import one_line
 
     old = read_document(documents.plan)
     requirements = read_document(documents.requirements) if documents.requirements.exists() else ""

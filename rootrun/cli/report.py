@@ -9,7 +9,7 @@ from rootrun.cli.common import AsJson, ConfigFile, GraphFile
 from rootrun.errors import RootrunError
 
 if TYPE_CHECKING:
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
 _OTHER = "A run to compare with: a graph, a saved `report --json`, or `previous` for the one before --fresh."
 
@@ -27,8 +27,8 @@ def report(
     config: ConfigFile = None,
 ) -> None:
     """Measure a run, or compare two."""
-    from rootrun.measure import measure
-    from rootrun.run.project import Project
+    from rootrun.app.report import measure
+    from rootrun.project.project import Project
     from rootrun.terminal import measures, say
 
     if html and other and other.endswith(".html"):  # as in `--html out.html`
@@ -51,9 +51,9 @@ def report(
 def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
     from rootrun.terminal import say
     from rootrun.web.export import export
-    from rootrun.web.runs import Watched
+    from rootrun.web.runs import OpenRun
 
-    run = Watched(Path.cwd(), graph, config)
+    run = OpenRun(Path.cwd(), graph, config)
     output = output or Path(f"{run.project.folder.name}.report.html")
     output.write_text(export(run), "utf-8")
     say(f"Wrote {output}")
@@ -62,8 +62,8 @@ def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
 def _other(project: "Project", name: str, keys: Set[str]) -> dict[str, Any]:
     from contextlib import suppress
 
-    from rootrun.measure import measure
-    from rootrun.run.project import Project
+    from rootrun.app.report import measure
+    from rootrun.project.project import Project
 
     if name == "previous":
         if not (earlier := sorted(project.folder.parent.glob(f"{project.folder.name}.*"))):

@@ -27,9 +27,9 @@ def resolve(
     """Answer an escalation."""
     import anyio
 
-    from rootrun.run import resolve as answers
-    from rootrun.run.project import Project
-    from rootrun.run.status import look
+    from rootrun.project import requests as answers
+    from rootrun.project.project import Project
+    from rootrun.project.status import read_status
     from rootrun.terminal import say
 
     if [guide is not None, accept, skip, retry, amend].count(True) != 1 or (
@@ -49,7 +49,7 @@ def resolve(
         "accept" if accept else "skip" if skip else "retry" if retry else "guide",
         guide or "",
     )
-    status = look(project)
+    status = read_status(project)
     if skip:
         say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")
     elif status.running:

@@ -9,7 +9,7 @@ from rootrun.cli.common import ConfigFile, can_ask
 from rootrun.errors import Paused, RootrunError, Undecided
 
 if TYPE_CHECKING:
-    from rootrun.run.project import Project
+    from rootrun.project.project import Project
 
 Port = Annotated[
     int | None,

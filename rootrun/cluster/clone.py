@@ -9,19 +9,19 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rootrun import masking
-from rootrun.cluster.outfit import Outfit
-from rootrun.files import replace_file
-from rootrun.git import parcels
-from rootrun.git.parcels import Piece
+from rootrun.base import masking
+from rootrun.base.files import replace_file
+from rootrun.cluster.worker_setup import WorkerSetup
+from rootrun.git import packs
+from rootrun.git.packs import Piece
 from rootrun.git.program import git
 from rootrun.git.repo import Repo, packed
-from rootrun.git.worktrees import Pool, home
-from rootrun.process import tethered
+from rootrun.system.process import tethered
 from rootrun.workspace.environment import Environment
-from rootrun.workspace.fittings import Fittings, fit_out
+from rootrun.workspace.settings import WorkspaceSettings, prepare_workspaces
+from rootrun.workspace.worktree import Pool, home
 
-Parcel = tuple[str, list[Piece]]  # an inbox, and more pieces for it
+Transfer = tuple[str, list[Piece]]  # an inbox, and more pieces for it
 
 
 class Clone:
@@ -46,42 +46,42 @@ class Clone:
         refs = self._repository(path).git_dir / "packed-refs"
         return [line.split()[0].decode() for line in refs.read_bytes().splitlines()] if refs.exists() else []
 
-    def seed(self, path: str, parcel: Parcel, refs: dict[str, str], shallow: bytes) -> None:
+    def seed(self, path: str, transfer: Transfer, refs: dict[str, str], shallow: bytes) -> None:
         repo = self._repository(path)
         if shallow:
             (repo.git_dir / "shallow").write_bytes(shallow)
-        parcels.unpack(repo, self.inbox(parcel), parcel[1])
+        packs.unpack(repo, self.inbox(transfer), transfer[1])
         replace_file(repo.git_dir / "packed-refs", packed(refs))
 
-    def fit(self, outfit: Outfit, parcel: Parcel, hidden: list[str]) -> Fittings:
-        parcels.store(self.inbox(parcel), parcel[1])
+    def fit(self, worker_setup: WorkerSetup, transfer: Transfer, hidden: list[str]) -> WorkspaceSettings:
+        packs.store(self.inbox(transfer), transfer[1])
         self.files.mkdir()
-        with tarfile.open(self.inbox(parcel) / "files") as tar:
+        with tarfile.open(self.inbox(transfer) / "files") as tar:
             tar.extraction_filter = lambda member, _: member  # the coordinator can run anything here anyway
             tar.extractall(self.files)
-        shutil.rmtree(self.inbox(parcel))
+        shutil.rmtree(self.inbox(transfer))
         for name in ("exclude", "attributes"):
             (target := self.repo.git_dir / "info" / name).parent.mkdir(exist_ok=True)
             target.write_bytes((self.files / name).read_bytes() if (self.files / name).exists() else b"")
         (settings := self.files / "config").touch()
-        for key, value in [*outfit.settings, ["core.excludesFile", str(self.files / "ignore")]]:
+        for key, value in [*worker_setup.git_settings, ["core.excludesFile", str(self.files / "ignore")]]:
             git(self.repo.root, "config", "--file", str(settings), "--", key, value)
         git(self.repo.root, "config", "include.path", str(settings))
-        masking.learn(outfit.key_names)
-        confine = outfit.config.confine.anchored(self.repo.root, hidden=hidden)
-        config = outfit.config.model_copy(update={"confine": confine})
-        gate = outfit.gate.at(self.files / "gate")
+        masking.learn(worker_setup.key_names)
+        confine = worker_setup.config.confine.anchored(self.repo.root, hidden=hidden)
+        config = worker_setup.config.model_copy(update={"confine": confine})
+        gate = worker_setup.hooks.at(self.files / "gate")
         gate.write_shims()
         return replace(
-            fit_out(self.repo, config, self.pool, None),
+            prepare_workspaces(self.repo, config, self.pool, None),
             config=config,
-            gate=gate,
-            included={path: self.files / "checkout" / path for path in outfit.included},
-            environment=Environment(lambda: outfit.imported),
+            hooks=gate,
+            included={path: self.files / "checkout" / path for path in worker_setup.included},
+            environment=Environment(lambda: worker_setup.imported),
         )
 
-    def inbox(self, parcel: Parcel) -> Path:
-        return self.folder / "inbox" / parcel[0]
+    def inbox(self, transfer: Transfer) -> Path:
+        return self.folder / "inbox" / transfer[0]
 
     def _claim(self, slot: int) -> bool:
         """Workers on one machine share its ports, so no two may have a worktree of one number."""

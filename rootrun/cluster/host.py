@@ -14,13 +14,13 @@ from typing import Any
 import anyio
 from anyio.to_thread import run_sync
 
-from rootrun import process
-from rootrun.cluster.clone import Clone, Parcel
-from rootrun.cluster.outfit import Outfit
+from rootrun.cluster.clone import Clone, Transfer
+from rootrun.cluster.worker_setup import WorkerSetup
 from rootrun.errors import Fault, Lost, NeedsPerson, RootrunError
-from rootrun.git import parcels
-from rootrun.git.parcels import Piece
+from rootrun.git import packs
+from rootrun.git.packs import Piece
 from rootrun.git.repo import ObjectError
+from rootrun.system import process
 from rootrun.workspace import Verdict
 from rootrun.workspace.local import LocalWorkspace
 
@@ -36,10 +36,10 @@ _hosts: dict[str, "Host"] = {}  # by link
 @dataclass(frozen=True)
 class Request:
     id: str
-    stay: str
+    lease: str
     method: str
     args: tuple[Any, ...]
-    parcel: Parcel | None
+    transfer: Transfer | None
     known: list[str]  # commits that the coordinator has
     save: bool  # take a snapshot afterwards
 
@@ -85,7 +85,7 @@ async def _serve(key_file: str | None, link: str, call: str, args: bytes) -> byt
             task.add_done_callback(host.tasks.discard)
         return pickle.dumps(await task)
     except Exception as error:
-        return pickle.dumps(_for_home(error))
+        return pickle.dumps(_picklable(error))
 
 
 class Host:
@@ -122,39 +122,41 @@ class Host:
     async def tips(self, path: str) -> list[str]:
         return await run_sync(self._clone.tips, path)
 
-    async def store(self, parcel: Parcel) -> None:
-        await run_sync(parcels.store, self._clone.inbox(parcel), parcel[1])
+    async def store(self, transfer: Transfer) -> None:
+        await run_sync(packs.store, self._clone.inbox(transfer), transfer[1])
 
-    async def seed(self, path: str, parcel: Parcel, refs: dict[str, str], shallow: bytes) -> None:
-        await run_sync(self._clone.seed, path, parcel, refs, shallow)
+    async def seed(self, path: str, transfer: Transfer, refs: dict[str, str], shallow: bytes) -> None:
+        await run_sync(self._clone.seed, path, transfer, refs, shallow)
 
-    async def fit(self, outfit: Outfit, parcel: Parcel) -> tuple[bool, str | None, set[str]]:
-        """Whether there is a sandbox, why not, and the stays that have a worktree here."""
-        self._fittings = await run_sync(self._clone.fit, outfit, parcel, self._hidden)
+    async def fit(self, worker_setup: WorkerSetup, transfer: Transfer) -> tuple[bool, str | None, set[str]]:
+        """Whether there is a sandbox, why not, and the leases that have a worktree here."""
+        self._settings = await run_sync(self._clone.fit, worker_setup, transfer, self._hidden)
         copies = self._clone.files / "checkout"
-        self._programs = {str(outfit.checkout / path): str(copies / path) for path in outfit.programs}
+        self._programs = {
+            str(worker_setup.checkout / path): str(copies / path) for path in worker_setup.programs
+        }
         held = {tree.label.holder for tree in self._clone.pool.worktrees if tree.label.holder}
-        return self._fittings.rules is not None, self._fittings.no_sandbox, held
+        return self._settings.rules is not None, self._settings.no_sandbox, held
 
-    async def take(self, stay: str, work: str | None, over: set[str]) -> tuple[str, bool]:
-        """A worktree's path, and whether its files grew from `work`. The stays that are over lose theirs."""
+    async def take(self, lease: str, work: str | None, over: set[str]) -> tuple[str, bool]:
+        """A worktree's path, and whether its files grew from `work`. The leases that are over lose theirs."""
         repo, pool = self._clone.repo, self._clone.pool
         for tree in [tree for tree in pool.worktrees if tree.label.holder in over]:
             self._workspaces.pop(holder := str(tree.label.holder), None)
             pool.release(tree)
             repo.delete_ref(holder)
-        tree = pool.take(stay, str(repo.ref("refs/rootrun/tip")))
-        self._workspaces[stay] = LocalWorkspace(tree, self._fittings)
+        tree = pool.take(lease, str(repo.ref("refs/rootrun/tip")))
+        self._workspaces[lease] = LocalWorkspace(tree, self._settings)
         grown = tree.label.work
         return str(tree.path), bool(work and grown and work in repo.objects and repo.contains(grown, work))
 
     async def call(self, request: Request) -> Reply:
-        call, workspace, repo = self._calls[request.id], self._workspaces[request.stay], self._clone.repo
-        args: list[Any] = [*request.args, *[call.tell] * (request.method == "visit")]
+        call, workspace, repo = self._calls[request.id], self._workspaces[request.lease], self._clone.repo
+        args: list[Any] = [*request.args, *[call.tell] * (request.method == "run_on_host")]
         if request.method == "run_agent":
             args[0] = [self._programs.get(args[0][0], args[0][0]), *args[0][1:]]
-        if request.parcel:
-            await run_sync(parcels.unpack, repo, self._clone.inbox(request.parcel), request.parcel[1])
+        if request.transfer:
+            await run_sync(packs.unpack, repo, self._clone.inbox(request.transfer), request.transfer[1])
         value = None
         try:
             with call.scope:
@@ -164,13 +166,13 @@ class Host:
                     with suppress(Fault):  # the turn may yet tidy up
                         await workspace.snapshot()
         except Exception as error:
-            value = _for_home(error)
+            value = _picklable(error)
         del self._calls[request.id]
         made = value.work if isinstance(value, Verdict) else None
         if request.method == "regenerate" and isinstance(value, tuple):
             made = value[0]
         new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
-        pieces = await run_sync(lambda: list(parcels.pack(repo, new, request.known))) if new else []
+        pieces = await run_sync(lambda: list(packs.pack(repo, new, request.known))) if new else []
         return Reply(value, workspace.work, pieces, call.notes, workspace.free_bytes())
 
     async def notes(self, id: str, heard: int) -> dict[int, Any]:
@@ -198,7 +200,7 @@ class Host:
             process.dismiss_guards()
 
 
-def _for_home(error: Exception) -> Exception:
+def _picklable(error: Exception) -> Exception:
     """Expected errors go as they are. Any other is a bug, whose trace would not survive pickling."""
     if isinstance(error, RootrunError | NeedsPerson | OSError | ValueError):
         return error

@@ -19,10 +19,10 @@ import anyio
 
 from rootrun import __version__
 from rootrun.cluster import host
-from rootrun.cluster.clone import Parcel
+from rootrun.cluster.clone import Transfer
 from rootrun.errors import Lost, RootrunError
-from rootrun.git import parcels
-from rootrun.git.parcels import Piece
+from rootrun.git import packs
+from rootrun.git.packs import Piece
 from rootrun.git.repo import Repo
 
 PING_SECONDS = 1
@@ -33,7 +33,7 @@ class Link:
         self.name = name
         self.free = slots
         self.confined = False
-        self.held: set[str] = set()  # the stays that have a worktree there
+        self.held: set[str] = set()  # the leases that have a worktree there
         self.known = deque[str](maxlen=16)  # commits that both sides have
         self.lost = asyncio.get_running_loop().create_future()  # why
         self._scheduler, self._address, self._silence = scheduler, address, silence
@@ -88,7 +88,7 @@ class Link:
             error.cause = f"On worker {self.name}: {error.cause}"
         return error
 
-    async def post(self, pieces: Iterator[Piece]) -> Parcel:
+    async def post(self, pieces: Iterator[Piece]) -> Transfer:
         """Send all but the last few pieces, which are to go with the call that needs them."""
         inbox = uuid.uuid4().hex
         while True:
@@ -97,10 +97,10 @@ class Link:
                 return inbox, batch
             await self.ask("store", (inbox, batch))
 
-    async def parcel(self, repo: Repo, commit: str) -> Parcel | None:
+    async def transfer(self, repo: Repo, commit: str) -> Transfer | None:
         if commit in self.known:
             return None
-        return await self.post(parcels.pack(repo, [commit], list(self.known)))
+        return await self.post(packs.pack(repo, [commit], list(self.known)))
 
     def _start(self, work: Coroutine[None, None, Any]) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))
@@ -140,6 +140,6 @@ def _batch(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:
     batch, size = [], 0
     for piece in pieces:
         batch.append(piece)
-        if (size := size + len(piece[1])) >= parcels.PIECE_BYTES:
+        if (size := size + len(piece[1])) >= packs.PIECE_BYTES:
             return batch, True
     return batch, False

@@ -9,29 +9,29 @@ from typing import Any, cast
 import anyio
 
 from rootrun.cluster.host import Reply, Request
+from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
-from rootrun.cluster.stays import Stays
 from rootrun.errors import Fault, Lost
-from rootrun.git import parcels
+from rootrun.git import packs
 from rootrun.git.repo import Repo
-from rootrun.workspace import Errand, Hear, Output, T, Verdict
+from rootrun.workspace import Hear, HostTask, Output, T, Verdict
 
 NOTES_SECONDS = 0.25
 
 
 class RemoteWorkspace:
-    def __init__(self, link: Link, repo: Repo, ref: str, path: str, stays: Stays) -> None:
+    def __init__(self, link: Link, repo: Repo, ref: str, path: str, leases: Leases) -> None:
         self.confined = link.confined
         self.path = path
-        self._link, self._repo, self._ref, self._stays = link, repo, ref, stays
+        self._link, self._repo, self._ref, self._leases = link, repo, ref, leases
         self._free_bytes = 2**40
 
     @property
     def work(self) -> str | None:
-        return None if self._link.lost.done() else self._stays.of(self._ref)[1]
+        return None if self._link.lost.done() else self._leases.of(self._ref)[1]
 
-    def forget(self) -> None:
-        self._stays.trust(self._ref, None)
+    def invalidate(self) -> None:
+        self._leases.trust(self._ref, None)
 
     def free_bytes(self) -> int:
         return self._free_bytes
@@ -49,17 +49,17 @@ class RemoteWorkspace:
     ) -> Output:
         return cast(Output, await self._call("run_agent", command, env, stdin, keep))
 
-    async def visit(self, errand: Errand[T], hear: Hear) -> T:
-        return cast(T, await self._call("visit", errand, hear=hear))
+    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
+        return cast(T, await self._call("run_on_host", task, hear=hear))
 
-    async def lend(self) -> None:
-        await self._call("lend")
+    async def prepare_read_only(self) -> None:
+        await self._call("prepare_read_only")
 
     async def read(self, path: str) -> bytes:
         return cast(bytes, await self._call("read", path))
 
-    async def keep(self, name: str, text: str) -> str:
-        return cast(str, await self._call("keep", name, text))
+    async def write_scratch(self, name: str, text: str) -> str:
+        return cast(str, await self._call("write_scratch", name, text))
 
     async def snapshot(self) -> str:
         try:
@@ -97,11 +97,11 @@ class RemoteWorkspace:
                 hear(notes[heard - 1])
 
         if lay:
-            self.forget()
-        parcel = await link.parcel(self._repo, lay) if lay else None
+            self.invalidate()
+        transfer = await link.transfer(self._repo, lay) if lay else None
         known = [commit for commit in (lay, self.work) if commit]
-        stay, args = self._stays.of(self._ref)[0], (lay, *args) if lay else args
-        sent = link.send("call", Request(id, stay, method, args, parcel, known, save and bool(self.work)))
+        lease, args = self._leases.of(self._ref)[0], (lay, *args) if lay else args
+        sent = link.send("call", Request(id, lease, method, args, transfer, known, save and bool(self.work)))
         try:
             while hear and not (await asyncio.wait([sent], timeout=NOTES_SECONDS))[0]:
                 listen(await link.ask("notes", id, heard))
@@ -114,7 +114,7 @@ class RemoteWorkspace:
             raise
         with anyio.CancelScope(shield=True):
             reply: Reply = await link.answer(sent)
-            link.known.extend([lay] if parcel else [])
+            link.known.extend([lay] if transfer else [])
             await self._receive(reply, listen)
         if isinstance(reply.value, Exception):
             raise link.signed(reply.value)
@@ -123,8 +123,8 @@ class RemoteWorkspace:
     async def _receive(self, reply: Reply, listen: Callable[[dict[int, Any]], None]) -> None:
         self._free_bytes = reply.free_bytes
         if reply.pieces:
-            inbox = self._stays.inbox / uuid.uuid4().hex
-            await anyio.to_thread.run_sync(parcels.unpack, self._repo, inbox, reply.pieces)
+            inbox = self._leases.inbox / uuid.uuid4().hex
+            await anyio.to_thread.run_sync(packs.unpack, self._repo, inbox, reply.pieces)
         if self.work and reply.work != self.work:
             self._link.known.extend(filter(None, [reply.work]))
             self._mark(reply.work)
@@ -133,4 +133,4 @@ class RemoteWorkspace:
     def _mark(self, work: str | None) -> None:
         if work:
             self._repo.set_ref(self._ref, work)
-        self._stays.trust(self._ref, work)
+        self._leases.trust(self._ref, work)

@@ -9,11 +9,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from rootrun.base.writeset import Pattern
+from rootrun.base.yamlfile import Many, Section, Text, YamlFile, invalid
 from rootrun.errors import RootrunError, suggest
 from rootrun.graph.nodes import Node
-from rootrun.paths import Pattern
 from rootrun.roles.answers import Finding
-from rootrun.yamlfile import Many, Section, Text, YamlFile, invalid
 
 SHIPPED = Path(__file__).with_name("cases")
 UNITTEST = "{python} -m unittest {tests}"
@@ -73,8 +73,10 @@ class Case(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        inline, recalled = (self.solution, self.hidden), (self.commit, self.tests)
-        if not ((all(inline) and not any(recalled)) or (all(recalled) and not any((*inline, self.files)))):
+        inline, from_history = (self.solution, self.hidden), (self.commit, self.tests)
+        if not (
+            (all(inline) and not any(from_history)) or (all(from_history) and not any((*inline, self.files)))
+        ):
             cause = "A case needs `solution` and `hidden`, or else `commit` and `tests`."
             raise invalid(cause, "See docs/evals.md.")
         if self.kind == "review" and len(self.nodes) > 1:

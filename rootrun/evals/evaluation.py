@@ -10,17 +10,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from rootrun.base.files import replace_file
+from rootrun.base.text import printable, slug
 from rootrun.errors import NeedsPerson, Paused, RootrunError, Unavailable
+from rootrun.evals.budget import EvalBudget
+from rootrun.evals.candidate import Candidate
 from rootrun.evals.case import Case
-from rootrun.evals.contender import Contender
+from rootrun.evals.case_repo import open_case_repo
 from rootrun.evals.grading import grade
-from rootrun.evals.purse import Purse
-from rootrun.evals.stage import staged
 from rootrun.evals.trial import PATCH, TEST_OUTPUT, Trial, Unscored, drain_trial, review_trial
-from rootrun.files import replace_file
 from rootrun.git.repo import Repo
-from rootrun.run.project import drain_lock
-from rootrun.text import printable, slug
+from rootrun.project.project import drain_lock
 
 BASELINE, CANDIDATE = "baseline", "candidate"
 NOT_YET = "The eval stopped before the grader answered."
@@ -38,7 +38,7 @@ class Plan:
     repo: Repo
     source: Path  # the cases' folder
     cases: dict[str, Case]
-    sides: dict[str, Contender]
+    sides: dict[str, Candidate]
     repeats: int
     graded: bool
 
@@ -52,7 +52,7 @@ class Evaluation:
     def __init__(self, plan: Plan, folder: Path, budget_usd: float) -> None:
         self.plan = plan
         self.folder = folder
-        self.purse = Purse(folder, budget_usd)
+        self.budget = EvalBudget(folder, budget_usd)
         self.trials = {slot: trial for slot in plan.slots if (trial := self._kept(slot))}
         self.unscored: dict[Slot, str] = {}
         self.complete = False
@@ -77,11 +77,11 @@ class Evaluation:
         return self.folder / slot.side / case / str(slot.repeat)
 
     async def _try(self, slot: Slot) -> Trial:
-        case, spent = self.plan.cases[slot.case], self.purse.spend
+        case, spent = self.plan.cases[slot.case], self.budget.spend
         attempt = drain_trial if case.kind == "drain" else review_trial
-        with staged(case, self.plan.repo, self.plan.source) as stage:
-            trial = await attempt(stage, self.plan.sides[slot.side], self.purse, self.record(slot))
-        trial.spend_usd, trial.detail = round(self.purse.spend - spent, 9), printable(trial.detail)
+        with open_case_repo(case, self.plan.repo, self.plan.source) as case_repo:
+            trial = await attempt(case_repo, self.plan.sides[slot.side], self.budget, self.record(slot))
+        trial.spend_usd, trial.detail = round(self.budget.spend - spent, 9), printable(trial.detail)
         trial.ungraded = NOT_YET if self._is_graded(slot) else None
         self._keep(slot, trial)
         return trial
@@ -92,9 +92,9 @@ class Evaluation:
         output = (record / TEST_OUTPUT).read_text("utf-8")
         results = {"outcome": trial.outcome, "detail": trial.detail, "hidden_tests": output}
         try:
-            with staged(self.plan.cases[slot.case], self.plan.repo, self.plan.source) as stage:
+            with open_case_repo(self.plan.cases[slot.case], self.plan.repo, self.plan.source) as case_repo:
                 trial.grade = await grade(
-                    stage, judge, self.purse, record / PATCH, results, record / "grader"
+                    case_repo, judge, self.budget, record / PATCH, results, record / "grader"
                 )
             trial.ungraded = None
         except (NeedsPerson, RootrunError) as trouble:

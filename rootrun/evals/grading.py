@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from rootrun.agents.casting import Cast
-from rootrun.evals.contender import Contender
-from rootrun.evals.purse import Purse
-from rootrun.evals.stage import Stage
-from rootrun.masking import mask_own
-from rootrun.planning.desk import Task, desk
+from rootrun.agents.assignments import RoleAgents
+from rootrun.base.masking import mask_own
+from rootrun.base.text import excerpt
+from rootrun.evals.budget import EvalBudget
+from rootrun.evals.candidate import Candidate
+from rootrun.evals.case_repo import CaseRepo
+from rootrun.node.context import DIFF_CHARACTERS
+from rootrun.planning.session import Task, open_session
 from rootrun.roles.answers import Answer
 from rootrun.roles.briefs import node_text
 from rootrun.roles.prompting import Brief, quoted
-from rootrun.run.job import DIFF_CHARACTERS
-from rootrun.text import excerpt
 
 BEST = 10
 SEAT = "grader"
@@ -42,19 +42,24 @@ class Grade(Answer):
 
 
 async def grade(
-    stage: Stage, judge: Contender, purse: Purse, patch: Path, results: dict[str, Any], keep_in: Path
+    case_repo: CaseRepo,
+    judge: Candidate,
+    budget: EvalBudget,
+    patch: Path,
+    results: dict[str, Any],
+    keep_in: Path,
 ) -> Grade:
     """`judge` is the configuration whose grader it is, and `results` are the deterministic ones."""
-    project = stage.project(judge, limits=judge.settings["limits"] | {"budget_usd": purse.budget_usd})
-    work = stage.patched(patch)
-    diff = excerpt(mask_own(stage.repo.diff(work)), DIFF_CHARACTERS, "Read the files for the rest.")
-    nodes = "\n\n".join(f"Node: {node.id}\n{node_text(node.text)}" for node in stage.case.nodes)
+    project = case_repo.project(judge, limits=judge.settings["limits"] | {"budget_usd": budget.budget_usd})
+    work = case_repo.patched(patch)
+    diff = excerpt(mask_own(case_repo.repo.diff(work)), DIFF_CHARACTERS, "Read the files for the rest.")
+    nodes = "\n\n".join(f"Node: {node.id}\n{node_text(node.text)}" for node in case_repo.case.nodes)
     brief = Brief()
     brief.add("The deterministic results", quoted("\n".join(f"{k}: {v}" for k, v in results.items())))
     brief.add("The whole change", quoted(diff) if diff else "Nothing landed.")
     task = Task(SEAT, "grader", "grade", {"The requirements": nodes}, {"results": results})
-    with purse.lent(project, keep_in):
-        project.log.listeners.append(purse.hear)
-        casts: dict[str, Cast] = {SEAT: {"grader": project.config.roles.grader}}
-        async with desk(stage.repo, project.config, project.log, casts, work) as at:
+    with budget.shared_with(project, keep_in):
+        project.log.listeners.append(budget.hear)
+        casts: dict[str, RoleAgents] = {SEAT: {"grader": project.config.roles.grader}}
+        async with open_session(case_repo.repo, project.config, project.log, casts, work) as at:
             return await at.ask(task, brief, Grade)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from rootrun.base.text import one_line
 from rootrun.config import Config
 from rootrun.evals.case import Case
 from rootrun.evals.soundness import flaw
 from rootrun.git.program import git
 from rootrun.git.repo import Repo
-from rootrun.text import one_line
 
 RECENT_COMMITS = 500
 MOST_FILES = 20  # a node is a small change

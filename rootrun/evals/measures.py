@@ -40,8 +40,8 @@ def as_json(run: Evaluation) -> dict[str, Any]:
     return {
         "complete": run.complete,
         "regressions": regressions(found),
-        "spend_usd": run.purse.spend,
-        "budget_usd": run.purse.budget_usd,
+        "spend_usd": run.budget.spend,
+        "budget_usd": run.budget.budget_usd,
         "configurations": {
             s: {"name": c.name, "fingerprint": c.fingerprint} for s, c in run.plan.sides.items()
         },

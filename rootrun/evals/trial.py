@@ -11,15 +11,15 @@ from pydantic import BaseModel
 
 from rootrun import api
 from rootrun import events as ev
-from rootrun.evals.contender import Contender
+from rootrun.evals.budget import EvalBudget
+from rootrun.evals.candidate import Candidate
+from rootrun.evals.case_repo import CaseRepo
 from rootrun.evals.grading import Grade
-from rootrun.evals.purse import Purse
-from rootrun.evals.stage import Stage
 from rootrun.roles.answers import Finding
 
 GRADE_WEIGHT = 0.7
 PATCH, TEST_OUTPUT = "change.patch", "tests.txt"
-STAND_IN = "(eval)"
+SCRIPTED = "(eval)"
 
 Outcome = Literal["solved", "failed", "caught", "missed", "quiet", "false alarm", "no answer"]
 
@@ -31,7 +31,7 @@ class Unscored(Exception):
 class Trial(BaseModel, defer_build=True):
     outcome: Outcome
     detail: str = ""
-    spend_usd: float = 0  # the contender's, without grading
+    spend_usd: float = 0  # the candidate's, without grading
     grade: Grade | None = None
     ungraded: str | None = None  # why there is no grade, where one was wanted
 
@@ -46,31 +46,31 @@ class Trial(BaseModel, defer_build=True):
         return GRADE_WEIGHT * self.grade.value + (1 - GRADE_WEIGHT) * self.passed
 
 
-async def drain_trial(stage: Stage, contender: Contender, purse: Purse, record: Path) -> Trial:
-    project = stage.project(contender)
-    stopped = await _drain(project, purse, record, lambda _: False)
+async def drain_trial(case_repo: CaseRepo, candidate: Candidate, budget: EvalBudget, record: Path) -> Trial:
+    project = case_repo.project(candidate)
+    stopped = await _drain(project, budget, record, lambda _: False)
     tip = project.branch.tip()
-    tested = await stage.hidden_tests(tip)
-    stage.save_patch(tip, record / PATCH)
+    tested = await case_repo.hidden_tests(tip)
+    case_repo.save_patch(tip, record / PATCH)
     (record / TEST_OUTPUT).write_text(tested.output, "utf-8", "replace")
     if stopped or not tested.passed:
         return Trial(outcome="failed", detail=stopped or "Every node landed, and the hidden tests fail.")
     return Trial(outcome="solved")
 
 
-async def review_trial(stage: Stage, contender: Contender, purse: Purse, record: Path) -> Trial:
+async def review_trial(case_repo: CaseRepo, candidate: Candidate, budget: EvalBudget, record: Path) -> Trial:
     """A stand-in specialist makes the change, and the drain ends once the reviewer has answered."""
-    case, patch = stage.case, stage.folder / PATCH
-    stage.save_patch(stage.solved(planted=True), patch)
+    case, patch = case_repo.case, case_repo.folder / PATCH
+    case_repo.save_patch(case_repo.solved(planted=True), patch)
     answer = json.dumps({"status": "ready", "message": case.nodes[0].intent})
     script = 'git apply --whitespace=nowarn "$0" && printf "%s\\n" "$1"'
-    stand_in = {"command": ["sh", "-c", script, str(patch), answer], "family": STAND_IN}
-    project = stage.project(
-        contender,
-        agents=contender.settings["agents"] | {STAND_IN: stand_in},
-        roles={"specialist": STAND_IN, "reviewer": contender.settings["roles"]["reviewer"]},
+    scripted = {"command": ["sh", "-c", script, str(patch), answer], "family": SCRIPTED}
+    project = case_repo.project(
+        candidate,
+        agents=candidate.settings["agents"] | {SCRIPTED: scripted},
+        roles={"specialist": SCRIPTED, "reviewer": candidate.settings["roles"]["reviewer"]},
     )
-    if stopped := await _drain(project, purse, record, lambda event: isinstance(event, ev.Reviewed)):
+    if stopped := await _drain(project, budget, record, lambda event: isinstance(event, ev.Reviewed)):
         return Trial(outcome="no answer", detail=stopped)
     review = next(event for event in api.events(project) if isinstance(event, ev.Reviewed))
     # One bar for both kinds of case, so that no habit of rating can win catches without risking alarms.
@@ -82,19 +82,21 @@ async def review_trial(stage: Stage, contender: Contender, purse: Purse, record:
     return Trial(outcome="missed")
 
 
-async def _drain(project: api.Project, purse: Purse, record: Path, enough: Callable[[ev.Event], bool]) -> str:
+async def _drain(
+    project: api.Project, budget: EvalBudget, record: Path, enough: Callable[[ev.Event], bool]
+) -> str:
     """Why nodes needed a person, if any did."""
     stops: list[ev.Escalated] = []
 
     def hear(event: ev.Event) -> None:
-        purse.hear(event)
+        budget.hear(event)
         if isinstance(event, ev.Escalated):
             stops.append(event)
         if enough(event):
             scope.cancel()
 
-    with purse.lent(project, record / "drain"), anyio.CancelScope() as scope:
-        await api.drain_async(project, budget_usd=purse.budget_usd, on_event=hear)
+    with budget.shared_with(project, record / "drain"), anyio.CancelScope() as scope:
+        await api.drain_async(project, budget_usd=budget.budget_usd, on_event=hear)
     if faults := [stop.reason for stop in stops if stop.fault]:
         raise Unscored(faults[0])
     return "\n".join(f"{stop.node} needs a person: {stop.reason}" for stop in stops)

@@ -7,10 +7,10 @@ import time
 
 import pygit2
 
-from rootrun import process
 from rootrun.errors import RootrunError
 from rootrun.git.program import GIT, GitError, git, without_git_variables
 from rootrun.git.repo import Repo
+from rootrun.system import process
 
 SIGNING_SECONDS = 60
 

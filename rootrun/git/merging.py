@@ -6,10 +6,10 @@ from contextlib import suppress
 import pygit2
 from pygit2.enums import FileMode, MergeFlag
 
+from rootrun.base.writeset import WriteSet
 from rootrun.config import Merge
 from rootrun.git.changes import Entry
 from rootrun.git.repo import Repo
-from rootrun.paths import WriteSet
 
 
 class _Contested(Exception):

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from rootrun import process
 from rootrun.errors import RootrunError
+from rootrun.system import process
 
 # These tie git to one repository. Inherited, they would aim a worktree's commands at the wrong one.
 LOCAL_VARIABLES = (

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied.tree import name_of, plain
 from rootrun.graph.nodes import Graph
 from rootrun.graph.simulator import simulate
-from rootrun.paths import WriteSet
 
 MOST_PAIRS = 100
 

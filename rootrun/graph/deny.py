@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied.tree import Tree, plain
-from rootrun.paths import WriteSet
 
 
 def denied(writes: Iterable[str], deny: Sequence[str], tracked: Tree) -> list[str]:

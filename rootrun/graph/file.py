@@ -9,12 +9,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from rootrun.base.writeset import WriteSet
+from rootrun.base.yamlfile import Section, Text, Where, YamlFile, invalid
 from rootrun.config import Config
 from rootrun.errors import suggest
 from rootrun.graph.implied import Layout
 from rootrun.graph.nodes import Graph, Node, Parent
-from rootrun.paths import WriteSet
-from rootrun.yamlfile import Section, Text, Where, YamlFile, invalid
 
 MAX_NODES = 5000
 MAX_DOCUMENT_BYTES = 200_000

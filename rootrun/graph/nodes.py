@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from rootrun.paths import Pattern, WriteSet
-from rootrun.yamlfile import Many, Section, Text, invalid
+from rootrun.base.writeset import Pattern, WriteSet
+from rootrun.base.yamlfile import Many, Section, Text, invalid
 
 
 def _one_line(id: str) -> str:

@@ -10,8 +10,8 @@ therefore ends at one that can land, which is why there is no deadlock.
 from bisect import insort
 from collections.abc import Iterable
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph
-from rootrun.paths import WriteSet
 
 
 class Scheduler:

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from rootrun.base.yamlfile import Section
 from rootrun.config import Config
 from rootrun.graph.file import Header
 from rootrun.graph.nodes import Parent
-from rootrun.yamlfile import Section
 
 
 class _AsTyped(GenerateJsonSchema):

@@ -7,10 +7,10 @@ from functools import cache
 from itertools import chain
 from unicodedata import normalize
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied import Layout
 from rootrun.graph.implied.packages import LOCKFILES
 from rootrun.graph.implied.tree import Tree, folder_of, missing, name_of, plain
-from rootrun.paths import WriteSet
 
 SWEEP = 50  # a commit that changes more paths than this says nothing about any pair of them
 # How many commits, and what share of them, must agree. People forget what a tool writes: it needs less.

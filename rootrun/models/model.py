@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import anyio
 
 from rootrun.config import AgentConfig
+from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
 from rootrun.models.messages import Endpoint, Wire
-from rootrun.vendors import VENDORS
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

@@ -7,86 +7,95 @@ from typing import Any, Literal
 import anyio
 
 from rootrun import events as ev
-from rootrun.agents.casting import JUDGES, Cast, Casting
+from rootrun.agents.assignments import JUDGES, Assignments, RoleAgents
 from rootrun.agents.turn import InvalidAnswer
+from rootrun.base.text import plural
 from rootrun.config import Limits, Role
 from rootrun.errors import NeedsPerson, RootrunError, Undecided
-from rootrun.planning.desk import Desk, Task, desk
-from rootrun.planning.sitting import Sitting
+from rootrun.planning.council_record import CouncilRecord
+from rootrun.planning.session import PlanningSession, Task, open_session
+from rootrun.project.project import Project
 from rootrun.roles.briefs import Briefs
 from rootrun.roles.planning import Rebuttal, Verdict
 from rootrun.roles.prompting import Brief, quoted
-from rootrun.run.project import Project
-from rootrun.text import plural
 
 SMALL = 3  # nodes
 PLANNER = "the planner"
 
 
-def summons(project: Project, sitting: Sitting) -> tuple[bool, str]:
+def council_required(project: Project, record: CouncilRecord) -> tuple[bool, str]:
     """Whether a drain needs the council's word, and the rule that says so."""
-    nodes = plural(len(sitting.nodes), "node")
-    if sitting.verdicts or sitting.override:
+    nodes = plural(len(record.nodes), "node")
+    if record.verdicts or record.override:
         return True, "The council has sat on this issue, plan and graph, and what it said holds."
     if not project.config.roles.council:
         return False, "No council sits: `roles.council` names no judges."
-    if sitting.denied:
-        return True, f"The council sits: the graph writes to the deny list ({sitting.denied[0]})."
-    if len(sitting.nodes) > SMALL:
+    if record.denied:
+        return True, f"The council sits: the graph writes to the deny list ({record.denied[0]})."
+    if len(record.nodes) > SMALL:
         return True, f"The council sits: the graph has {nodes}, and over {SMALL} is not small."
     return False, f"No council sits: the graph is small ({nodes}; {SMALL} at most) and off the deny list."
 
 
-async def convene(project: Project, sitting: Sitting, limits: Limits) -> None:
-    """Ask for what the sitting still lacks. The caller holds the graph's lock: this is the run's spend."""
-    project.log.append(ev.Convened(sitting.hash))
-    if sitting.finished or (sitting.verdicts and not project.config.roles.council):
+async def convene(project: Project, record: CouncilRecord, limits: Limits) -> None:
+    """Ask for what the record still lacks. The caller holds the graph's lock: this is the run's spend."""
+    project.log.append(ev.Convened(record.hash))
+    if record.finished or (record.verdicts and not project.config.roles.council):
         return
-    casting, repo = Casting(project.config), project.repo
-    casts: dict[str, Cast] = {_seat(sitting, judge): {"judge": [judge]} for judge in casting.judges()}
-    casts[_seat(sitting, PLANNER)] = casting.planner()
+    assignments, repo = Assignments(project.config), project.repo
+    casts: dict[str, RoleAgents] = {
+        _seat(record, judge): {"judge": [judge]} for judge in assignments.judges()
+    }
+    casts[_seat(record, PLANNER)] = assignments.planner()
     carried = project.log.state.carrying
     base = (carried and carried.onto) or project.base() or repo.resolve(project.graph.base or "HEAD")
-    async with desk(
+    async with open_session(
         repo, project.config.model_copy(update={"limits": limits}), project.log, casts, base
     ) as at:
-        council = _Council(project, sitting, at, casting)
+        council = _Council(project, record, at, assignments)
         # A judge who failed may have been replaced in the config; one who has spoken keeps the seat.
-        spoken = {said.family for said in sitting.verdicts.values()}
+        spoken = {said.family for said in record.verdicts.values()}
         silent = [
-            j for j in casting.judges() if j not in sitting.verdicts and not casting.families([j]) & spoken
+            j
+            for j in assignments.judges()
+            if j not in record.verdicts and not assignments.families([j]) & spoken
         ]
         await council.hear(silent[: JUDGES - len(spoken)], partial(council.judge, "judge"))
-        if len(sitting.verdicts) == JUDGES and sitting.dissenters and not sitting.rebuttal:
+        if len(record.verdicts) == JUDGES and record.dissenters and not record.rebuttal:
             await council.hear([PLANNER], council.rebut)
-        if sitting.rebuttal:
-            due = [j for j in sitting.dissenters if j not in sitting.second and j in casting.judges()]
+        if record.rebuttal:
+            due = [j for j in record.dissenters if j not in record.second and j in assignments.judges()]
             await council.hear(due, partial(council.judge, "rejudge"))
 
 
-def stopped(project: Project, sitting: Sitting) -> Undecided:
-    points = [
-        f"{id} ({j}): {text}" for j in sitting.standing for id, text in sitting.still_objects(j).items()
-    ]
-    failures = [f"{f.who} failed: {f.reason}" for f in {f.who: f for f in sitting.failures}.values()]
+def stopped(project: Project, record: CouncilRecord) -> Undecided:
+    points = [f"{id} ({j}): {text}" for j in record.standing for id, text in record.still_objects(j).items()]
+    failures = [f"{f.who} failed: {f.reason}" for f in {f.who: f for f in record.failures}.values()]
     lines = [
-        f"The council has stopped this graph. {sitting.stop}",
+        f"The council has stopped this graph. {record.stop}",
         *points,
-        *failures * (not sitting.finished),
+        *failures * (not record.finished),
     ]
     council = project.command("council")
     first = (
         f"`{council}` writes the whole record. Change the plan or the graph"
-        if sitting.finished
+        if record.finished
         else "Try again"
     )
     return Undecided("\n".join(lines), f'{first}, or overrule it: {council} --override "your reason"')
 
 
 class _Council:
-    def __init__(self, project: Project, sitting: Sitting, desk: Desk, casting: Casting) -> None:
-        self._graph, self._sitting, self._desk, self._casting = project.graph, sitting, desk, casting
-        self._nodes = "\n\n".join(map(Briefs(project.graph, desk.prompts).node, project.graph.nodes))
+    def __init__(
+        self, project: Project, record: CouncilRecord, session: PlanningSession, assignments: Assignments
+    ) -> None:
+        self._graph, self._record, self._session, self._assignments = (
+            project.graph,
+            record,
+            session,
+            assignments,
+        )
+        self._nodes = "\n\n".join(map(Briefs(project.graph, session.prompts).node, project.graph.nodes))
 
     async def hear(self, speakers: list[str], speak: Callable[[str], Awaitable[None]]) -> None:
         """All at once. One that fails or pauses does not cost the others their answers."""
@@ -96,7 +105,7 @@ class _Council:
             try:
                 await speak(who)
             except NeedsPerson as trouble:
-                self._sitting.log.append(ev.Failed(who, str(trouble)))
+                self._record.log.append(ev.Failed(who, str(trouble)))
             except RootrunError as error:
                 halts.append(error)
 
@@ -107,32 +116,32 @@ class _Council:
             raise halts[0]
 
     async def judge(self, step: Literal["judge", "rejudge"], judge: str) -> None:
-        sitting, brief, facts = self._sitting, self._brief(), dict[str, Any]()
-        own = sitting.verdicts[judge].objections if step == "rejudge" else {}
-        if own and sitting.rebuttal:
-            facts = _objections(brief, "Your objections", own) | {"rebuttal": sitting.rebuttal.rebuttal}
-            brief.add("The planner's reply", quoted(sitting.rebuttal.rebuttal))
+        record, brief, facts = self._record, self._brief(), dict[str, Any]()
+        own = record.verdicts[judge].objections if step == "rejudge" else {}
+        if own and record.rebuttal:
+            facts = _objections(brief, "Your objections", own) | {"rebuttal": record.rebuttal.rebuttal}
+            brief.add("The planner's reply", quoted(record.rebuttal.rebuttal))
 
         async def check(answer: Verdict) -> None:
             if not own and answer.verdict == "dissent" and not "".join(answer.objections).strip():
                 raise InvalidAnswer("A dissent needs at least one objection.")
 
-        answer = await self._desk.ask(self._task(judge, "judge", step, facts), brief, Verdict, check)
-        used = sum(len(said.objections) for said in (*sitting.verdicts.values(), *sitting.second.values()))
+        answer = await self._session.ask(self._task(judge, "judge", step, facts), brief, Verdict, check)
+        used = sum(len(said.objections) for said in (*record.verdicts.values(), *record.second.values()))
         texts = [text for text in answer.objections if text.strip()]
         objections = {f"O{number}": text for number, text in enumerate(texts, used + 1)}
         withdrawn = {
             w.objection: w.because for w in answer.withdrawn or () if w.objection in own and w.because.strip()
         }
-        family = self._casting.agents[judge].trained_by
-        sitting.log.append(ev.Judged(judge, family, step, answer.verdict, objections, withdrawn))
+        family = self._assignments.agents[judge].trained_by
+        record.log.append(ev.Judged(judge, family, step, answer.verdict, objections, withdrawn))
 
     async def rebut(self, planner: str) -> None:
-        sitting, brief = self._sitting, self._brief()
-        raised = {id: text for j in sitting.dissenters for id, text in sitting.verdicts[j].objections.items()}
+        record, brief = self._record, self._brief()
+        raised = {id: text for j in record.dissenters for id, text in record.verdicts[j].objections.items()}
         task = self._task(planner, "planner", "rebut", _objections(brief, "The objections", raised))
-        answer = await self._desk.ask(task, brief, Rebuttal)
-        sitting.log.append(ev.Rebutted(self._desk.roster.label(task.seat, "planner"), answer.rebuttal))
+        answer = await self._session.ask(task, brief, Rebuttal)
+        record.log.append(ev.Rebutted(self._session.dispatcher.label(task.seat, "planner"), answer.rebuttal))
 
     def _brief(self) -> Brief:
         brief = Brief()
@@ -141,8 +150,8 @@ class _Council:
 
     def _task(self, who: str, role: Role, step: str, facts: dict[str, Any]) -> Task:
         documents = {"The requirements": self._graph.issue, "The plan": self._graph.plan}
-        tries = sum(failure.who == who for failure in self._sitting.failures)
-        return Task(_seat(self._sitting, who), role, step, documents, facts, tries)
+        tries = sum(failure.who == who for failure in self._record.failures)
+        return Task(_seat(self._record, who), role, step, documents, facts, tries)
 
 
 def _objections(brief: Brief, title: str, objections: dict[str, str]) -> dict[str, Any]:
@@ -151,5 +160,5 @@ def _objections(brief: Brief, title: str, objections: dict[str, str]) -> dict[st
     return {"objections": [{"id": id, "text": text} for id, text in objections.items()]}
 
 
-def _seat(sitting: Sitting, who: str) -> str:
-    return f"(council {sitting.hash[:8]}) {who}"
+def _seat(record: CouncilRecord, who: str) -> str:
+    return f"(council {record.hash[:8]}) {who}"

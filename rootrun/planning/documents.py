@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from rootrun.base.text import one_line, printable
 from rootrun.roles.planning import Plan
 from rootrun.roles.prompting import quoted
-from rootrun.text import one_line, printable
 
 _AS_ASKED = "## The request"
 

@@ -10,13 +10,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
 from rootrun.agents.turn import InvalidAnswer
+from rootrun.base.text import one_line, printable
 from rootrun.errors import FileError, RootrunError, Undecided
 from rootrun.graph.file import load_graph
 from rootrun.planning.documents import Documents
 from rootrun.planning.planner import Planner
 from rootrun.planning.request import read_document
 from rootrun.roles.planning import Draft
-from rootrun.text import one_line, printable
 
 _TASK = re.compile(r"(?m)^\s*[-*] +\[([ xX])\] +\**(T\d+\w*)\**:? +(.*)")
 _ITEM = re.compile(r" ?(?:[-*+]|\d+[.)]) +(?:\[([ xX])\] +)?(?:(D\d+): +)?(.*)")

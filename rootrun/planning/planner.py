@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from rootrun.agents.casting import Casting
-from rootrun.agents.roster import Check
+from rootrun.agents.assignments import Assignments
+from rootrun.agents.dispatcher import Check
 from rootrun.agents.turn import A, InvalidAnswer
+from rootrun.base.writeset import WriteSet
 from rootrun.config import Config
 from rootrun.errors import NeedsPerson, Undecided
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.graph.implied.tree import Tree, plain
-from rootrun.paths import WriteSet
-from rootrun.planning.desk import Task, desk
+from rootrun.planning.session import Task, open_session
 from rootrun.record.log import Log
 from rootrun.roles.planning import Plan, Survey
 from rootrun.roles.prompting import Brief, quoted
@@ -30,7 +30,7 @@ class Planner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.repo, self.config = repo, config
         self.log = Log(repo.folder / "planning" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
-        self._cast = Casting(config).planner()
+        self._cast = Assignments(config).planner()
         self._head = repo.resolve("HEAD")
         self._turns = 0
 
@@ -58,7 +58,7 @@ class Planner:
         for title, text in given.items():
             brief.add(title, quoted(text))
         task = Task(SEAT, "planner", step, {}, {"documents": given}, self._turns)
-        async with desk(self.repo, self.config, self.log, {SEAT: self._cast}, self._head) as at:
+        async with open_session(self.repo, self.config, self.log, {SEAT: self._cast}, self._head) as at:
             try:
                 return await at.ask(task, brief, kind, check)
             except NeedsPerson as trouble:

@@ -14,11 +14,11 @@ from typing import IO
 from pydantic import TypeAdapter
 
 from rootrun import events
+from rootrun.base.masking import mask_json
+from rootrun.base.text import slug
 from rootrun.errors import RootrunError
 from rootrun.events import Event
-from rootrun.masking import mask_json
 from rootrun.record.state import RunState
-from rootrun.text import slug
 
 VERSION = 1
 FILE = "events.jsonl"

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rootrun import events as ev
+from rootrun.base.text import one_line
 from rootrun.errors import RootrunError
 from rootrun.record.transitions import LEGAL, target
-from rootrun.text import one_line
 
 
 @dataclass

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rootrun.base.text import excerpt
 from rootrun.config import Config
 from rootrun.errors import RootrunError, suggest
-from rootrun.text import excerpt
 
 DOCUMENT_CHARACTERS = 200_000
 BUILT_IN = Path(__file__).with_name("prompts")

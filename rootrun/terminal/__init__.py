@@ -6,7 +6,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-from rootrun.text import printable
+from rootrun.base.text import printable
 
 # Text from users, models and hooks must never be taken for markup, and commands must stay on one line.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+from rootrun.base.text import plural
 from rootrun.graph.advice import MOST_PAIRS, Advice
 from rootrun.graph.nodes import Graph
 from rootrun.graph.preview import Start
 from rootrun.terminal import say
-from rootrun.text import plural
 
 SHOWN = 10
 

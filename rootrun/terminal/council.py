@@ -1,8 +1,8 @@
 """A council's sitting, as it happens."""
 
 from rootrun import events as ev
+from rootrun.base.text import excerpt
 from rootrun.terminal import say
-from rootrun.text import excerpt
 
 
 def announce(event: ev.Event) -> None:

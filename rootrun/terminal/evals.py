@@ -2,22 +2,22 @@
 
 import os
 
+from rootrun.base.text import one_line, plural
 from rootrun.evals.evaluation import Evaluation, Slot
 from rootrun.evals.intervals import Interval
 from rootrun.evals.measures import measures, regressions
 from rootrun.terminal import say
 from rootrun.terminal.table import spending, usd
-from rootrun.text import one_line, plural
 
 
 def opening(run: Evaluation) -> None:
     plan = run.plan
-    for side, contender in plan.sides.items():
-        roles = contender.settings["roles"]
+    for side, candidate in plan.sides.items():
+        roles = candidate.settings["roles"]
         cast = "; ".join(f"{role} {', '.join(roles[role])}" for role in ("specialist", "reviewer", "foreman"))
-        say(f"{side}: {contender.name} ({cast})")
+        say(f"{side}: {candidate.name} ({cast})")
     size = f"{plural(len(plan.cases), 'case')}, {plural(plan.repeats, 'repeat')}"
-    say(f"{size}: {plural(len(plan.slots), 'trial')}, under a ceiling of {usd(run.purse.budget_usd)}.")
+    say(f"{size}: {plural(len(plan.slots), 'trial')}, under a ceiling of {usd(run.budget.budget_usd)}.")
     if run.trials:
         say(f"Reusing {plural(len(run.trials), 'finished trial')}; --fresh starts over.")
     say()
@@ -56,7 +56,7 @@ def summary(run: Evaluation) -> None:
         if ungraded := sum(bool(trial.ungraded) for trial in own):
             line += f" Not graded, so the deterministic score stands alone: {ungraded}."
         say(line)
-    say(spending(run.purse.log.state, f"{usd(run.purse.spend)} of {usd(run.purse.budget_usd)} in all"))
+    say(spending(run.budget.log.state, f"{usd(run.budget.spend)} of {usd(run.budget.budget_usd)} in all"))
     say(f"The records are in {os.path.relpath(run.folder)}")
     if not run.complete:
         say(

@@ -5,9 +5,9 @@ from pathlib import Path
 import typer
 
 from rootrun import events as ev
+from rootrun.base.text import one_line, printable
 from rootrun.roles.planning import Survey
 from rootrun.terminal import say
-from rootrun.text import one_line, printable
 
 
 def announce(event: ev.Event) -> None:

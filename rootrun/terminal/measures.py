@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rootrun.base.text import markdown_table, one_line
 from rootrun.terminal.table import clock, usd
-from rootrun.text import markdown_table, one_line
 
 Report = Mapping[str, Any]
 Table = tuple[str, list[str], list[list[str]]]  # a title, the headings and the rows

@@ -7,13 +7,13 @@ from rich.console import Group
 from rich.text import Text
 
 from rootrun import events as ev
-from rootrun.run.gating import QUEUED
-from rootrun.run.node import PREPARING
-from rootrun.run.start import Run
-from rootrun.run.status import status_of
+from rootrun.base.text import one_line, plural
+from rootrun.drain.start import Run
+from rootrun.landing.lander import QUEUED
+from rootrun.node.runner import PREPARING
+from rootrun.project.status import status_of
 from rootrun.terminal import out, say
 from rootrun.terminal.table import clock, table, totals
-from rootrun.text import one_line, plural
 
 
 def announce(event: ev.Event) -> None:

@@ -1,14 +1,14 @@
 """A run's closing summary, and one node in detail."""
 
+from rootrun.base.text import excerpt, plural, printable
+from rootrun.project.lessons import lessons
+from rootrun.project.project import Project
+from rootrun.project.requests import choices
+from rootrun.project.staleness import to_carry
+from rootrun.project.status import NodeStatus, Status
 from rootrun.roles.briefs import disputes_text, node_text
-from rootrun.run.memory import lessons
-from rootrun.run.project import Project
-from rootrun.run.resolve import choices
-from rootrun.run.standing import to_carry
-from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import say
 from rootrun.terminal.table import clock, cost, print_table, totals, usd
-from rootrun.text import excerpt, plural, printable
 
 CARD_DIFF_LINES = 60
 _ANSWERS = {

@@ -6,11 +6,11 @@ from collections import Counter
 from rich.table import Table
 from rich.text import Text
 
+from rootrun.base.text import one_line
 from rootrun.events import State
+from rootrun.project.status import NodeStatus, Status
 from rootrun.record.state import NodeRecord, RunState, total
-from rootrun.run.status import NodeStatus, Status
 from rootrun.terminal import out, say
-from rootrun.text import one_line
 
 # In the order in which rows earn a place on a screen that is too short for all.
 STYLES: dict[State, str] = {

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from rootrun.errors import RootrunError
 from rootrun.git.repo import Repo
-from rootrun.sandbox import token_folder
+from rootrun.system.sandbox import token_folder
 
 HOST = "127.0.0.1"
 PORTS = range(20000, 30000)  # below those that systems hand out themselves

@@ -6,9 +6,9 @@ import threading
 
 import anyio
 
+from rootrun.base.text import excerpt, printable
 from rootrun.errors import RootrunError
-from rootrun.run.project import Project
-from rootrun.text import excerpt, printable
+from rootrun.project.project import Project
 
 
 def command(verb: str, project: Project, *options: str) -> list[str]:

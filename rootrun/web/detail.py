@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from rootrun import events as ev
-from rootrun.run.status import Status
-from rootrun.text import one_line, plural
+from rootrun.base.text import one_line, plural
+from rootrun.project.status import Status
 from rootrun.web.diff import MAX_LINES, follow, highlighted
-from rootrun.web.runs import Watched
+from rootrun.web.runs import OpenRun
 from rootrun.web.views import Json, harmless, outline
 
 MAX_GATES = 20
@@ -17,7 +17,7 @@ MAX_STORY = 500
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
-def detail(run: Watched, status: Status, id: str, lines: int = MAX_LINES) -> Json:
+def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Json:
     project, node = run.project, status.nodes[id]
     repo, record, attempt = project.repo, node.record, node.record.attempt
     story = run.history.stories.get(id, [])
@@ -54,7 +54,7 @@ def detail(run: Watched, status: Status, id: str, lines: int = MAX_LINES) -> Jso
     }
 
 
-def _line_now(run: Watched, id: str, finding: ev.Finding, work: str | None) -> int | None:
+def _line_now(run: OpenRun, id: str, finding: ev.Finding, work: str | None) -> int | None:
     """A finding's line is that of the snapshot that was reviewed, and edits since may have moved it."""
     reviews = (e for _, e in reversed(run.history.stories[id]) if isinstance(e, ev.Reviewed))
     reviewed = next((review.work for review in reviews if finding in review.findings), None)

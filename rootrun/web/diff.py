@@ -12,7 +12,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from rootrun.text import printable
+from rootrun.base.text import printable
 
 MAX_LINES = 5000
 MAX_LINE = 2000  # characters

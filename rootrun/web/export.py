@@ -3,20 +3,20 @@
 import json
 import time
 
-from rootrun.run.status import look
+from rootrun.project.status import read_status
 from rootrun.web import views
 from rootrun.web.detail import detail
 from rootrun.web.document import document
-from rootrun.web.runs import Watched
+from rootrun.web.runs import OpenRun
 from rootrun.web.transcripts import conversations
 
 ROOM_BYTES = 8_000_000  # for the nodes' details and transcripts
 DIFF_LINES = 2000  # of each node
 
 
-def export(run: Watched) -> str:
+def export(run: OpenRun) -> str:
     """Nodes that need a person get room first, and transcripts last. The page says what is left out."""
-    status, room = look(run.project), ROOM_BYTES
+    status, room = read_status(run.project), ROOM_BYTES
     data: views.Json = {
         "written": time.time(),
         "overview": views.overview(run),

@@ -15,21 +15,21 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
+from rootrun.base.yamlfile import Section, Text
 from rootrun.errors import RootrunError
 from rootrun.graph.nodes import Node
-from rootrun.run import resolve as answers
-from rootrun.run.growth import add_node
-from rootrun.run.project import Project, is_running
-from rootrun.run.standing import to_carry
-from rootrun.run.status import look, status_json
-from rootrun.run.stopping import stop
+from rootrun.node.amendments import add_node
+from rootrun.project import requests as answers
+from rootrun.project.inbox import stop
+from rootrun.project.project import Project, is_running
+from rootrun.project.staleness import to_carry
+from rootrun.project.status import read_status, status_json
 from rootrun.web import views
 from rootrun.web.children import start_drain
 from rootrun.web.detail import detail
-from rootrun.web.runs import Watched
+from rootrun.web.runs import OpenRun
 from rootrun.web.stream import end_of, stream
 from rootrun.web.transcripts import conversations
-from rootrun.yamlfile import Section, Text
 
 
 class Invalid(RootrunError):
@@ -82,12 +82,12 @@ router = APIRouter(
 )
 
 
-async def _run(request: Request, name: Annotated[str, Path(description="The graph's name.")]) -> Watched:
-    run: Watched = request.app.state.runs.get(unquote(name))
+async def _run(request: Request, name: Annotated[str, Path(description="The graph's name.")]) -> OpenRun:
+    run: OpenRun = request.app.state.runs.get(unquote(name))
     return run
 
 
-Run = Annotated[Watched, Depends(_run)]
+Run = Annotated[OpenRun, Depends(_run)]
 
 
 async def _node(run: Run, id: Annotated[str, Path(description="The node's id.")]) -> str:
@@ -157,7 +157,7 @@ async def events(
 @router.get("/{name}/nodes/{id}")
 async def node(run: Run, id: NodeId) -> Response:
     """Its text, its diff with that diff's `fingerprint`, findings, rulings and hook runs."""
-    return _json(detail(run, look(run.project), id))
+    return _json(detail(run, read_status(run.project), id))
 
 
 @router.get("/{name}/nodes/{id}/transcript")
@@ -222,7 +222,7 @@ async def interrupt(run: Run) -> Response:
 async def status(run: Run) -> Response:
     """As `rootrun status --json`. If the graph cannot be read, what the log holds, and the `problem`."""
     problem = {"problem": views.explained(run.problem)} if run.problem else {}
-    return _json(status_json(run.project, look(run.project)) | problem)
+    return _json(status_json(run.project, read_status(run.project)) | problem)
 
 
 def _add(project: Project, node: Node, origin: str = "") -> Response:
@@ -242,7 +242,7 @@ def _as_invalid() -> Iterator[None]:
 
 
 def _status(project: Project, code: int = 200) -> Response:
-    return _json(status_json(project, look(project)), code)
+    return _json(status_json(project, read_status(project)), code)
 
 
 def _json(value: dict[str, Any], code: int = 200) -> Response:

@@ -7,10 +7,10 @@ from typing import Any
 from rootrun.errors import RootrunError, suggest
 from rootrun.events import DrainStarted
 from rootrun.git.repo import Repo
+from rootrun.project.from_log import Remains
+from rootrun.project.project import Project, config_file, is_running, run_folder
 from rootrun.record.log import FILE, last_start
-from rootrun.run.project import Project, config_file, is_running, run_folder
-from rootrun.web.history import History
-from rootrun.web.remains import Remains
+from rootrun.record.timeline import History
 
 _FIND_IT = "Restore the file, or say where it is: `rootrun serve GRAPH`."
 
@@ -19,7 +19,7 @@ class Unknown(RootrunError):
     """There is no such run or node."""
 
 
-class Watched:
+class OpenRun:
     def __init__(self, cwd: Path, graph: Path | None, config: Path | None, name: str = "") -> None:
         """With the `name` of a run that has a log, files that cannot be read are only a `problem`."""
         self.graph, self.config = graph, config
@@ -78,7 +78,7 @@ class Runs:
     def __init__(self, repo: Repo, graphs: Iterable[Path] = (), config: Path | None = None) -> None:
         """These graphs are used in place of those that their logs name."""
         self.repo = repo
-        opened = (Watched(repo.root, graph.absolute(), config and config.absolute()) for graph in graphs)
+        opened = (OpenRun(repo.root, graph.absolute(), config and config.absolute()) for graph in graphs)
         self._open = {run.project.graph.name: run for run in opened}
         self._given = {name: (run.graph, run.config) for name, run in self._open.items()}
         self._names: dict[Path, str] = {}
@@ -94,14 +94,14 @@ class Runs:
             found, key=lambda r: (r["name"] not in self._given, not r["running"], -(r["updated"] or 0))
         )
 
-    def get(self, name: str) -> Watched:
+    def get(self, name: str) -> OpenRun:
         # Out of the cache meanwhile, since a log that fails is left half read.
         run = self._open.pop(name, None)
         if not run and name not in self._all():
             raise Unknown(f"This repository has no run '{name}'.", suggest(name, self._all()))
         if not run or not run.catch_up():
             files = self._given.get(name) or self._files(last_start(run_folder(self.repo, name)))
-            run = Watched(self.repo.root, *files, name)
+            run = OpenRun(self.repo.root, *files, name)
         self._open[name] = run
         return run
 

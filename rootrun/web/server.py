@@ -15,8 +15,8 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
 from rootrun import __version__
+from rootrun.base.text import one_line, printable
 from rootrun.errors import RootrunError
-from rootrun.text import one_line, printable
 from rootrun.web.document import document
 from rootrun.web.guard import failure, guarded
 from rootrun.web.routes import Invalid, router

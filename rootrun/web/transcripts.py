@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rootrun.text import excerpt, printable
+from rootrun.base.text import excerpt, printable
 
 TAIL_BYTES = 2_000_000  # of each file
 MAX_FILES = 30

@@ -4,25 +4,25 @@ import time
 from dataclasses import asdict
 from typing import Any
 
+from rootrun.app.report import measure
+from rootrun.base.text import excerpt, one_line, printable
 from rootrun.errors import RootrunError
-from rootrun.measure import measure
-from rootrun.planning.sitting import Sitting
+from rootrun.planning.council_record import CouncilRecord
+from rootrun.project.project import is_running
+from rootrun.project.requests import choices
+from rootrun.project.status import NodeStatus, read_status
 from rootrun.record.state import total
-from rootrun.run.project import is_running
-from rootrun.run.resolve import choices
-from rootrun.run.status import NodeStatus, look
 from rootrun.terminal.measures import tables
-from rootrun.text import excerpt, one_line, printable
-from rootrun.web.runs import Watched
+from rootrun.web.runs import OpenRun
 
 MAX_TEXT = 30_000  # characters
 
 Json = dict[str, Any]
 
 
-def overview(run: Watched) -> Json:
+def overview(run: OpenRun) -> Json:
     project, history = run.project, run.history
-    status, state = look(project), project.log.state
+    status, state = read_status(project), project.log.state
     limits = state.drain or project.config.limits
     # Only a running drain has calls in flight; a killed one's reservations count as spent.
     reserved = sum(call.usd for call in state.reserved.values()) if status.running else 0
@@ -50,7 +50,7 @@ def overview(run: Watched) -> Json:
     }
 
 
-def outline(run: Watched, id: str, node: NodeStatus, running: bool) -> Json:
+def outline(run: OpenRun, id: str, node: NodeStatus, running: bool) -> Json:
     record, graph = node.record, run.project.graph
     return {
         "id": id,
@@ -66,14 +66,16 @@ def outline(run: Watched, id: str, node: NodeStatus, running: bool) -> Json:
     }
 
 
-def timeline(run: Watched) -> Json:
+def timeline(run: OpenRun) -> Json:
     return run.history.timeline(is_running(run.project.repo, run.project.graph.name))
 
 
-def council(run: Watched) -> Json:
+def council(run: OpenRun) -> Json:
     """The sitting on the graph as it now is, then earlier ones, newest first."""
-    present = Sitting(run.project)
-    earlier = [Sitting(run.project, hash) for hash in reversed(run.history.sittings) if hash != present.hash]
+    present = CouncilRecord(run.project)
+    earlier = [
+        CouncilRecord(run.project, hash) for hash in reversed(run.history.sittings) if hash != present.hash
+    ]
     sittings = [
         {
             "hash": sitting.hash,
@@ -92,7 +94,7 @@ def council(run: Watched) -> Json:
     return {"sittings": harmless(sittings)}
 
 
-def report(run: Watched) -> Json:
+def report(run: OpenRun) -> Json:
     """The figures of `report --json`, and the tables that `report` prints."""
     figures = measure(run.project)
     return figures | {"tables": harmless([table for table in tables(figures) if table[2]])}

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from rootrun.process import Status
+from rootrun.system.process import Status
 
 if TYPE_CHECKING:
     from rootrun.workspace.local import LocalWorkspace
 
 T = TypeVar("T")
 Hear = Callable[[Any], None]
-Errand = Callable[["LocalWorkspace", Hear], Awaitable[T]]
+HostTask = Callable[["LocalWorkspace", Hear], Awaitable[T]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Workspace(Protocol):
     def work(self) -> str | None:
         """The snapshot that the files grew from. None: they count for nothing until the next `move`."""
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """Make `work` None."""
 
     def free_bytes(self) -> int: ...
@@ -56,10 +56,10 @@ class Workspace(Protocol):
     ) -> Output:
         """Run one of the user's own programs, with the user's environment. Without `keep`, `forget`."""
 
-    async def visit(self, errand: Errand[T], hear: Hear) -> T:
+    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
         """Run a function of ours on the machine that has the files, and hear what it says meanwhile."""
 
-    async def lend(self) -> None:
+    async def prepare_read_only(self) -> None:
         """For a role that only reads: make git show the snapshot as staged, whatever the specialist did."""
 
     async def read(self, path: str) -> bytes:
@@ -67,7 +67,7 @@ class Workspace(Protocol):
 
     async def write(self, path: str, content: bytes) -> None: ...
 
-    async def keep(self, name: str, text: str) -> str:
+    async def write_scratch(self, name: str, text: str) -> str:
         """Put text where `read` can reach it but no commit will, and say where."""
 
     async def snapshot(self) -> str:

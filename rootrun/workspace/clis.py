@@ -10,8 +10,8 @@ from typing import IO
 
 import anyio
 
-from rootrun import process, sandbox
-from rootrun.masking import is_key
+from rootrun.base.masking import is_key
+from rootrun.system import process, sandbox
 from rootrun.workspace.environment import without_keys
 from rootrun.workspace.logs import Tail
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import anyio
 
+from rootrun.base.masking import is_key, mask_own
 from rootrun.git.program import without_git_variables
-from rootrun.masking import is_key, mask_own
 
 # Where this Python imports from: its path, and the projects that are installed editable.
 _PROBE = """

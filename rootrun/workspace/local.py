@@ -10,29 +10,29 @@ from pathlib import Path
 
 import anyio
 
-from rootrun import process, sandbox
 from rootrun.errors import Fault, NeedsPerson
-from rootrun.git.gate import NOT_RUN
 from rootrun.git.program import GIT, GitError, without_git_variables
-from rootrun.git.standin import StandIn
 from rootrun.git.submodules import submodule_commands
-from rootrun.git.worktrees import Worktree
-from rootrun.workspace import Errand, Hear, Output, T, Verdict
+from rootrun.system import process, sandbox
+from rootrun.workspace import Hear, HostTask, Output, T, Verdict
 from rootrun.workspace.clis import Shell, make_shell, run_watched
-from rootrun.workspace.fittings import Fittings
+from rootrun.workspace.hooks import NOT_RUN
 from rootrun.workspace.logs import finish_log
+from rootrun.workspace.private_git import PrivateGit
+from rootrun.workspace.settings import WorkspaceSettings
+from rootrun.workspace.worktree import Worktree
 
 MAX_FILE_BYTES = 20_000_000
 
 
 class LocalWorkspace:
-    def __init__(self, tree: Worktree, fittings: Fittings) -> None:
+    def __init__(self, tree: Worktree, settings: WorkspaceSettings) -> None:
         self.tree = tree
-        self.confined = fittings.rules is not None
+        self.confined = settings.rules is not None
         self._repo = tree.repo
-        self._fittings = fittings
-        self._deadline = fittings.config.limits.gate_minutes * 60
-        self._standin = StandIn(tree, fittings.template)
+        self._settings = settings
+        self._deadline = settings.config.limits.gate_minutes * 60
+        self._private_git = PrivateGit(tree, settings.template)
         self._set_up_for: str | None = None  # the tree that setup last passed on
 
     @property
@@ -43,7 +43,7 @@ class LocalWorkspace:
     def work(self) -> str | None:
         return self.tree.label.work
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         self.tree.mark(None)
 
     def free_bytes(self) -> int:
@@ -56,7 +56,7 @@ class LocalWorkspace:
         self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
     ) -> Output:
         if not keep:
-            self.forget()
+            self.invalidate()
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
@@ -69,15 +69,15 @@ class LocalWorkspace:
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
         return Output(status, await finish_log(log, 2000), last_line)
 
-    async def visit(self, errand: Errand[T], hear: Hear) -> T:
-        return await errand(self, hear)
+    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
+        return await task(self, hear)
 
     async def shell(self, read_only: bool) -> Shell:
         """For an agent CLI that `run_cli` is about to start."""
-        policy = self._policy(read_only, self._fittings.config.confine.network and not read_only)
+        policy = self._policy(read_only, self._settings.config.confine.network and not read_only)
         if read_only:
-            del policy.rules[self._standin.path]
-        env = await self._fittings.environment.of(self.tree.path)
+            del policy.rules[self._private_git.path]
+        env = await self._settings.environment.of(self.tree.path)
         return make_shell(env, policy if self.confined else None, policy.tmp, self._kept())
 
     async def run_cli(
@@ -90,16 +90,16 @@ class LocalWorkspace:
     ) -> Output:
         """Unconfined, but with no keys beyond `env`. `watch` gets each line of standard output."""
         if read_only:
-            self.forget()
+            self.invalidate()
         log = self._new_log("cli")
         # Readers need no stand-in, so several can share a worktree.
-        async with nullcontext() if read_only else self._standin.in_place():
+        async with nullcontext() if read_only else self._private_git.in_place():
             with log.open("ab") as errors:
                 status = await run_watched(command, self.tree.path, env, stdin, errors, watch)
         return Output(status, await finish_log(log, 2000))
 
-    async def lend(self) -> None:
-        self._standin.discard()
+    async def prepare_read_only(self) -> None:
+        self._private_git.discard()
         self.tree.set_head(self._repo.parent(str(self.tree.label.work)))
 
     async def read(self, path: str) -> bytes:
@@ -124,7 +124,7 @@ class LocalWorkspace:
     def delete(self, path: str) -> None:
         self._inside(path, self.tree.path).unlink(missing_ok=True)
 
-    async def keep(self, name: str, text: str) -> str:
+    async def write_scratch(self, name: str, text: str) -> str:
         file = self._kept() / name
         file.write_text(text, "utf-8", "replace")
         return str(file)
@@ -143,7 +143,7 @@ class LocalWorkspace:
     async def commit(self, work: str, message: str) -> Verdict:
         if failure := await self._lay_out(work):
             return Verdict(False, work, message, failure)
-        hooks = ("-c", f"core.hooksPath={self._fittings.gate.shims}")
+        hooks = ("-c", f"core.hooksPath={self._settings.hooks.shims}")
         commit = ("commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace")
         command = [
             process.program("git"),
@@ -151,9 +151,9 @@ class LocalWorkspace:
             *hooks,
             *commit,
             "--file",
-            await self.keep("message", message),
+            await self.write_scratch("message", message),
         ]
-        proof = self._standin.path / "proof"
+        proof = self._private_git.path / "proof"
         done = await self._untrusted("gate", command, self._deadline, ROOTRUN_PROOF=str(proof))
         if isinstance(done.status, str):
             return Verdict(False, work, message, f"{done.text}\nThe hook {_how(done.status)}.")
@@ -162,11 +162,11 @@ class LocalWorkspace:
         if not red and (done.status != 0 or "pre-commit=0" not in ran or NOT_RUN in done.text.split("\n")):
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
         if not red:
-            committed, message = self._standin.head()
+            committed, message = self._private_git.head()
             if committed == self._repo.tree(work) and await self.tree.tidy():
                 return Verdict(True, work, message, done.text)
         # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
-        after = await self.tree.write_tree(new_files=await self._standin.staged_since(work))
+        after = await self.tree.write_tree(new_files=await self._private_git.staged_since(work))
         if not red and committed == after == self._repo.tree(work):  # files were only touched
             return Verdict(True, work, message, done.text)
         if after != self._repo.tree(work):
@@ -187,24 +187,24 @@ class LocalWorkspace:
     async def _lay_out(self, work: str) -> str | None:
         await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
-        if self._fittings.included or self._fittings.gate.carried:
+        if self._settings.included or self._settings.hooks.carried:
             await anyio.to_thread.run_sync(self._copy_in)
-        due, setup = self._set_up_for != self._repo.tree(work), self._fittings.config.setup
+        due, setup = self._set_up_for != self._repo.tree(work), self._settings.config.setup
         failure = await self._fill_submodules(work) or (await self._run_all("setup", setup) if due else None)
         if due:
             self._set_up_for = None if failure else self._repo.tree(work)
-            furnished = setup or self._fittings.included or self._fittings.gate.carried
-            if furnished and await self.tree.adopt_furniture():
+            adds_files = setup or self._settings.included or self._settings.hooks.carried
+            if adds_files and await self.tree.record_setup_files():
                 await self.tree.check_out(work)  # setup has no say in what is committed
-        self._standin.discard()
+        self._private_git.discard()
         return failure
 
     def _clear_scratch(self) -> None:
         self.tree.sweep()
-        self._standin.discard()
+        self._private_git.discard()
 
     def _copy_in(self) -> None:
-        for path, source in (self._fittings.included | self._fittings.gate.carried).items():
+        for path, source in (self._settings.included | self._settings.hooks.carried).items():
             target = self.tree.path / path
             if not target.parent.resolve().is_relative_to(self.tree.path):
                 raise NeedsPerson(f"{path} cannot be copied in: a link above it leaves the worktree.")
@@ -234,13 +234,13 @@ class LocalWorkspace:
         self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
     ) -> Output:
         """Run what a model wrote, or what runs its code: confined, without keys, on the stand-in."""
-        env, log = await self._fittings.environment.of(self.tree.path) | variables, self._new_log(name)
+        env, log = await self._settings.environment.of(self.tree.path) | variables, self._new_log(name)
         if self.confined:
-            network = name in ("setup", "regenerate") or self._fittings.config.confine.network
+            network = name in ("setup", "regenerate") or self._settings.config.confine.network
             policy = self._policy(read_only, network)
             command = sandbox.confined(command, policy)
             env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
-        async with self._standin.in_place():
+        async with self._private_git.in_place():
             with log.open("ab") as out:
                 status = await process.run(
                     command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
@@ -250,11 +250,11 @@ class LocalWorkspace:
     def _policy(self, read_only: bool, network: bool) -> sandbox.Policy:
         tmp = self.tree.scratch / "tmp"
         tmp.mkdir(exist_ok=True)
-        rules = dict(self._fittings.rules or {})
+        rules = dict(self._settings.rules or {})
         rules[self.tree.path], rules[self.tree.path / ".git"] = "write", "read"
         if read_only:
             rules = {path: "read" if access == "write" else access for path, access in rules.items()}
-        rules[self._standin.path] = rules[tmp] = "write"
+        rules[self._private_git.path] = rules[tmp] = "write"
         return sandbox.Policy(rules, tmp, network)
 
     def _kept(self) -> Path:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import anyio
 
-from rootrun.masking import mask
-from rootrun.text import excerpt
+from rootrun.base.masking import mask
+from rootrun.base.text import excerpt
 
 _CHUNK = 4_000_000
 _LONGEST_WORD = 20_000

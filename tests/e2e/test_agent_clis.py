@@ -17,17 +17,17 @@ from pathlib import Path
 
 import pytest
 
-from rootrun import sandbox
-from rootrun.agents.clis import watch
-from rootrun.agents.hiring import Staff
+from rootrun.agents.clis import monitor
+from rootrun.agents.registry import AgentRegistry
 from rootrun.agents.turn import Turn
 from rootrun.config import AgentConfig, Config, Limits
 from rootrun.errors import NeedsPerson, RootrunError
 from rootrun.git.repo import Repo
-from rootrun.git.worktrees import Pool
 from rootrun.record.log import Log
-from rootrun.workspace.fittings import fit_out
+from rootrun.system import sandbox
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.settings import prepare_workspaces
+from rootrun.workspace.worktree import Pool
 from tests.support.loopback import Call, Fail, Say, messages, responses
 from tests.support.loopback.dialects import TOKEN, program
 from tests.support.offline import offline_world
@@ -493,9 +493,13 @@ async def one_turn(cli, schema=PLAN, prompt=""):
     """A planner's turn, outside any drain."""
     repo = Repo(Path.cwd())
     head, pool = repo.resolve("HEAD"), Pool(repo, "plan")
-    workspace = LocalWorkspace(pool.take("refs/rootrun/test", head), fit_out(repo, Config(), pool, None))
+    workspace = LocalWorkspace(
+        pool.take("refs/rootrun/test", head), prepare_workspaces(repo, Config(), pool, None)
+    )
     await workspace.move(repo.snapshot(repo.tree(head), head))
-    agent = Staff(repo.root, Log(repo.folder / "plan"), Limits(retries=1)).hire(cli, AgentConfig(cli=cli))
+    agent = AgentRegistry(repo.root, Log(repo.folder / "plan"), Limits(retries=1)).hire(
+        cli, AgentConfig(cli=cli)
+    )
     turn = Turn(
         "../the plan: é", "planner", "plan", 0, "Plan.", f"# Step: plan\n{prompt}", {}, schema, workspace
     )
@@ -645,7 +649,7 @@ def test_a_session_that_the_vendor_rejects_is_replaced(world, cli):
 
 
 async def impatient_turn(cli):
-    watch.PATIENCE = 3
+    monitor.PATIENCE = 3
     return await one_turn(cli)
 
 

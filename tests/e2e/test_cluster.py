@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from rootrun import sandbox
+from rootrun.system import sandbox
 from tests.support.cluster import CAN_ISOLATE, Cluster, certificate, processes_of
 from tests.support.loopback import Call, Say
 from tests.support.scripts import READY, WIRES, WRITE, in_order, serving

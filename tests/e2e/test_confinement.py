@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rootrun import sandbox
+from rootrun.system import sandbox
 from tests.support.loopback import Call, Say
 from tests.support.scripts import READY, WIRES, WRITE, in_order, serving
 from tests.support.world import AGENTS, needs, node

@@ -14,7 +14,7 @@ import pytest
 from rootrun.evals.case import SHIPPED, load_cases
 from rootrun.evals.intervals import change
 from rootrun.roles.answers import Finding
-from rootrun.sandbox import why_unavailable
+from rootrun.system.sandbox import why_unavailable
 from tests.support.launch import Launched
 from tests.support.loopback import Call, Fail, Say
 from tests.support.scripts import READY, WIRES, billed_usd, in_order, serving

@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from rootrun.agents import calls
-from rootrun.run import drain
+from rootrun.agents.api import calls
+from rootrun.drain import loop as drain
 from tests.support.loopback import Call, Fail, Say
 from tests.support.scripts import READY, WIRES, WRITE, billed_usd, in_order, serving
 from tests.support.world import BRANCH, answer, finds, node, rules

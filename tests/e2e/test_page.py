@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rootrun.web import export
-from rootrun.web.runs import Watched
+from rootrun.web.runs import OpenRun
 from tests.e2e.test_council import APPROVE, WITHDRAW, dissent, seat
 from tests.support.served import HOLD, Served
 from tests.support.world import answer, needs, node, rules
@@ -133,7 +133,7 @@ def test_markup_stays_text_on_the_page_and_in_the_report(world, page, monkeypatc
     expect(page.get_by_role("button", name="Add")).to_have_count(0)
 
     monkeypatch.setattr(export, "ROOM_BYTES", 100)
-    report.write_text(export.export(Watched(world.repo, world.repo / "graph.yaml", None)))
+    report.write_text(export.export(OpenRun(world.repo, world.repo / "graph.yaml", None)))
     page.reload()
     expect(page.locator("main")).to_contain_text("did not fit in the report")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rootrun.agents.calls import Caller, Pace
-from rootrun.agents.loop import ModelAgent
-from rootrun.agents.transcript import Transcript
+from rootrun.agents.api.agent import ModelAgent
+from rootrun.agents.api.calls import Caller, Pace
+from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.turn import InvalidAnswer, Turn, ask, schema_of
 from rootrun.config import AgentConfig, Limits
 from rootrun.models.messages import Completion

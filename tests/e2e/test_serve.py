@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rootrun import sandbox
+from rootrun.system import sandbox
 from tests.support.loopback import Say
 from tests.support.scripts import READY, WRITE, in_order, serving
 from tests.support.served import HOLD, RUN, Served
@@ -213,7 +213,7 @@ def test_other_commands_do_not_import_the_server(world):
     world.graph(node("a"))
     command = [sys.executable, "-X", "importtime", "-m", "rootrun", "drain", "graph.yaml"]
     imported = subprocess.run(command, cwd=world.repo, env=world.env, capture_output=True, text=True).stderr
-    assert "rootrun.drive" in imported
+    assert "rootrun.app.drain" in imported
     assert not any(name in imported for name in ("fastapi", "uvicorn", "rootrun.web"))
 
 

@@ -11,7 +11,7 @@ _FORKS.set_forkserver_preload(
     [
         __name__,
         "rootrun.cli",
-        "rootrun.run.drain",
+        "rootrun.drain.loop",
         "rootrun.models.anthropic_messages",
         "rootrun.models.openai_responses",
         "rootrun.models.chat_completions",

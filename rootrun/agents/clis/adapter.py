@@ -13,9 +13,9 @@ from typing import Any, ClassVar, Literal
 from rootrun.agents.clis.session import Session
 from rootrun.agents.turn import Turn
 from rootrun.config import AgentConfig
+from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
-from rootrun.vendors import VENDORS
 from rootrun.workspace.clis import Shell
 from rootrun.workspace.environment import without_keys
 
@@ -32,7 +32,7 @@ class Started:
 
 
 @dataclass(frozen=True)
-class Did:
+class Activity:
     text: str = ""  # empty for a sign of life that is not worth showing
 
 
@@ -54,8 +54,8 @@ class Finished:
     answer: str
 
 
-Sign = Started | Did | Used | Failed | Finished
-Reader = Callable[[Json], Iterator[Sign]]
+CliEvent = Started | Activity | Used | Failed | Finished
+Reader = Callable[[Json], Iterator[CliEvent]]
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ import anyio
 
 from rootrun.agents.clis.adapter import Adapter, Failed, Finished, Login, json_object
 from rootrun.agents.clis.meter import Meter
+from rootrun.agents.clis.monitor import Monitor
 from rootrun.agents.clis.session import Session
-from rootrun.agents.clis.watch import Watch
 from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnFailed
+from rootrun.base.text import one_line
 from rootrun.config import Limits
 from rootrun.errors import Fault, NeedsPerson, RootrunError, Unavailable
 from rootrun.events import Acted
-from rootrun.process import describe
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
-from rootrun.text import one_line
+from rootrun.system.process import describe
 from rootrun.workspace import Hear, Output
 from rootrun.workspace.local import LocalWorkspace
 
@@ -66,17 +66,17 @@ class CliAgent:
         harness = hashlib.sha256(f"{self.label}{brief}".encode(errors="replace")).hexdigest()[:8]
         return Session(self._log.transcripts(turn.node), f"{name}-{harness}")
 
-    async def _run(self, turn: Turn, session: Session) -> tuple[Watch, str]:
+    async def _run(self, turn: Turn, session: Session) -> tuple[Monitor, str]:
         """What was seen, and how the program ended."""
         correction = turn.correction and f"Your answer could not be used. {turn.correction}"
         parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
         moved = session.id and session.worktree != turn.workspace.path and turn.role == "specialist"
         prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(turn.workspace.path) if moved else ""]))
         session.worktree = turn.workspace.path
-        watch, ending = Watch(turn, session, self._meter, self._log, self._limits), "was stopped."
+        watch, ending = Monitor(turn, session, self._meter, self._log, self._limits), "was stopped."
         errand = partial(_run_there, self._cli, self._cli.login, turn, session, prompt)
         with watch.scope:
-            done = await turn.workspace.visit(errand, watch.hear)
+            done = await turn.workspace.run_on_host(errand, watch.hear)
             ending = f"{describe(done.status)}:\n{done.text}"
         if isinstance(watch.outcome, Finished) and not watch.calls:
             self._meter.count_unreported(turn, prompt)

@@ -5,17 +5,16 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from rootrun import process
 from rootrun.agents.clis.adapter import (
+    Activity,
     Adapter,
-    Did,
+    CliEvent,
     Failed,
     Finished,
     Json,
     Launch,
     Login,
     Reader,
-    Sign,
     Started,
     Trouble,
     Used,
@@ -25,6 +24,7 @@ from rootrun.agents.clis.adapter import (
 from rootrun.agents.clis.session import NOTHING, Session
 from rootrun.agents.turn import Turn
 from rootrun.events import Usage
+from rootrun.system import process
 from rootrun.workspace.clis import Shell
 
 # Without partial messages, the output tokens of a run that is stopped are never reported.
@@ -90,7 +90,7 @@ class Claude(Adapter):
             how = f"{_PROTECTED} {how}"
             # This file is read after the snapshot of the user's shell, which sets PATH.
             exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in shell.variables.items())
-            env["CLAUDE_ENV_FILE"] = await turn.workspace.keep("environment.sh", exports)
+            env["CLAUDE_ENV_FILE"] = await turn.workspace.write_scratch("environment.sh", exports)
         if self.config.base_url:
             env["ANTHROPIC_BASE_URL"] = self.config.base_url
         return Launch(arguments, env, how)
@@ -114,7 +114,7 @@ class _Events:
         self._error = ""
         self._resets: float | None = None
 
-    def read(self, event: Json) -> Iterator[Sign]:
+    def read(self, event: Json) -> Iterator[CliEvent]:
         match event:
             case {"type": "system", "subtype": "init", "session_id": id}:
                 self._before = self._before if id == self._resumed else NOTHING
@@ -130,14 +130,16 @@ class _Events:
                 self._calls[-1] = self._calls[-1] | {name: n for name, n in usage.items() if n}
                 yield self._used(self._calls, _COUNTS)
             case {"type": "stream_event", "event": {"type": "content_block_delta"}}:
-                yield Did()
+                yield Activity()
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
                 self._resets = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "assistant", "error": str(error)}:
                 self._error = error
             case {"type": "assistant", "message": {"content": blocks}}:
                 self._error = ""
-                yield from (Did(self._describe(block)) for block in blocks if block["type"] == "tool_use")
+                yield from (
+                    Activity(self._describe(block)) for block in blocks if block["type"] == "tool_use"
+                )
             case {"type": "result"}:
                 # `modelUsage` spans resumes but skips a killed run; `usage` leaves out compaction.
                 models = event.get("model_usage_since_last_result")

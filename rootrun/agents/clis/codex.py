@@ -10,15 +10,15 @@ from functools import cached_property
 from pathlib import Path
 
 from rootrun.agents.clis.adapter import (
+    Activity,
     Adapter,
-    Did,
+    CliEvent,
     Failed,
     Finished,
     Json,
     Launch,
     Login,
     Reader,
-    Sign,
     Started,
     Trouble,
     Used,
@@ -30,7 +30,7 @@ from rootrun.agents.clis.strict import relaxed, strict
 from rootrun.agents.turn import Turn
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
-from rootrun.sandbox import Policy, existing
+from rootrun.system.sandbox import Policy, existing
 from rootrun.workspace.clis import Shell
 from rootrun.workspace.logs import Tail
 
@@ -85,7 +85,9 @@ class Codex(Adapter):
             arguments += ["--config", f"{name}={_toml(value)}"]
         how = "End this step with a message that holds only your answer, as JSON."
         if schema := strict(turn.schema):
-            file = await turn.workspace.keep(f"{session.events.stem}.schema.json", json.dumps(schema))
+            file = await turn.workspace.write_scratch(
+                f"{session.events.stem}.schema.json", json.dumps(schema)
+            )
             arguments += ["--output-schema", file]
             how += " To leave out an optional field, give null."
         else:
@@ -128,7 +130,7 @@ class _Events:
         self._message = ""
         self._retried = False  # since it last got anywhere
 
-    def read(self, event: Json) -> Iterator[Sign]:
+    def read(self, event: Json) -> Iterator[CliEvent]:
         yield from self._calls()
         self._retried &= event.get("type") != "item.completed"
         match event:
@@ -136,15 +138,15 @@ class _Events:
                 self._thread = id
                 yield Started(id)
             case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
-                yield Did(re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"bash \2", command))
+                yield Activity(re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"bash \2", command))
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
                 paths = (change["path"].removeprefix(f"{self._turn.workspace.path}/") for change in changes)
-                yield Did(f"edit {', '.join(paths)}")
+                yield Activity(f"edit {', '.join(paths)}")
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 self._message = text
-                yield Did()
+                yield Activity()
             case {"type": "item.completed"}:
-                yield Did()
+                yield Activity()
             case {"type": "error", "message": message} if message.startswith("Reconnecting"):
                 self._retried = True
                 yield Failed(_trouble(message, "outage"), message, retrying=True)

@@ -5,9 +5,9 @@ from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
+from rootrun.base.files import replace_file
+from rootrun.base.masking import mask_json
 from rootrun.events import Usage
-from rootrun.files import replace_file
-from rootrun.masking import mask_json
 
 NOTHING = Usage(0, 0)
 

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied.packages import Packages
 from rootrun.graph.implied.schemas import Schemas
 from rootrun.graph.implied.snapshots import Snapshots
 from rootrun.graph.implied.tree import Tree, folder_of, missing, name_of, plain
-from rootrun.paths import WriteSet
 
 _WILDCARD = re.compile(r"[*?]")
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import accumulate, chain
 from unicodedata import normalize
 
-from rootrun.paths import WriteSet
+from rootrun.base.writeset import WriteSet
 
 _WILDCARDS = re.compile(r"[*?]+")
 _UNWRITABLE = re.compile(r"[*?\\\n]|, |^!")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from rootrun.agents.hiring import agents_at_hand, vet
+from rootrun.agents.registry import available_agents, check_agent
 from rootrun.config import AgentConfig
+from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
-from rootrun.vendors import VENDORS
 
 # What each prints when asked for its login. test_agent_clis.py holds the real programs to this.
 STATUS = {
@@ -44,9 +44,9 @@ def test_the_order_of_preference(tmp_path, monkeypatch, installed, keys, hired):
         program.chmod(0o755)
     for vendor in keys.split():
         monkeypatch.setenv(VENDORS[vendor].key_env, "dummy")
-    assert list(agents_at_hand()) == hired.split()
+    assert list(available_agents()) == hired.split()
 
 
 def test_a_cli_that_is_not_installed_says_how_to_get_it():
     with pytest.raises(RootrunError, match=r"codex is not on PATH.\n.*npm install -g @openai/codex"):
-        vet("gpt", AgentConfig(cli="codex"), Path.cwd())
+        check_agent("gpt", AgentConfig(cli="codex"), Path.cwd())

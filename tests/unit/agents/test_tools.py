@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rootrun.agents.tools import Toolbox
+from rootrun.agents.tools.builtin import Toolbox
 from rootrun.models.messages import Call
 
 

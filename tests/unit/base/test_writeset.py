@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rootrun.paths import WriteSet
+from rootrun.base.writeset import WriteSet
 
 
 def regex(pattern):

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.implied import Layout
 from rootrun.graph.implied.tree import Tree
 from rootrun.graph.suggest import History
-from rootrun.paths import WriteSet
 
 
 def layout(names, texts=None):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph, Node
 from rootrun.graph.preview import preview
 from rootrun.graph.scheduler import Scheduler
-from rootrun.paths import WriteSet
 
 
 def graph_of(**specs):

@@ -5,8 +5,8 @@ import anyio
 import pytest
 
 from rootrun import events as ev
-from rootrun.run import gating
-from rootrun.run.train import Train
+from rootrun.landing import lander as gating
+from rootrun.landing.train import Train
 from rootrun.workspace import Verdict
 
 
@@ -133,7 +133,7 @@ def test_with_no_fault_the_hook_runs_once_per_node():
 def test_the_window_halves_when_a_prediction_fails_and_grows_with_landings():
     async def story():
         train = Train(8, lambda: "tip")
-        with train.boarded() as first, train.boarded() as second:
+        with train.joined() as first, train.joined() as second:
             for window, tree in ((4, "one"), (2, "two"), (1, "three"), (1, "four")):
                 await train.place(first)
                 train.promise(first, tree)

@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rootrun.agents.calls import Caller, Pace
-from rootrun.agents.transcript import Transcript
+from rootrun.agents.api.calls import Caller, Pace
+from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.turn import Turn, schema_of
 from rootrun.config import AgentConfig, Limits
+from rootrun.config.vendors import VENDORS
 from rootrun.errors import Unavailable
 from rootrun.events import Usage
 from rootrun.models.messages import CallFailed, Prompt, Result, Tool, http_failure
@@ -22,7 +23,6 @@ from rootrun.models.portable import portable
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.roles.answers import Work
-from rootrun.vendors import VENDORS
 from tests.support.loopback import Call, Fail, Say, Server
 from tests.support.loopback.server import Handler
 from tests.support.scripts import THREE, WIRES, in_order

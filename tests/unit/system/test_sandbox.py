@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rootrun import sandbox
+from rootrun.system import sandbox
 
 
 def test_the_seatbelt_profile_takes_paths_as_parameters_deepest_last():

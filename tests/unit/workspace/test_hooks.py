@@ -1,4 +1,4 @@
-from rootrun.git.gate import checks_in
+from rootrun.workspace.hooks import checks_in
 
 
 def test_checks_are_told_apart_where_the_hook_names_them():

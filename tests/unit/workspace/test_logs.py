@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from rootrun import process
+from rootrun.system import process
 from rootrun.workspace import logs
 
 TOKEN = "ghp_" + "a1B2" * 9

@@ -1,0 +1,1 @@
+"""The back end for model APIs, in which rootrun runs the tool loop itself."""

@@ -1,0 +1,148 @@
+"""A model as an agent: call it, run its tools, and repeat until it submits."""
+
+import hashlib
+import itertools
+from dataclasses import replace
+
+from rootrun.agents.api import compaction
+from rootrun.agents.api.calls import Caller, preamble_bytes
+from rootrun.agents.api.transcript import Transcript
+from rootrun.agents.tools.builtin import Toolbox, describe
+from rootrun.agents.turn import InvalidAnswer, Turn
+from rootrun.errors import Fault, NeedsPerson
+from rootrun.events import Acted, Notice
+from rootrun.models.messages import Completion, Message, Prompt, Result, Tool
+from rootrun.record.log import Log
+
+WARN_REPEATS, MAX_REPEATS = 3, 5
+
+_REPEATABLE = ("read", "search", "write", "skill", "research", "submit")
+_SUBMIT = "Give your answer for this step. This ends your turn, and is the only way to end it."
+_HOW_TO_ANSWER = "\n\nGive each answer by calling the `submit` tool. Nobody reads your other messages."
+_CUT_OFF = (
+    "Your last reply was cut off at the output limit, so it was discarded and none of its tool calls ran. "
+    "Go on in smaller steps: for example, write a long file in several parts."
+)
+_REPEATING = "You have made the same failing call several times. Try another way, or say what stops you."
+_INTERRUPTED = "Error: The runner was stopped at this call, which may have run in part or not at all."
+_NOT_TAKEN = (
+    "Error: An earlier call in this reply failed, so the answer was not taken. Submit again after it."
+)
+_DEAD_ENDS = {
+    "refused": "its model refused to go on",
+    "rejected": "its vendor rejected the request",
+    "context_full": "it has filled its model's context",
+}
+
+
+class ModelAgent:
+    def __init__(self, name: str, caller: Caller, log: Log, calls: int) -> None:
+        self.label = f"{name} ({caller.model.config.model})"
+        self._caller = caller
+        self._log = log
+        self._calls = calls
+
+    async def take(self, turn: Turn) -> str:
+        async with turn.equip(turn) as extras:
+            return await self._converse(turn, Toolbox(turn.workspace, turn.role, extras))
+
+    async def aclose(self) -> None:
+        await self._caller.model.close()
+
+    async def _converse(self, turn: Turn, toolbox: Toolbox) -> str:
+        tools = [*toolbox.tools, Tool("submit", _SUBMIT, turn.schema)]
+        system = turn.system + _HOW_TO_ANSWER
+        history = self._open(turn, system, tools)
+        while (answer := await self._act(turn, toolbox, history)) is None:
+            self._stop_if_stuck(turn, history)
+            if compaction.due(
+                history, history.tokens(preamble_bytes(system, tools), 3), self._caller.model.room
+            ):
+                self._log.append(Acted(turn.node, "writing a hand-over for a new conversation"))
+                history.add(compaction.request(turn))
+            reply = await self._caller.complete(turn, system, tools, history)
+            # Half a reply cannot be replayed on any wire, and half a call must not run.
+            whole = reply.stop in ("done", "unfinished") and not compaction.asked(history)
+            history.add(reply if whole else replace(reply, calls=[], wire=[]))
+        return answer
+
+    def _open(self, turn: Turn, system: str, tools: list[Tool]) -> Transcript:
+        """The turn's conversation, made valid to continue. A specialist keeps one for the whole node."""
+        # Reasoning is signed against all of these, so a change in any starts a new conversation.
+        harness = hashlib.sha256(f"{self.label}{system}{tools}".encode()).hexdigest()[:8]
+        name = "specialist" if turn.role == "specialist" else f"{turn.number:03}-{turn.step}"
+        history = Transcript(self._log.transcripts(turn.node) / f"{name}-{harness}.jsonl")
+        reply, results = history.last_reply()
+        unanswered = reply.calls[len(results) :] if reply else []
+        if history.turn(turn.number) and not turn.correction:
+            # Resuming. Only the first call can have begun, and one with an effect is not run twice.
+            if unanswered and unanswered[0].name not in _REPEATABLE:
+                history.add(Result(unanswered[0].id, _INTERRUPTED, error=True))
+            return history
+        for call in unanswered:
+            history.add(Result(call.id, _INTERRUPTED, error=True))
+        if turn.correction:
+            history.add(Prompt(f"Your answer could not be used. {turn.correction}", turn.number))
+        elif reply and reply.stop in _DEAD_ENDS:
+            notes = f"That conversation ended because {_DEAD_ENDS[reply.stop]}. {reply.text}"
+            history.add(compaction.fresh_start(turn, history, notes))
+        else:
+            history.add(Prompt(turn.prompt, turn.number))
+        return history
+
+    async def _act(self, turn: Turn, toolbox: Toolbox, history: Transcript) -> str | None:
+        """Do what the last reply calls for. Returns the answer if it gave one."""
+        reply, results = history.last_reply()
+        if not reply:
+            return None
+        if compaction.asked(history) or (reply.stop == "context_full" and compaction.can_help(history)):
+            history.add(compaction.fresh_start(turn, history, "" if reply.stop in _DEAD_ENDS else reply.text))
+        elif reply.stop in _DEAD_ENDS:
+            kind = Fault if reply.stop == "rejected" else NeedsPerson
+            raise kind(f"The {turn.role} stopped: {_DEAD_ENDS[reply.stop]}. {reply.text}")
+        elif reply.stop == "truncated":
+            self._log.append(Notice(f"A reply of the {turn.role} of {turn.node} was cut off at max_tokens."))
+            history.add(Prompt(_CUT_OFF, turn.number))
+        elif reply.stop == "done" and not reply.calls:
+            raise InvalidAnswer(
+                "There was no call to `submit`. When you are done, call submit with your answer."
+            )
+        for call in reply.calls[len(results) :]:
+            if call.name != "submit":
+                self._log.append(Acted(turn.node, describe(call)))
+                result = await toolbox.run(call)
+            elif any(earlier.error for earlier in results):
+                result = Result(call.id, _NOT_TAKEN, error=True)
+            else:
+                result = Result(call.id, "Received.")
+            history.add(result)
+            results.append(result)
+        taken = (call for call, result in zip(reply.calls, results, strict=True) if not result.error)
+        answers = {call.arguments for call in taken if call.name == "submit"}
+        if len(answers) > 1:
+            raise InvalidAnswer("Call `submit` once, with the whole answer.")
+        return answers.pop() if answers else None
+
+    def _stop_if_stuck(self, turn: Turn, history: Transcript) -> None:
+        messages = history.turn(turn.number)
+        if sum(isinstance(message, Completion) for message in messages) >= self._calls:
+            raise NeedsPerson(f"The {turn.role} used up limits.calls ({self._calls}) in one turn.")
+        what, times = _repeated_failure(messages)
+        if times >= MAX_REPEATS:
+            raise NeedsPerson(f"The {turn.role} failed the same way {times} times in a row: {what}")
+        if times == WARN_REPEATS and isinstance(messages[-1], Result):
+            history.add(Prompt(_REPEATING, turn.number))
+
+
+def _repeated_failure(messages: list[Message]) -> tuple[str, int]:
+    """What the latest reply did, and for how many replies in a row just that has failed."""
+    failed = {m.call for m in messages if isinstance(m, Result) and m.failed and m.text != _INTERRUPTED}
+    replies = [message for message in reversed(messages) if isinstance(message, Completion)]
+
+    def same_failure(reply: Completion) -> bool:
+        asked = [(call.name, call.arguments) for call in reply.calls]
+        went_wrong = reply.stop == "truncated" or any(call.id in failed for call in reply.calls)
+        return went_wrong and asked == [(call.name, call.arguments) for call in replies[0].calls]
+
+    times = len(list(itertools.takewhile(same_failure, replies)))
+    return ("; ".join(map(describe, replies[0].calls)) or "a reply that is too long" if times else ""), times

@@ -1,0 +1,108 @@
+"""One model call as the run sees it: reserved, paced, retried and charged."""
+
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+
+import anyio
+
+from rootrun.agents.api.transcript import Transcript
+from rootrun.agents.turn import Turn
+from rootrun.base.text import one_line
+from rootrun.errors import RootrunError, Unavailable
+from rootrun.events import Acted, Charged, Notice, Usage
+from rootrun.models.messages import CallFailed, Completion, Tool
+from rootrun.models.model import Model
+from rootrun.models.portable import portable, restored
+from rootrun.record.budget import Budget
+from rootrun.record.log import Log
+
+LONGEST_WAIT = 120
+
+
+@dataclass
+class Pace:
+    """Shared by all who call one provider, so that a rate limit on one call holds back the rest."""
+
+    not_before: float = 0
+
+    async def wait(self) -> None:
+        while anyio.current_time() < self.not_before:
+            await anyio.sleep_until(self.not_before + random.uniform(0, 0.25))
+
+
+class Caller:
+    def __init__(self, model: Model, log: Log, budget: Budget, pace: Pace, retries: int) -> None:
+        self.model = model
+        self._name = str(model.config.model)
+        self._log = log
+        self._budget = budget
+        self._pace = pace
+        self._retries = retries
+        self._told_of_odd_usage = False
+
+    async def complete(
+        self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript
+    ) -> Completion:
+        offered = [portable(tool) for tool in tools]
+        retry = 0
+        while True:
+            try:
+                reply = await self._once(turn, system, offered, history)
+                return replace(reply, calls=[restored(call, tools) for call in reply.calls])
+            except CallFailed as failure:
+                said = one_line(failure.text, 600)
+                if failure.kind == "setup":
+                    hint = "Check the agent's key, model id and address, then run the same command again."
+                    raise RootrunError(f"{self._name} refused the call. {said}", hint) from None
+                if failure.kind in ("rejected", "too_long"):
+                    return Completion(
+                        "rejected" if failure.kind == "rejected" else "context_full", said, [], [], None
+                    )
+                hopeless = failure.kind in ("quota", "down") or failure.retry_after > LONGEST_WAIT
+                if hopeless or retry == self._retries:
+                    state = "is out of quota" if failure.kind == "quota" else "is unavailable"
+                    until = time.time() + failure.retry_after if failure.retry_after else None
+                    raise Unavailable(f"{self._name} {state}. {said}", until) from None
+                wait = min(max(failure.retry_after, 2**retry * random.uniform(0.5, 1)), LONGEST_WAIT)
+                if failure.kind == "busy":
+                    self._pace.not_before = max(self._pace.not_before, anyio.current_time() + wait)
+                self._log.append(Acted(turn.node, f"retrying in {wait:.0f} s: {said}"))
+                await anyio.sleep(wait)
+                retry += 1
+
+    async def _once(self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript) -> Completion:
+        wire = await self.model.connect()
+        # No token is shorter than a byte, so this is a bound and not a guess.
+        usd = self.model.worst_case(history.tokens(preamble_bytes(system, tools), bytes_per_token=1))
+        await self._pace.wait()
+        call = await self._budget.reserve(turn.node, usd)
+        usage = None
+        try:
+            reply = await wire.complete(system, tools, history.conversation)
+            if usage := _believable(reply.usage):
+                usd = self.model.cost(usage)
+            elif usd and not self._told_of_odd_usage:
+                self._told_of_odd_usage = True
+                text = (
+                    f"{self._name} sent no believable token counts. Such calls are charged their worst case."
+                )
+                self._log.append(Notice(text))
+            return replace(reply, usage=usage)
+        except CallFailed as failure:
+            usd = usd if failure.billable else 0
+            raise
+        finally:
+            # A call whose cost is unknown, a cancelled one included, is charged its reservation.
+            self._budget.charge(Charged(turn.node, call, usd, turn.role, self._name, usage))
+
+
+def preamble_bytes(system: str, tools: Sequence[Tool]) -> int:
+    return len(f"{system}{tools}".encode())
+
+
+def _believable(usage: Usage | None) -> Usage | None:
+    if not usage or not all(type(count) is int and count >= 0 for count in astuple(usage)):
+        return None
+    return usage if usage.output and usage.input >= max(1, usage.cache_read + usage.cache_write) else None

@@ -1,0 +1,57 @@
+"""Going on when a conversation cannot: a new one starts from the step's prompt and a written hand-over.
+
+Editing old messages out would break the vendors' signatures on reasoning; starting afresh breaks nothing.
+"""
+
+from collections.abc import Sequence
+
+from rootrun.agents.api.transcript import Transcript
+from rootrun.agents.tools.builtin import describe
+from rootrun.agents.turn import Turn
+from rootrun.base.text import excerpt
+from rootrun.models.messages import Completion, Message, Prompt
+
+FULL = 0.8  # of the context window, with the reply's allowance taken off
+RECENT_CALLS = 40
+
+_REQUEST = (
+    "This conversation is nearly as long as you can hold, so you will continue in a new one. It gets your "
+    "instructions and the files as they stand, but nothing said here. Write its hand-over now, as plain "
+    "text with no tool call: what is done, what remains, what you learned about the code, what you tried "
+    "that failed, and anything that you decided or promised."
+)
+
+
+def due(history: Transcript, tokens: int, room: int) -> bool:
+    # A conversation that is too long from its first reply would be just as long again.
+    return tokens > FULL * room and _replies(history.conversation) > 1 and not asked(history)
+
+
+def request(turn: Turn) -> Prompt:
+    return Prompt(_REQUEST, turn.number, "hand-over")
+
+
+def asked(history: Transcript) -> bool:
+    prompts = [message for message in history.conversation if isinstance(message, Prompt)]
+    return prompts[-1].purpose == "hand-over" if prompts else False
+
+
+def can_help(history: Transcript) -> bool:
+    """After an overflow: whether a new conversation would be any shorter."""
+    return _replies(history.conversation) > 1
+
+
+def fresh_start(turn: Turn, history: Transcript, notes: str) -> Prompt:
+    replies = [message for message in history.messages if isinstance(message, Completion)]
+    calls = [describe(call) for reply in replies for call in reply.calls][-RECENT_CALLS:]
+    parts = [
+        turn.prompt,
+        "## Hand-over",
+        "You began this in an earlier conversation, and the files are as you left them.",
+    ]
+    parts += [excerpt(notes, 20_000), "Your last tool calls:\n" + "\n".join(calls) if calls else ""]
+    return Prompt("\n\n".join(filter(None, parts)), turn.number, "fresh")
+
+
+def _replies(messages: Sequence[Message]) -> int:
+    return sum(isinstance(message, Completion) for message in messages)

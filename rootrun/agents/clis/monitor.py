@@ -1,0 +1,70 @@
+"""Following one run of a CLI: show what it does, charge what it uses, and stop it when it is stuck."""
+
+import math
+import time
+from dataclasses import replace
+
+import anyio
+
+from rootrun.agents.api.calls import LONGEST_WAIT
+from rootrun.agents.clis.adapter import Activity, CliEvent, Failed, Finished, Json, Started, Used
+from rootrun.agents.clis.meter import Meter
+from rootrun.agents.clis.session import Session
+from rootrun.agents.turn import Turn
+from rootrun.base.text import one_line
+from rootrun.config import Limits
+from rootrun.events import Acted
+from rootrun.record.log import Log
+
+PATIENCE = 300  # seconds from a failed call to the next sign of progress
+
+
+class Monitor:
+    def __init__(self, turn: Turn, session: Session, meter: Meter, log: Log, limits: Limits) -> None:
+        self.scope = anyio.CancelScope()  # around the run
+        self.started = False
+        self.calls = 0
+        self.outcome: Failed | Finished | None = None
+        self._turn = turn
+        self._session = session
+        self._meter = meter
+        self._log = log
+        self._limits = limits
+        self._retries = 0  # in a row
+
+    def hear(self, sign: CliEvent | Json) -> None:
+        match sign:
+            case dict():
+                self._session.record(sign)
+            case Started():
+                self.started = True
+                self._session.become(sign.session)
+                self._session.save()
+            case Activity():
+                self._progress(sign.text)
+            case Used():
+                self.calls += self._meter.count(self._turn, self._session, sign.total)
+                if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
+                    self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
+                    self.scope.cancel()
+            case Failed(retrying=True):
+                self._retrying(sign)
+            case _:
+                self.outcome = sign
+
+    def _progress(self, text: str) -> None:
+        if self._retries and not self.scope.cancel_called:
+            self._retries, self.outcome, self.scope.deadline = 0, None, math.inf
+        if text:
+            self._log.append(Acted(self._turn.node, one_line(text, 120)))
+
+    def _retrying(self, failure: Failed) -> None:
+        """Left alone, either CLI can retry for longer than a turn may last."""
+        self._retries += 1
+        self._log.append(Acted(self._turn.node, one_line(f"retrying: {failure.text}", 120)))
+        distant = (failure.until or 0) > time.time() + LONGEST_WAIT
+        self.outcome = failure if distant else replace(failure, until=None)
+        # A login that has expired is renewed after the first refusal.
+        if distant or self._retries > (2 if failure.kind == "setup" else self._limits.retries):
+            self.scope.cancel()
+        self.scope.deadline = min(self.scope.deadline, anyio.current_time() + PATIENCE)

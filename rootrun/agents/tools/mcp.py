@@ -1,0 +1,155 @@
+"""MCP servers' tools, for the length of one turn. No call is ever sent twice."""
+
+import json
+import logging
+import os
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import anyio
+import httpx2
+from anyio.streams.buffered import BufferedByteReceiveStream
+from mcp import Client, MCPError, types
+from mcp.client.stdio import get_default_environment
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from rootrun.agents.tools.builtin import PAGE_CHARACTERS, Failure, Refusal
+from rootrun.agents.turn import BoundTool
+from rootrun.base.text import excerpt
+from rootrun.config import McpServer
+from rootrun.errors import RootrunError, suggest
+from rootrun.models.messages import Tool
+from rootrun.system import process
+
+CALL_SECONDS = 300
+MAX_MESSAGE_BYTES = 50_000_000
+
+logging.getLogger("mcp").addHandler(logging.NullHandler())  # its errors reach us as exceptions
+
+
+@asynccontextmanager
+async def connected(
+    servers: Mapping[str, McpServer], root: Path, cwd: Path
+) -> AsyncIterator[list[BoundTool]]:
+    async with AsyncExitStack() as stack:
+        extras = []
+        for name, server in servers.items():
+            extras += await stack.enter_async_context(_session(name, server, root, cwd))
+        yield extras
+
+
+@asynccontextmanager
+async def _session(name: str, server: McpServer, root: Path, cwd: Path) -> AsyncIterator[list[BoundTool]]:
+    began, trouble = False, None
+    with tempfile.TemporaryFile() as errors:
+        try:
+            transport = _http(server) if server.url else _stdio(server, root, cwd, errors)
+            async with Client(transport, read_timeout_seconds=CALL_SECONDS) as client:
+                extras, began = await _tools(name, server, client), True
+                try:
+                    yield extras
+                except Exception as error:  # the turn's own, which the client's task groups would wrap
+                    trouble = error
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            if not began:  # afterwards, a server that does not close well has harmed nothing
+                errors.seek(0)
+                said = excerpt(f"{error}\n{errors.read().decode(errors='replace')}".strip(), 2000)
+                raise RootrunError(
+                    f"The MCP server '{name}' cannot be used. {said}", "Check its config."
+                ) from None
+    if trouble:
+        raise trouble
+
+
+async def _tools(name: str, server: McpServer, client: Client) -> list[BoundTool]:
+    page = await client.list_tools()
+    tools = {tool.name: tool for tool in page.tools}
+    while page.next_cursor:
+        page = await client.list_tools(cursor=page.next_cursor)
+        tools |= {tool.name: tool for tool in page.tools}
+    for wanted in set(server.tools) - tools.keys():
+        raise LookupError(f"It has no tool '{wanted}'. {suggest(wanted, tools)}")
+    return [
+        BoundTool(
+            Tool(f"{name}__{n}", tools[n].description or "", tools[n].input_schema), partial(_call, client, n)
+        )
+        for n in sorted(server.tools or tools)
+    ]
+
+
+async def _call(client: Client, tool: str, arguments: str) -> str:
+    try:
+        result = await client.call_tool(tool, json.loads(arguments))
+    except (MCPError, RuntimeError) as error:  # RuntimeError: the result does not fit the tool's own schema
+        raise Refusal(f"{error}. The call may have had its effect, and was not tried again.") from None
+    text = "\n".join(map(_shown, result.content)) or json.dumps(result.structured_content)
+    if result.is_error:
+        raise Failure(f"Error: {excerpt(text, PAGE_CHARACTERS)}")
+    return excerpt(text, PAGE_CHARACTERS)
+
+
+def _shown(part: types.ContentBlock) -> str:
+    if isinstance(part, types.ResourceLink):
+        return f"[{part.name}: {part.uri}]"
+    inner = part.resource if isinstance(part, types.EmbeddedResource) else part
+    return str(getattr(inner, "text", f"[{part.type} left out]"))
+
+
+def _expanded(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: os.path.expandvars(value) for name, value in values.items()}
+
+
+@asynccontextmanager
+async def _http(server: McpServer) -> AsyncIterator[Any]:
+    async with (
+        httpx2.AsyncClient(headers=_expanded(server.headers), timeout=CALL_SECONDS) as http,
+        streamable_http_client(str(server.url), http_client=http, keep_open_on_network_error=True) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def _stdio(server: McpServer, root: Path, cwd: Path, errors: IO[bytes]) -> AsyncIterator[Any]:
+    """In place of the package's own transport, whose server would outlive a runner that is killed."""
+    program, *args = server.command
+    command = [str(root / Path(program).expanduser()) if "/" in program else program, *args]
+    env = get_default_environment() | _expanded(server.env)
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+    ours, theirs = socket.socketpair()
+
+    async def serve() -> None:
+        with theirs, theirs.makefile("rb", 0) as file:
+            await process.run(command, cwd=cwd, env=env, stdin=file, stdout=file, stderr=errors)  # type: ignore[arg-type]
+
+    async def read() -> None:
+        lines = BufferedByteReceiveStream(stream)
+        with received, suppress(anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError):
+            while True:
+                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
+                with suppress(ValueError):  # servers print banners
+                    await received.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
+
+    async def write() -> None:
+        with to_send, suppress(anyio.BrokenResourceError):
+            async for item in to_send:
+                await stream.send(
+                    f"{item.message.model_dump_json(by_alias=True, exclude_unset=True)}\n".encode()
+                )
+
+    async with (
+        await anyio.abc.UNIXSocketStream.from_socket(ours) as stream,
+        anyio.create_task_group() as tasks,
+    ):
+        for task in (serve, read, write):
+            tasks.start_soon(task)
+        yield incoming, outgoing
+        tasks.cancel_scope.cancel()

@@ -1,0 +1,49 @@
+"""Keeping text from users and models harmless and bounded."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+
+from rootrun.base.masking import mask
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with secrets masked, and terminal escapes and other control characters spelled out."""
+    return _CONTROL.sub(lambda m: ascii(m[0])[1:-1], mask(text).replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def excerpt(text: str, limit: int, rest: str = "") -> str:
+    """The start and end of a long text. `rest` says where the whole is."""
+    if len(text) <= limit:
+        return text
+    note = f"[... {len(text) - limit:,} characters left out. {rest}".rstrip()
+    return f"{text[: limit // 2]}\n{note}]\n{text[-(limit // 2) :]}"
+
+
+def slug(text: str) -> str:
+    """A name that is safe in refs and file names, and distinct even where case is ignored."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", text):
+        return text
+    readable = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:40]
+    return f"{readable}_{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:10]}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Each cell stays text: no markup, link or mention can come of it."""
+
+    def line(cells: Iterable[str]) -> str:
+        escaped = (re.sub(r"[][\\`*_<>|~&#$]", r"\\\g<0>", one_line(cell, 2000)) for cell in cells)
+        return f"| {' | '.join(escaped)} |".replace("@", "@<!-- -->")
+
+    return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])

@@ -1,0 +1,90 @@
+"""What a worker needs beside commits: the gate, included files, command agents' programs and settings."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rootrun.config import Config
+from rootrun.errors import RootrunError
+from rootrun.git.program import fields, git
+from rootrun.git.repo import Repo
+from rootrun.workspace.hooks import Hooks
+from rootrun.workspace.settings import WorkspaceSettings
+
+MAX_BYTES = 500_000_000
+
+# Those that decide what a commit holds or what a hook says. The rest may hold credentials.
+_SETTINGS = r"^(user\.(name|email)|core\.(autocrlf|eol|whitespace|commentchar)|(filter|hooks)\..*)$"
+
+
+@dataclass(frozen=True)
+class WorkerSetup:
+    config: Config
+    checkout: Path  # the user's, on the coordinator
+    hooks: Hooks
+    included: list[str]
+    programs: list[str]
+    imported: list[str]
+    key_names: list[str]
+    git_settings: list[list[str]]
+
+
+def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[WorkerSetup, bytes]:
+    """The worker_setup, and its files as a tar. `shared`: the workers are on this machine."""
+    config, agents = settings.config, settings.config.agents.values()
+    named = (
+        repo.root / os.path.expanduser(a.command[0]) for a in agents if a.command and "/" in a.command[0]
+    )
+    programs = [str(p.relative_to(repo.root)) for p in named if p.is_relative_to(repo.root) and not shared]
+    programs = [path for path in programs if ".." not in Path(path).parts]
+    files = {f"checkout/{path}": repo.root / path for path in [*settings.included, *programs]}
+    files |= {"gate/copy": settings.hooks.folder / "copy", "attributes": repo.git_dir / "info/attributes"}
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
+    files |= {"exclude": repo.git_dir / "info/exclude", "ignore": ignore}
+    key = [config.cluster.key] if config.cluster.key else []
+    confine = config.confine.anchored(repo.root, readable=["."] * shared, hidden=key)
+    needed = {"setup": config.setup, "limits": config.limits, "sandbox": config.sandbox, "confine": confine}
+    git_settings = fields(git(repo.root, "config", "-z", "--get-regexp", _SETTINGS, check=False))
+    worker_setup = WorkerSetup(
+        Config().model_copy(update=needed),
+        repo.root,
+        settings.hooks,
+        list(settings.included),
+        programs,
+        settings.environment.imported.result(),
+        [agent.api_key_env for agent in agents if agent.api_key_env],
+        [[*entry.split("\n", 1), "true"][:2] for entry in git_settings],
+    )
+    return worker_setup, _tar(files)
+
+
+def _tar(files: dict[str, Path]) -> bytes:
+    size = 0
+
+    def count(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        nonlocal size
+        if (size := size + member.size) > MAX_BYTES:
+            cause = f"The files for each worker pass {MAX_BYTES:,} bytes at {member.name.partition('/')[2]}."
+            raise RootrunError(cause, "Have `setup` make them, in place of listing them in .worktreeinclude.")
+        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+        return member
+
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz", compresslevel=1) as tar:
+        for name, source in files.items():
+            if source.is_file() or source.is_dir():
+                tar.add(source.resolve(), name, filter=count)
+    return packed.getvalue()
+
+
+def repositories(repo: Repo) -> Iterator[tuple[str, Repo]]:
+    """The repository and its filled submodules, by path."""
+    yield ".", repo
+    if (repo.root / ".gitmodules").exists():
+        listed = git(
+            repo.root, "submodule", "foreach", "--quiet", "--recursive", 'printf "%s\\0" "$displaypath"'
+        )
+        yield from ((path, Repo(repo.root / path)) for path in fields(listed))

@@ -1,0 +1,210 @@
+"""The workers of one drain: taking them on as they appear, and handing out their slots."""
+
+import asyncio
+import hashlib
+import io
+import socket
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+
+from rootrun.base.text import plural, slug
+from rootrun.cluster import connect, is_safe, worker_setup
+from rootrun.cluster.leases import Leases
+from rootrun.cluster.link import Link
+from rootrun.cluster.remote import RemoteWorkspace
+from rootrun.config import Limits
+from rootrun.errors import Lost, RootrunError, Unavailable
+from rootrun.events import Notice
+from rootrun.git import packs
+from rootrun.git.repo import Repo
+from rootrun.record.log import Log
+from rootrun.workspace.settings import WorkspaceSettings
+from rootrun.workspace.worktree import Pool
+
+LOOK_SECONDS = 1
+
+
+@asynccontextmanager
+async def open_workers(
+    cluster: int | str, pool: Pool, settings: WorkspaceSettings, log: Log, limits: Limits, tip: str
+) -> AsyncIterator["Workers"]:
+    if isinstance(cluster, int):  # with slots to spare, so that the limits alone decide
+        reached = connect.started(cluster, 2 * limits.jobs + limits.gates, pool.folder / "dask")
+    else:
+        reached = connect.running(cluster, settings.config.cluster, pool.repo.root)
+    async with reached as scheduler:
+        made = Workers(scheduler, pool, settings, log, tip, shared=isinstance(cluster, int))
+        try:
+            await made.assemble()
+            yield made
+        finally:
+            with anyio.CancelScope(shield=True):
+                await made.disband()
+
+
+class Workers:
+    def __init__(
+        self, scheduler: Any, pool: Pool, settings: WorkspaceSettings, log: Log, tip: str, shared: bool
+    ) -> None:
+        repo = pool.repo
+        self.losses = Counter[str]()  # by node
+        self.leases = Leases(log.folder, lambda ref: bool(repo.ref(ref)))
+        self._scheduler, self._repo, self._log, self._tip = scheduler, repo, log, tip
+        self._config = settings.config.cluster
+        self._worker_setup, self._files = worker_setup.gather(repo, settings, shared)
+        self._repositories = dict(worker_setup.repositories(repo))
+        # A clone that was seeded from a shallow one must not be taken for whole once that is deepened.
+        whose = [
+            socket.gethostname(),
+            str(repo.git_dir),
+            pool.graph,
+            *map(_shallow, self._repositories.values()),
+        ]
+        digest = hashlib.sha256(ascii(whose).encode()).hexdigest()[:12]
+        self._clone = (
+            str(pool.folder / f"workers-{digest}")
+            if shared
+            else f"clones/{slug(repo.root.name.lower())}-{digest}"
+        )
+        self._links: dict[str, Link] = {}  # by address, those that are still being fitted out included
+        self._unreachable: set[str] = set()  # those that have been reported
+        self._ready: list[Link] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._alone_since = anyio.current_time()
+
+    async def assemble(self) -> None:
+        """Take on the workers that are there. What is wrong with any of these stops the drain."""
+        joining = [self._join(*found) for found in (await connect.listed(self._scheduler)).items()]
+        for outcome in await asyncio.gather(*joining, return_exceptions=True):
+            if outcome:
+                raise outcome
+        slots = sum(link.free for link in self._ready)
+        self._say(f"The cluster has {plural(len(self._ready), 'worker')}, with {plural(slots, 'slot')}.")
+        self._tasks.add(asyncio.create_task(self._look_out()))
+
+    async def disband(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        ready, self._ready = self._ready, []
+        for link in set(self._links.values()) - set(ready):
+            link.lose("the drain has ended")  # its lease runs out
+        await asyncio.gather(*(link.close() for link in ready))
+
+    @asynccontextmanager
+    async def occupy(self, ref: str, say: Callable[[str], None]) -> AsyncIterator[RemoteWorkspace]:
+        """One slot, and a worktree there: the node's own if that worker has room."""
+        link = await self._slot(ref, say)
+        try:
+            say(f"on worker {link.name}")
+            if self.leases.of(ref)[0] not in link.held:
+                self.leases.begin(ref)
+            (lease, work), over = self.leases.of(ref), link.held - self.leases.live
+            link.held = link.held - over | {lease}
+            path, intact = await link.ask("take", lease, work, over)
+            if not intact or work != self._repo.ref(ref):
+                self.leases.trust(ref, None)
+            yield RemoteWorkspace(link, self._repo, ref, path, self.leases)
+        finally:
+            link.free += 1
+            self._wake()
+
+    async def _slot(self, ref: str, say: Callable[[str], None]) -> Link:
+        lease, began, told = self.leases.of(ref)[0], anyio.current_time(), False
+        while not (open := [link for link in self._ready if link.free and not link.lost.done()]):
+            if not told:
+                say("waiting for a worker")
+            told, minutes = True, self._config.wait_minutes
+            if not self._ready and anyio.current_time() > max(began, self._alone_since) + minutes * 60:
+                raise Unavailable(f"The cluster has had no worker for cluster.wait_minutes ({minutes:g}).")
+            with anyio.move_on_after(LOOK_SECONDS):
+                await self._changed.wait()
+        live = self.leases.live
+        link = max(open, key=lambda link: (lease in link.held, link.free, -len(link.held & live)))
+        link.free -= 1
+        return link
+
+    async def _look_out(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            with suppress(OSError):  # the scheduler may come back
+                for address, worker in (await connect.listed(self._scheduler)).items():
+                    if address not in self._links:
+                        self._tasks.add(task := asyncio.create_task(self._join_late(address, worker)))
+                        task.add_done_callback(self._tasks.discard)
+
+    async def _join_late(self, address: str, worker: dict[str, Any]) -> None:
+        try:
+            await self._join(address, worker)
+            if address in self._links:
+                self._say(f"Worker {self._links[address].name} has joined.")
+        except (RootrunError, OSError) as error:
+            self._say(f"A worker cannot be used. {error}")
+
+    async def _join(self, address: str, worker: dict[str, Any]) -> None:
+        """One that is refused keeps its link, and so is not tried again. One that is lost may come back."""
+        silence = self._config.silence_seconds
+        link = self._links[address] = Link(
+            self._scheduler, address, str(worker["name"]), worker["nthreads"], silence
+        )
+        if not is_safe(address):
+            raise RootrunError(
+                f"Worker {link.name} listens off loopback, without TLS.", "See docs/cluster.md."
+            )
+        try:
+            await link.open(self._clone)
+            no_sandbox = await self._fit_out(link)
+        except (Lost, TimeoutError):
+            link.lose("it did not answer")
+            del self._links[address]
+            if address not in self._unreachable:
+                self._unreachable.add(address)
+                self._say(f"Worker {link.name} is listed, but {link.lost.result()}. It will be tried again.")
+            return
+        if no_sandbox:
+            self._say(
+                f"Worker {link.name} has no sandbox: {no_sandbox}. Its shells and hooks are unconfined."
+            )
+        link.lost.add_done_callback(lambda _: self._drop(address, link))
+        self._ready.append(link)
+        self._wake()
+
+    async def _fit_out(self, link: Link) -> str:
+        """Returns why it has no sandbox, if one was wanted."""
+        await link.ask("begin")
+        for path, repo in self._repositories.items():
+            tip = self._tip if path == "." else str(repo.resolve("HEAD"))
+            refs = {"refs/rootrun/tip": tip} | repo.public_refs()
+            transfer = await link.post(packs.pack(repo, set(refs.values()), await link.ask("tips", path)))
+            await link.ask("seed", path, transfer, refs, _shallow(repo))
+        link.known.append(self._tip)
+        files = await link.post(packs.pieces("files", io.BytesIO(self._files)))
+        link.confined, no_sandbox, link.held = await link.ask("fit", self._worker_setup, files)
+        return str(no_sandbox or "")
+
+    def _drop(self, address: str, link: Link) -> None:
+        if link in self._ready:
+            self._ready.remove(link)
+            del self._links[address]
+            self._unreachable.add(address)
+            self._alone_since = anyio.current_time()
+            self._say(
+                f"Worker {link.name} is lost: {link.lost.result()}. Its nodes go on from their saved work."
+            )
+
+    def _say(self, text: str) -> None:
+        with suppress(OSError):  # a full disk stops the drain by another way
+            self._log.append(Notice(text))
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+def _shallow(repo: Repo) -> bytes:
+    file = repo.git_dir / "shallow"
+    return file.read_bytes() if file.exists() else b""

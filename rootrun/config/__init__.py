@@ -1,0 +1,235 @@
+"""rootrun.yaml and its defaults, as plain values."""
+
+import math
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from rootrun.base.writeset import Pattern
+from rootrun.base.yamlfile import Many, Section, Text, YamlFile, invalid
+from rootrun.config.vendors import VENDORS, family_of
+from rootrun.errors import RootrunError, suggest
+
+FILE_NAME = "rootrun.yaml"
+DENY = (
+    "**/auth",
+    "**/auth.*",
+    "**/authentication",
+    "**/billing",
+    "**/billing.*",
+    "**/migrations",
+    "**/migrate",
+)
+
+Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher", "grader"]
+
+Command = Annotated[tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+
+
+class Price(Section):
+    """USD per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+
+class AgentConfig(Section):
+    model: Text | None = None
+    command: Command = ()
+    cli: Literal["claude", "codex"] | None = None
+    family: Text | None = None
+    base_url: Annotated[Text, Field(pattern="^https?://")] | None = None
+    api_key_env: Annotated[Text, Field(pattern=r"^\w+$")] | None = None
+    price: Price | None = None
+    effort: Text | None = None
+    max_tokens: PositiveInt | None = None
+    context: PositiveInt | None = None
+
+    @property
+    def vendor(self) -> str:
+        return (self.model or "").partition(":")[0]
+
+    @property
+    def model_id(self) -> str:
+        """A CLI's model needs no vendor."""
+        return (self.model or "").split(":", 1)[-1].strip()
+
+    @property
+    def trained_by(self) -> str:
+        """The family: who trained the model, not who serves it."""
+        name = self.family or self.cli
+        return family_of(name) or name.lower() if name else family_of(self.model_id)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.command) == bool(self.model or self.cli):
+            raise invalid("An agent needs a model, a cli or else a command.", "See docs/config.md.")
+        if self.model and not self.cli and (self.vendor not in VENDORS or not self.model_id):
+            raise invalid(f"'{self.model}' is not written as vendor:model.", suggest(self.vendor, VENDORS))
+        if self.vendor == "chat" and not self.base_url:
+            raise invalid("A chat: model needs its server's address.", "Add `base_url: http://HOST:PORT/v1`.")
+        if not self.trained_by:
+            raise invalid("This agent's family is not known.", "Add `family:` with who trained its model.")
+        return self
+
+
+class Roles(Section):
+    """Apart from the council, a list is an order of fallbacks."""
+
+    specialist: Many[Text] = ()
+    reviewer: Many[Text] = ()
+    foreman: Many[Text] = ()
+    planner: Many[Text] = ()
+    researcher: Many[Text] = ()
+    grader: Many[Text] = ()
+    council: Many[Text] = ()
+
+
+class Limits(Section):
+    jobs: PositiveInt = 4
+    gates: PositiveInt = 2
+    budget_usd: NonNegativeFloat = 25
+    node_usd: NonNegativeFloat = 10
+    month_usd: NonNegativeFloat | None = None
+    calls: PositiveInt = 150
+    turn_minutes: PositiveFloat = 60
+    gate_minutes: PositiveFloat = 60
+    fixes: Annotated[int, Field(ge=0)] = 3
+    subtasks: Annotated[int, Field(ge=0)] = 10
+    retries: Annotated[int, Field(ge=0)] = 6
+
+    def overridden(self, jobs: int | None, budget_usd: float | None) -> "Limits":
+        """With a command's own values."""
+        if budget_usd is not None and not 0 <= budget_usd < math.inf:
+            raise RootrunError(f"The budget cannot be {budget_usd}.", "Give an amount in USD.")
+        if jobs is not None and jobs < 1:
+            raise RootrunError(f"There cannot be {jobs} jobs.", "Give 1 or more.")
+        given = {"jobs": jobs, "budget_usd": budget_usd}
+        return self.model_copy(update={name: value for name, value in given.items() if value is not None})
+
+
+class Confine(Section):
+    network: bool = True
+    writable: Many[Text] = ()
+    readable: Many[Text] = ()
+    hidden: Many[Text] = ()
+
+    def anchored(self, root: Path, **more: list[str]) -> "Confine":
+        """With paths that mean the same in any repository, and with `more` of them."""
+        paths = {key: (*getattr(self, key), *more.get(key, ())) for key in ("writable", "readable", "hidden")}
+        whole = {key: tuple(p if p[0] in "~$" else str(root / p) for p in paths[key]) for key in paths}
+        return self.model_copy(update=whole)
+
+
+class ClusterConfig(Section):
+    ca: Text | None = None
+    cert: Text | None = None
+    key: Text | None = None
+    silence_seconds: Annotated[float, Field(ge=2)] = 30
+    wait_minutes: PositiveFloat = 10
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise invalid(
+            f"'{pattern}' is not a regular expression: {error}.", "Escape ( [ * + ? with \\."
+        ) from None
+    return pattern
+
+
+class Merge(Section):
+    regenerate: Text | None = None  # None: union
+
+
+def _merge_rule(rule: object) -> object:
+    if rule != "union" and not (isinstance(rule, dict) and rule):
+        raise invalid(f"{rule!r} is not a way to merge.", "Write `union`, or `{regenerate: COMMAND}`.")
+    return {} if rule == "union" else rule
+
+
+MergeRule = Annotated[Merge, BeforeValidator(_merge_rule, json_schema_input_type=Literal["union"] | Merge)]
+
+
+def _tool_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,29}", name, re.ASCII):
+        raise invalid(f"'{name}' cannot name a tool.", "Use up to 30 letters, digits, '-' and '_'.")
+    if name in ("read", "search", "write", "edit", "bash", "skill", "research", "submit"):
+        raise invalid(f"'{name}' is the name of a built-in tool.", "Choose another.")
+    return name
+
+
+ToolName = Annotated[Text, AfterValidator(_tool_name)]
+
+
+class McpServer(Section):
+    command: Command = ()
+    url: Annotated[Text, Field(pattern="^https?://")] | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    headers: dict[str, str] = Field(default_factory=dict)
+    roles: Many[Role] = ("specialist", "planner")
+    tools: Many[Text] = ()  # none: all
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise invalid("An MCP server needs a command or else a url.", "See docs/tools.md.")
+        return self
+
+
+class Script(Section):
+    run: Text
+    description: Text | None = None
+    roles: Many[Role] = ("specialist",)
+
+
+ScriptRule = Annotated[
+    Script,
+    BeforeValidator(lambda v: {"run": v} if isinstance(v, str) else v, json_schema_input_type=str | Script),
+]
+
+
+class Config(Section):
+    agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    roles: Roles = Roles()
+    limits: Limits = Limits()
+    setup: Many[Text] = ()
+    implies: dict[Pattern, Many[Pattern]] = Field(default_factory=dict)
+    merge: dict[Pattern, MergeRule] = Field(default_factory=dict)
+    plans: Pattern = "docs/plans"
+    prompts: Text = ".rootrun/prompts"
+    lessons: Text = ".rootrun/lessons.md"
+    notify: Command = ()
+    deny: Many[Pattern] = DENY
+    mcp: dict[ToolName, McpServer] = Field(default_factory=dict)
+    scripts: dict[ToolName, ScriptRule] = Field(default_factory=dict)
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    confine: Confine = Confine()
+    cluster: ClusterConfig = ClusterConfig()
+    forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"
+
+
+def load_config(path: Path) -> Config:
+    file = YamlFile(path)
+    config = file.section(Config, file.data, ())
+    agents, roles = file.data.get("agents", {}), file.data.get("roles")
+    if isinstance(agents, dict) and isinstance(roles, dict):
+        for role, names in roles.items():
+            for name in names if isinstance(names, list) else [names]:
+                if isinstance(name, str) and name.strip() not in agents:
+                    file.report(("roles", role), f"Unknown agent '{name}'.", suggest(name, agents))
+    file.raise_problems()
+    assert config
+    return config

@@ -1,0 +1,1 @@
+"""Running a graph: start-up, replaying commits on a new base, the loop, and notification."""

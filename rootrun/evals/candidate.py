@@ -1,0 +1,110 @@
+"""A configuration under test, parted from the repository that it was written for."""
+
+import hashlib
+import json
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rootrun.agents.assignments import Assignments
+from rootrun.agents.registry import check_agent
+from rootrun.config import Config
+from rootrun.errors import RootrunError
+from rootrun.git.program import fields, git
+from rootrun.git.repo import Repo
+from rootrun.project.project import config_file, config_for
+from rootrun.roles.prompting import Prompts
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Read once, so that an edit during an eval cannot mix two versions."""
+
+    name: str
+    settings: dict[str, Any]  # as in rootrun.yaml
+    wording: dict[str, str]
+    lessons: str
+    fingerprint: str  # of all that its results depend on
+
+
+def read_candidate(repo: Repo, file: Path | None) -> Candidate:
+    path = file or config_file(repo.root)
+    return _portable(
+        os.path.relpath(path) if path else "the defaults", config_for(repo, path), repo, repo.root
+    )
+
+
+def read_baseline(repo: Repo, name: str, candidate: Path | None) -> Candidate:
+    """A config file, or else the candidate's config, prompts and lessons as a git revision has them."""
+    if Path(name).is_file():
+        return read_candidate(repo, Path(name))
+    if not (commit := repo.resolve(name)):
+        hint = "Name a config file, or a commit such as HEAD."
+        raise RootrunError(f"The baseline '{name}' is neither a file nor a git revision.", hint)
+    with tempfile.TemporaryDirectory(prefix="rootrun-baseline-") as folder:
+        then = Path(folder)
+        path = candidate or config_file(repo.root)
+        if path and (old := _copy_from_commit(repo, commit, path.absolute(), then)):
+            path = old[0]
+        config = config_for(repo, path)
+        for setting in (config.prompts, config.lessons):
+            _copy_from_commit(repo, commit, repo.root / setting, then)
+        return _portable(name, config, repo, then)
+
+
+def confinement(config: Config, root: Path) -> dict[str, Any]:
+    """The settings that protect the user's machine, in a form that holds in any repository."""
+    return {"sandbox": config.sandbox, "confine": config.confine.anchored(root).model_dump(mode="json")}
+
+
+def _copy_from_commit(repo: Repo, commit: str, path: Path, into: Path) -> list[Path]:
+    """Copy what a commit has at or below a path of the checkout."""
+    if not path.resolve().is_relative_to(repo.root):
+        return []
+    names = fields(git(repo.root, "ls-tree", "-rz", "--name-only", commit, "--", str(path.resolve())))
+    for name in names:
+        (into / name).parent.mkdir(parents=True, exist_ok=True)
+        (into / name).write_bytes(repo.read(commit, name) or b"")
+    return [into / name for name in names]
+
+
+def _portable(name: str, config: Config, repo: Repo, documents: Path) -> Candidate:
+    """Only what is listed here travels: `setup`, `notify`, `mcp` and the like belong to the repository."""
+    assignments = Assignments(config)
+    roles = {str(role): list(names) for role, names in assignments.cast().items()}
+    roles["grader"] = list(config.roles.grader)
+    agents: dict[str, Any] = {}
+    programs = []
+    for agent in sorted({agent for names in roles.values() for agent in names}):
+        entry = assignments.agents[agent]
+        check_agent(agent, entry, repo.root)
+        agents[agent] = entry.model_dump(mode="json", exclude_defaults=True)
+        if entry.command:
+            words = [_anchored(word, repo.root, program=not n) for n, word in enumerate(entry.command)]
+            agents[agent]["command"] = words
+            programs += [
+                Path(word).read_bytes() for word in words if word[:1] == "/" and os.path.isfile(word)
+            ]
+    limits = config.limits.model_dump(mode="json")
+    settings = {"agents": agents, "roles": roles, **confinement(config, repo.root)}
+    prompts, lessons = Prompts(documents, config), documents / config.lessons
+    # These are raised in order to continue, which must not discard the finished trials.
+    lasting = {
+        key: value for key, value in limits.items() if key not in ("budget_usd", "month_usd", "retries")
+    }
+    facts = json.dumps([settings, lasting, prompts.version]).encode()
+    return Candidate(
+        name,
+        settings | {"limits": limits},
+        prompts.wording,
+        lessons.read_text("utf-8-sig", "replace") if lessons.is_file() else "",
+        hashlib.sha256(b"\0".join([facts, *programs])).hexdigest()[:12],
+    )
+
+
+def _anchored(word: str, root: Path, program: bool) -> str:
+    """A word that names a file of the user's checkout must go on naming it in a case's repository."""
+    is_path = os.path.isfile(root / word) and ("/" in word or not program)
+    return str(root / word) if is_path else word

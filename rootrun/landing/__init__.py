@@ -1,0 +1,1 @@
+"""Putting a snapshot through the gate, and publishing it on the branch."""

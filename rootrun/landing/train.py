@@ -1,0 +1,96 @@
+"""The commit train: nodes queue, and each is gated at once on the tree that those ahead promise.
+
+Trees are opaque here. This file decides who runs on what, and whose run still counts; gating.py does it.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import anyio
+
+
+@dataclass(eq=False)
+class Entry:
+    on: str | None = None  # the tree that it is being gated on, for as long as that prediction holds
+    promise: str | None = None  # the tree that the branch will have once it has left
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # of its present run
+    began: float = 0
+    untried: bool = True  # no run of its has finished, so a formatter may yet rewrite it
+    rewrites: int = 0
+
+
+class Train:
+    def __init__(self, gates: int, tip: Callable[[], str]) -> None:
+        self.window = gates  # how many cars, from the front, may run
+        self._gates = gates
+        self._tip = tip
+        self._entries: list[Entry] = []
+        self._patience = 0.0  # how long a run needs to show its rewrites
+        self._changed = anyio.Event()
+
+    @contextmanager
+    def joined(self) -> Iterator[Entry]:
+        self._entries.append(entry := Entry())
+        try:
+            yield entry
+        finally:
+            self._entries.remove(entry)
+            self._update()
+
+    async def place(self, entry: Entry) -> str:
+        """Wait for room in the window, and return the tree to gate on. Run the hook in `car.scope`."""
+        entry.on = entry.promise = None
+        self._update()
+        while True:
+            ahead, now = self._entries[: self._entries.index(entry)], anyio.current_time()
+            tree = ahead[-1].promise if ahead else self._tip()
+            # What rewrote this entry is likely to rewrite those ahead, and a run on them would be wasted.
+            calm = max(map(self._unsure_until, ahead), default=0) if entry.rewrites else 0
+            if tree and len(ahead) < self.window and calm <= now:
+                entry.on, entry.scope, entry.began = tree, anyio.CancelScope(), now
+                return tree
+            with anyio.CancelScope(deadline=calm if calm > now else math.inf):
+                await self._changed.wait()
+
+    def promise(self, entry: Entry, tree: str) -> None:
+        entry.promise = entry.on and tree
+        self._update()
+
+    def ran(self, entry: Entry, rewrote: bool) -> None:
+        entry.untried = False
+        if rewrote:
+            self._patience = 2 * (anyio.current_time() - entry.began) + 0.5
+        self._update()
+
+    def at_front(self, entry: Entry) -> bool:
+        return self._entries[0] is entry and entry.on == self._tip()
+
+    async def confirmed(self, entry: Entry) -> bool:
+        """Wait until the entry's prediction has come true, or has failed."""
+        while entry.on and self._entries[0] is not entry:
+            await self._changed.wait()
+        return self.at_front(entry)
+
+    def landed(self) -> None:
+        self.window = min(self.window + 1, self._gates)
+
+    def _update(self) -> None:
+        """Doom each run whose tree is no longer expected, and wake all who wait."""
+        expected: str | None = self._tip() if self._entries else None
+        doomed = False
+        for entry in self._entries:
+            if entry.on and entry.on != expected:
+                entry.on = entry.promise = None
+                # Cancelled at once, first runs would never show their rewrites: n nodes, n * n runs.
+                entry.scope.deadline = self._unsure_until(entry)
+                doomed = True
+            expected = entry.promise
+        if doomed:
+            self.window = max(1, self.window // 2)
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    def _unsure_until(self, entry: Entry) -> float:
+        return entry.began + self._patience if entry.untried else 0

@@ -1,0 +1,1 @@
+"""Taking one node through its steps, from the first turn to its commit."""

@@ -1,0 +1,67 @@
+"""All that can be said of a graph without calling a model."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rootrun.base.writeset import WriteSet
+from rootrun.errors import RootrunError
+from rootrun.graph.advice import Advice, advise
+from rootrun.graph.fix import add_writes
+from rootrun.graph.implied.tree import missing
+from rootrun.graph.preview import Start, preview
+from rootrun.graph.suggest import History
+from rootrun.project.checkout import recent_changes
+from rootrun.project.project import Project
+from rootrun.record.log import Log
+
+RECENT_RUNS = 20
+
+
+@dataclass(frozen=True)
+class Checked:
+    jobs: int
+    starts: dict[str, Start]  # in order
+    suggested: dict[str, dict[str, str]]  # paths that each node will probably also change, with the evidence
+    advice: Advice
+
+
+def checked(project: Project, jobs: int | None = None) -> Checked:
+    starts = preview(project.graph, jobs := jobs or project.config.limits.jobs)
+    return Checked(jobs, starts, _suggestions(project), advise(project.graph, jobs, list(starts)))
+
+
+def add_missing_writes(project: Project) -> dict[str, list[str]]:
+    """Write implied and suggested paths into the graph's file. A landed node's text is left as it landed."""
+    suggested, landed = _suggestions(project), project.landed()
+    paths = {id: [*implied, *suggested[id]] for id, implied in project.graph.implied.items()}
+    if added := {
+        id: new for id, new in paths.items() if new and id not in landed and id not in project.graph.added
+    }:
+        add_writes(project.load(project.graph.path), added, project.load)
+    return added
+
+
+def _suggestions(project: Project) -> dict[str, dict[str, str]]:
+    graph, widenings = project.graph, list(_widenings(project))
+    history, found = History(recent_changes(project.repo), project.layout), {}
+    for id, writes in graph.writes.items():
+        evidence = history.suggested(writes)
+        for name, earlier, paths in widenings:
+            if pair := writes.without(graph.hot).meeting(earlier):
+                evidence |= dict.fromkeys(
+                    paths, f"node {name}, which wrote {pair[1]}, had to be widened to it"
+                )
+        found[id] = missing(evidence, writes | graph.hot.patterns)
+    return found
+
+
+def _widenings(project: Project) -> Iterator[tuple[str, WriteSet, list[str]]]:
+    """In this clone's recent runs: each widened node, its write set and what that lacked."""
+    logs = sorted(project.folder.parent.glob("*/events.jsonl"), key=lambda path: path.stat().st_mtime)
+    for path in logs[-RECENT_RUNS:]:
+        with suppress(RootrunError):  # another run's damaged log is no reason to withhold advice
+            for id, record in Log(path.parent).state.nodes.items():
+                for attempt in (*record.earlier, record.attempt):
+                    if attempt.widened and attempt.text:
+                        yield id, WriteSet(attempt.text["writes"]), attempt.widened

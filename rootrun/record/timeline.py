@@ -1,0 +1,104 @@
+"""When things happened: a fold of the log for the timeline, and for each node's story."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from rootrun import events as ev
+from rootrun.landing.lander import QUEUED
+from rootrun.record.transitions import by_a_person, target
+
+SPEND_POINTS = 200
+
+
+@dataclass
+class Span:
+    kind: str  # a state, or queued, hook, or the hook's result
+    doing: str
+    start: float
+    end: float | None = None
+
+
+class History:
+    """Its clock runs only while a drain does, so that a night between two does not flatten both."""
+
+    def __init__(self) -> None:
+        self.stories = defaultdict[str, list[tuple[float, ev.NodeEvent]]](list)
+        self.sittings: dict[str, None] = {}
+        self.notices: list[str] = []  # of the latest drain, as are the next two
+        self.ended: ev.DrainEnded | None = None
+        self.slept: ev.Slept | None = None
+        self._clock = 0.0
+        self._wall: float | None = None  # None between drains
+        self._spans = defaultdict[str, list[Span]](list)
+        self._open: dict[str, Span] = {}
+        self._drains: list[float] = []
+        self._landings: list[tuple[str, float]] = []
+        self._spend = [(0.0, 0.0)]
+
+    def tick(self, event: ev.Event, at: float) -> None:
+        if isinstance(event, ev.DrainStarted):
+            self._close_all()  # a killed drain ends at its last event
+            self._wall, self.notices, self.ended, self.slept = at, [], None, None
+            self._drains.append(self._clock)
+        elif self._wall is not None and not by_a_person(event):
+            self._clock, self._wall = self._clock + max(0, at - self._wall), at
+        match event:
+            case ev.DrainEnded():
+                self._close_all()
+                self._wall, self.ended = None, event
+            case ev.Notice():
+                self.notices.append(event.text)
+            case ev.Slept():
+                self.slept = event
+            case ev.Convened():
+                self.sittings[event.sitting] = None
+            case ev.Charged() if event.usd:
+                self._spend.append((self._clock, self._spend[-1][1] + event.usd))
+            case ev.Progress():
+                self.stories[event.node].append((at, event))
+        if isinstance(event, ev.NodeEvent):
+            self._trace(event)
+
+    def seconds(self, running: bool) -> float:
+        return self._clock + (max(0, time.time() - self._wall) if running and self._wall else 0)
+
+    def timeline(self, running: bool) -> dict[str, Any]:
+        now, step = self.seconds(running), len(self._spend) // SPEND_POINTS + 1
+
+        def flat(span: Span) -> tuple[str, str, float, float]:
+            return (
+                span.kind,
+                span.doing,
+                round(span.start, 2),
+                round(now if span.end is None else span.end, 2),
+            )
+
+        return {
+            "seconds": now,
+            "drains": self._drains,
+            "landings": self._landings,
+            "spend": [*self._spend[:-1:step], self._spend[-1]],
+            "rows": [(id, list(map(flat, spans))) for id, spans in self._spans.items()],
+        }
+
+    def _trace(self, event: ev.NodeEvent) -> None:
+        span, state = self._open.get(event.node), target(event)
+        if isinstance(event, ev.Gated) and span and span.kind == "hook":
+            span.kind = event.result
+        elif not state:
+            return
+        if span:
+            self._open.pop(event.node).end = self._clock
+        if state == "landed":
+            self._landings.append((event.node, self._clock))
+        elif state in ("active", "reviewing", "waiting", "gating", "escalated"):
+            doing = event.doing if isinstance(event, ev.Entered) else ""
+            kind = state if state != "gating" else "queued" if doing == QUEUED else "hook"
+            self._open[event.node] = Span(kind, doing, self._clock)
+            self._spans[event.node].append(self._open[event.node])
+
+    def _close_all(self) -> None:
+        for id in [id for id, span in self._open.items() if span.kind != "escalated"]:
+            self._open.pop(id).end = self._clock

@@ -1,1 +1,0 @@
-"""A run: setting it up, draining it, and answering it."""

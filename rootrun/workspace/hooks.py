@@ -1,0 +1,184 @@
+"""The gate: the hooks that a person's `git commit` would hit, and the shim that proves they ran."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rootrun.base.writeset import WriteSet
+from rootrun.errors import RootrunError
+from rootrun.git.program import LOCAL_VARIABLES, fields, git
+from rootrun.git.repo import Repo
+
+PRE_COMMIT_CONFIG = ".pre-commit-config.yaml"
+OFFERED_GATE = ".rootrun/gate.py"
+_PRE_COMMIT = [PRE_COMMIT_CONFIG, ".pre-commit-config.yml", "prek.toml"]
+_LEFTHOOK = [f"{at}lefthook.{end}" for at in ("", ".", ".config/") for end in ("yml", "yaml", "toml", "json")]
+_CONFIGS = [*_PRE_COMMIT, ".husky/pre-commit", *_LEFTHOOK]
+
+# On rootrun's own Python. -P: a folder called pre_commit in the worktree must not stand in for the real one.
+_PRE_COMMIT_RUN = ["python", "-P", "-m", "pre_commit", "run"]
+
+# What lefthook's stub prints before it exits 0, having run nothing.
+NOT_RUN = "Can't find lefthook in PATH"
+
+# post-commit is left out: the commit that the gate makes is not the one that is published.
+_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+_BYPASSES = ("SKIP", "PREK_SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE", "PRE_COMMIT_ALLOW_NO_CONFIG")
+
+# Without the unset, a test that calls `git init` from the hook marks the user's repository bare.
+_SHIM = """\
+#!/bin/sh
+proof=$ROOTRUN_PROOF
+unset ROOTRUN_PROOF {variables}
+{command} "$@"
+status=$?
+echo "{name}=$status" >> "$proof"
+exit $status
+"""
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """A gate as it stood when the drain started."""
+
+    folder: Path
+    commands: dict[str, list[str]]  # by hook
+    carried: dict[str, Path]  # ignored files that the hooks need in each worktree, and where they are kept
+    files: WriteSet  # a node may write these only if it names them
+
+    @property
+    def shims(self) -> Path:
+        """For core.hooksPath."""
+        return self.folder / "shims"
+
+    def write_shims(self) -> None:
+        self.shims.mkdir(parents=True, exist_ok=True)
+        variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
+        for name, command in self.commands.items():
+            words = shlex.join([sys.executable, *command[1:]] if command == _PRE_COMMIT_RUN else command)
+            (self.shims / name).write_text(_SHIM.format(name=name, variables=variables, command=words))
+            (self.shims / name).chmod(0o755)
+
+    def at(self, folder: Path) -> "Hooks":
+        """The same gate, where its folder has been copied to."""
+
+        def moved(path: str | Path) -> str:
+            return str(path).replace(str(self.folder), str(folder), 1)
+
+        commands = {name: list(map(moved, command)) for name, command in self.commands.items()}
+        return Hooks(
+            folder, commands, {path: Path(moved(kept)) for path, kept in self.carried.items()}, self.files
+        )
+
+
+def has_gate(repo: Repo) -> bool:
+    return (_hooks_folder(repo) / "pre-commit").exists() or bool(_configs(repo))
+
+
+def capture_hooks(repo: Repo, base: str, folder: Path) -> Hooks:
+    """Find the gate, refuse one that would not really run on `base`, and copy it into `folder`."""
+    hooks = _hooks_folder(repo)
+    in_tree = _in_checkout(repo, hooks)
+    shutil.rmtree(folder, ignore_errors=True)
+    copy = folder / "copy" / "hooks"
+    if hooks.is_dir():
+        shutil.copytree(hooks, copy, ignore_dangling_symlinks=True)
+    ignored = _ignored_files(repo, in_tree) if in_tree else []
+    committed, commands = [*_configs(repo)], {}
+    for name in _HOOKS:
+        if not os.access(hooks / name, os.X_OK):
+            continue
+        # A hook that lives in the checkout runs from the worktree, as it would for a person working there.
+        tracked = f"{in_tree}/{name}" if in_tree else _in_checkout(repo, (hooks / name).resolve())
+        if tracked and not in_tree and _ignored_files(repo, tracked):
+            tracked = None
+        commands[name] = [f"./{tracked}" if tracked else str(copy / name)]
+        committed += [tracked] if tracked and tracked not in ignored else []
+    if "pre-commit" not in commands:
+        commands["pre-commit"] = _without_hook(repo, hooks / "pre-commit")
+    else:
+        _refuse_stub(repo, hooks / "pre-commit")
+    if (repo.root / OFFERED_GATE).exists():
+        committed.append(OFFERED_GATE)
+    _refuse_uncommitted(repo, base, committed)
+    carried = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
+    gate = Hooks(
+        folder, commands, carried, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
+    )
+    gate.write_shims()
+    return gate
+
+
+def _hooks_folder(repo: Repo) -> Path:
+    folder = git(repo.root, "rev-parse", "--git-path", "hooks", hooks=True)
+    return Path(os.path.normpath(repo.root / folder))
+
+
+def _configs(repo: Repo) -> list[str]:
+    return [name for name in _CONFIGS if (repo.root / name).exists()]
+
+
+def _in_checkout(repo: Repo, path: Path) -> str | None:
+    inside = path.is_relative_to(repo.root) and not path.is_relative_to(repo.git_dir)
+    return str(path.relative_to(repo.root)) if inside else None
+
+
+def _ignored_files(repo: Repo, under: str) -> list[str]:
+    return fields(
+        git(repo.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", under)
+    )
+
+
+def _without_hook(repo: Repo, hook: Path) -> list[str]:
+    if hook.exists():
+        raise RootrunError(
+            f"{hook} is not executable, so git skips it.", f"chmod +x {shlex.quote(str(hook))}"
+        )
+    configs = _configs(repo)
+    if PRE_COMMIT_CONFIG in configs:
+        return _PRE_COMMIT_RUN
+    if configs:
+        hint = "Run your hook manager's install command, such as `npx husky` or `lefthook install`."
+        raise RootrunError(f"There is a {configs[0]}, but its pre-commit hook is not installed.", hint)
+    raise RootrunError(
+        "This repository has no pre-commit hook, and that hook is rootrun's only gate.",
+        "Run `rootrun init` to add one.",
+    )
+
+
+def _refuse_stub(repo: Repo, hook: Path) -> None:
+    """Hook managers install a stub that may exit 0 when it has no configuration."""
+    text = hook.read_bytes()
+    managers = (
+        (hook.parent.match(".husky/_"), [".husky/pre-commit"]),
+        (b"call_lefthook" in text, _LEFTHOOK),
+        (b"generated by pre" in text, _PRE_COMMIT),
+    )
+    for installed_it, configs in managers:
+        if installed_it and not any((repo.root / name).exists() for name in configs):
+            cause = f"{hook} is a hook manager's stub, and there is no {configs[0]} behind it."
+            raise RootrunError(cause, "Add that, or delete the hook and run `rootrun init`.")
+
+
+def _refuse_uncommitted(repo: Repo, base: str, paths: list[str]) -> None:
+    status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--", *paths)
+    edited = [entry[3:] for entry in fields(git(repo.root, *status))] if paths else []
+    if missing := edited + [path for path in paths if repo.read(base, path) is None]:
+        raise RootrunError(
+            f"{missing[0]} is part of the gate, but is not committed in the commit that the run builds on.",
+            "Commit it there: worktrees see only what is committed.",
+        )
+
+
+def checks_in(output: str) -> dict[str, bool]:
+    """Whether each check passed, where pre-commit, prek or lefthook has named them."""
+    dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
+    listed = re.findall(
+        r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)",
+        output.rpartition("summary:")[2] * ("summary:" in output),
+    )
+    return {name: said == "Passed" for name, said in dotted} | {name: mark in "✔️✓" for mark, name in listed}

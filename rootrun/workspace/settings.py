@@ -1,0 +1,74 @@
+"""What every worktree of a drain is given: hooks, included files, setup, environment and confinement."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rootrun.base.writeset import WriteSet
+from rootrun.config import Config
+from rootrun.errors import RootrunError
+from rootrun.git.repo import Repo
+from rootrun.system import process, sandbox
+from rootrun.workspace.environment import Environment, imported_from
+from rootrun.workspace.hooks import Hooks, capture_hooks
+from rootrun.workspace.private_git import make_template
+from rootrun.workspace.worktree import Pool, included_files
+
+GET_A_SANDBOX = (
+    "Install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
+    "If rootrun already runs in a container that you trust, set `sandbox: off`."
+)
+
+
+@dataclass(frozen=True)
+class WorkspaceSettings:
+    config: Config
+    hooks: Hooks
+    included: dict[str, Path]
+    template: Path  # of the stand-in git folder
+    environment: Environment
+    rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
+    no_sandbox: str | None  # why not, if one was wanted
+
+
+def prepare_workspaces(repo: Repo, config: Config, pool: Pool, commit: str | None) -> WorkspaceSettings:
+    """Refuses a gate that would not run on `commit`, and a required sandbox that is not there.
+
+    With no commit, the worktrees are for reading, and get no gate, includes or setup.
+    """
+    process.guards()  # it starts meanwhile
+    environment = Environment(partial(imported_from, repo.root))
+    with ThreadPoolExecutor() as meanwhile:
+        trial = meanwhile.submit(lambda: None if config.sandbox == "off" else sandbox.why_unavailable())
+        template = meanwhile.submit(make_template, repo, pool.folder / "git")
+        if commit:
+            hooks, included = capture_hooks(repo, commit, pool.folder / "gate"), included_files(repo)
+        else:
+            hooks, included = Hooks(Path(os.devnull), {}, {}, WriteSet()), {}
+            config = config.model_copy(update={"setup": ()})
+    if (no_sandbox := trial.result()) and config.sandbox == "required":
+        raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
+    rules = None if no_sandbox or config.sandbox == "off" else _rules(repo, config, pool)
+    return WorkspaceSettings(config, hooks, included, template.result(), environment, rules, no_sandbox)
+
+
+def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]:
+    # A tool cannot make its own cache in a home that is read-only.
+    for cache in ["~/.cache", *["~/.npm"] * bool(shutil.which("npm"))]:
+        if os.access(Path.home(), os.W_OK):
+            Path(cache).expanduser().mkdir(exist_ok=True)
+
+    def configured(names: tuple[str, ...]) -> list[Path]:
+        return sandbox.existing(name if name[0] in "~$" else str(repo.root / name) for name in names)
+
+    rules: dict[Path, sandbox.Access] = dict.fromkeys(sandbox.existing(sandbox.CACHES.split()), "write")
+    # Other nodes' worktrees may well lie inside a cache folder.
+    rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
+    rules |= dict.fromkeys(sandbox.existing(sandbox.CREDENTIALS.split()), "hide")
+    # Whoever holds a cluster's key can run anything on its workers.
+    rules |= dict.fromkeys(configured((*config.confine.hidden, *filter(None, [config.cluster.key]))), "hide")
+    rules |= dict.fromkeys(configured(config.confine.readable), "read")
+    return rules | dict.fromkeys(configured(config.confine.writable), "write")
