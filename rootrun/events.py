@@ -239,6 +239,7 @@ class Answered(Progress):
     replies: list[Reply]
     recheck: bool
     handover: str = ""
+    secret_in_message: bool = False  # the log has masked it, so the message itself cannot show this
 
 
 @dataclass(frozen=True)
@@ -274,6 +275,7 @@ class Gated(Progress):
     result: Literal["green", "red", "rewrote", "void"]  # void: it ran on a prediction that failed
     output: str
     hooks: dict[str, bool] = field(default_factory=dict)  # whether each check passed
+    setup_failed: bool = False  # so the hook did not run
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,16 @@ from pathlib import Path
 
 from rootrun.agents.turn import TRIES, Turn, TurnFailed
 from rootrun.errors import RootrunError
-from rootrun.system.process import describe
+from rootrun.system.process import describe, from_checkout
 
 
 class CommandAgent:
     def __init__(self, name: str, command: Sequence[str], root: Path) -> None:
-        # A relative program is the checkout's copy: it need not be committed, and no node can change it.
-        program = shutil.which(root / Path(command[0]).expanduser() if "/" in command[0] else command[0])
-        if not program:
-            raise RootrunError(
-                f"Agent '{name}' cannot start: {command[0]} is not a program.", "Check its command."
-            )
         self.label = name
-        self._command = [str(Path(program).absolute()) if "/" in command[0] else command[0], *command[1:]]
+        self._command = from_checkout(command, root)
+        if not shutil.which(self._command[0]):
+            cause = f"Agent '{name}' cannot start: {command[0]} is not a program."
+            raise RootrunError(cause, "Check the agent's `command` in the config.")
 
     async def take(self, turn: Turn) -> str:
         env = {

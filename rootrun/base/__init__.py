@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of runs: safe text, secrets, whole-file writes, YAML and write sets."""
+"""Small helpers that know nothing of runs: safe text, secrets, whole-file writes, YAML, write sets, time."""

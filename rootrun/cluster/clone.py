@@ -16,7 +16,7 @@ from rootrun.git import packs
 from rootrun.git.packs import Piece
 from rootrun.git.program import git
 from rootrun.git.repo import Repo, packed
-from rootrun.system.process import tethered
+from rootrun.system.process import shared_with_children
 from rootrun.workspace.environment import Environment
 from rootrun.workspace.settings import WorkspaceSettings, prepare_workspaces
 from rootrun.workspace.worktree import Pool, home
@@ -32,7 +32,7 @@ class Clone:
             with suppress(Timeout):
                 locks.enter_context(FileLock(self.folder / "lock", timeout=0, thread_local=False))
                 break
-        locks.enter_context(tethered(self.folder / "children"))
+        locks.enter_context(shared_with_children(self.folder / "children"))
         self.files = self.folder / "files"
         for folder in (self.folder / "inbox", self.files):
             shutil.rmtree(folder, ignore_errors=True)

@@ -197,7 +197,7 @@ class Host:
         self._locks.close()
         del _hosts[self._link]
         if not _hosts:
-            process.dismiss_guards()
+            process.stop_guards()
 
 
 def _picklable(error: Exception) -> Exception:

@@ -11,6 +11,7 @@ from rootrun.config import Config
 from rootrun.errors import RootrunError
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
+from rootrun.system.process import from_checkout
 from rootrun.workspace.hooks import Hooks
 from rootrun.workspace.settings import WorkspaceSettings
 
@@ -35,9 +36,8 @@ class WorkerSetup:
 def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[WorkerSetup, bytes]:
     """The worker_setup, and its files as a tar. `shared`: the workers are on this machine."""
     config, agents = settings.config, settings.config.agents.values()
-    named = (
-        repo.root / os.path.expanduser(a.command[0]) for a in agents if a.command and "/" in a.command[0]
-    )
+    commands = (from_checkout(agent.command, repo.root) for agent in agents if agent.command)
+    named = (Path(command[0]) for command in commands)
     programs = [str(p.relative_to(repo.root)) for p in named if p.is_relative_to(repo.root) and not shared]
     programs = [path for path in programs if ".." not in Path(path).parts]
     files = {f"checkout/{path}": repo.root / path for path in [*settings.included, *programs]}

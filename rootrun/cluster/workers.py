@@ -12,6 +12,7 @@ from typing import Any
 import anyio
 
 from rootrun.base.text import plural, slug
+from rootrun.base.wakeup import Wakeup
 from rootrun.cluster import connect, is_safe, worker_setup
 from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
@@ -74,7 +75,7 @@ class Workers:
         self._unreachable: set[str] = set()  # those that have been reported
         self._ready: list[Link] = []
         self._tasks: set[asyncio.Task[None]] = set()
-        self._changed = asyncio.Event()
+        self._changed = Wakeup()
         self._alone_since = anyio.current_time()
 
     async def assemble(self) -> None:
@@ -111,7 +112,7 @@ class Workers:
             yield RemoteWorkspace(link, self._repo, ref, path, self.leases)
         finally:
             link.free += 1
-            self._wake()
+            self._changed.notify()
 
     async def _slot(self, ref: str, say: Callable[[str], None]) -> Link:
         lease, began, told = self.leases.of(ref)[0], anyio.current_time(), False
@@ -171,7 +172,7 @@ class Workers:
             )
         link.lost.add_done_callback(lambda _: self._drop(address, link))
         self._ready.append(link)
-        self._wake()
+        self._changed.notify()
 
     async def _fit_out(self, link: Link) -> str:
         """Returns why it has no sandbox, if one was wanted."""
@@ -199,10 +200,6 @@ class Workers:
     def _say(self, text: str) -> None:
         with suppress(OSError):  # a full disk stops the drain by another way
             self._log.append(Notice(text))
-
-    def _wake(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
 
 
 def _shallow(repo: Repo) -> bytes:

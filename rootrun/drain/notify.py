@@ -5,7 +5,6 @@ import math
 import os
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import anyio
 
@@ -51,8 +50,8 @@ class Notifier:
         self._queue.send_nowait({"event": event, **run, **facts})
 
     async def _send(self, message: dict[str, object]) -> None:
-        root, (program, *args) = self._project.repo.root, self._project.config.notify
-        command = [str(root / Path(program).expanduser()) if "/" in program else program, *args]
+        root = self._project.repo.root
+        command = process.from_checkout(self._project.config.notify, root)
         stdin = f"{json.dumps(message)}\n".encode()
         with suppress(OSError), tempfile.TemporaryFile() as out:
             for pause in range(TRIES):

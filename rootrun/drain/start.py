@@ -25,7 +25,7 @@ from rootrun.project.project import Project, drain_lock
 from rootrun.project.staleness import read_branch_state, to_carry
 from rootrun.roles.briefs import Briefs
 from rootrun.roles.prompting import Prompts
-from rootrun.system.process import tethered
+from rootrun.system.process import shared_with_children
 from rootrun.workspace.settings import GET_A_SANDBOX, WorkspaceSettings, prepare_workspaces
 from rootrun.workspace.worktree import Pool
 
@@ -64,7 +64,7 @@ def exclusive(repo: Repo, graph: str) -> Iterator[None]:
         if not ours:
             cause = f"Another drain of '{graph}' is running."
             raise RootrunError(cause, "Watch it with `rootrun status`, or stop it first.")
-        with tethered(repo.folder / "locks" / f"{slug(graph)}.children"):
+        with shared_with_children(repo.folder / "locks" / f"{slug(graph)}.children"):
             yield
 
 

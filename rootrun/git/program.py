@@ -68,7 +68,7 @@ def git(
         stdout=target or subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        pass_fds=process.tethers,
+        pass_fds=process.inherited_locks,
     )
     if done.returncode and check:
         raise GitError(next(arg for arg in args if arg[0] != "-"), cwd, done.stderr.decode(errors="replace"))

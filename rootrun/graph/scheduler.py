@@ -7,6 +7,7 @@ Invariant: a node holds only while each of its unlanded deps holds. Following de
 therefore ends at one that can land, which is why there is no deadlock.
 """
 
+import copy
 from bisect import insort
 from collections.abc import Iterable
 
@@ -40,6 +41,13 @@ class Scheduler:
         self._ready = self._ranked(id for id in unlanded if not self.unlanded_deps(id))
         for id in [id for id in self.holding if new.intersection(graph.deps[id])]:
             self.let_go(id)
+
+    def copy(self) -> "Scheduler":
+        """For asking `why` about this moment later on."""
+        other = copy.copy(self)
+        for name in ("landed", "holding", "working", "gating", "_ready"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
 
     def start(self) -> list[str]:
         """Give out the free slots: to holders that can go on, then to ready nodes, then to early ones."""

@@ -1,4 +1,4 @@
-"""How long a drain would take if nothing went wrong: the real scheduler, on a clock that only counts."""
+"""How a drain would go if nothing went wrong: the real scheduler, on a clock that only counts."""
 
 import heapq
 from collections.abc import Mapping
@@ -8,28 +8,46 @@ from rootrun.graph.nodes import Graph
 from rootrun.graph.scheduler import Scheduler
 
 
+@dataclass
+class Start:
+    wave: int
+    beside: list[str]  # the deps that have not landed when the node starts
+    why: str | None  # what kept the node out of the wave before
+
+
 @dataclass(frozen=True)
 class Outcome:
     time: float
     catch_ups: int  # the turns that starting early adds
+    starts: dict[str, Start]  # in order
 
 
 def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float = 0.25) -> Outcome:
     """A catch-up takes that share of the node's work. Reviews and hooks take no time."""
-    scheduler, now = Scheduler(graph, jobs), 0.0
-    turns: list[tuple[float, str, bool]] = []  # when each ends, and whether it began early
-    worked_ahead: set[str] = set()
+    scheduler, now, wave = Scheduler(graph, jobs), 0.0, 0
+    before: Scheduler | None = None
+    turns: list[tuple[float, str, bool]] = []  # when each turn ends, and whether it began early
+    starts: dict[str, Start] = {}
     while True:
+        wave += 1
         for id in scheduler.start():
-            took = work[id] * (catch_up if id in worked_ahead else 1)
-            heapq.heappush(turns, (now + took, id, bool(scheduler.unlanded_deps(id))))
+            early = scheduler.unlanded_deps(id)
+            heapq.heappush(turns, (now + work[id] * (catch_up if id in starts else 1), id, bool(early)))
+            if id not in starts:
+                starts[id] = Start(wave, early, before.why(id) if before else None)
         if not turns:
-            return Outcome(now, len(worked_ahead))
-        now = turns[0][0]
+            return Outcome(now, sum(bool(start.beside) for start in starts.values()), starts)
+        now, before = turns[0][0], scheduler.copy()
         while turns and turns[0][0] == now:
-            _, id, early = heapq.heappop(turns)
+            _, id, began_early = heapq.heappop(turns)
             scheduler.stop(id)
-            if early:
-                worked_ahead.add(id)
-            else:
+            if not began_early:
                 scheduler.land(id)
+        for id in [] if catch_up else list(scheduler.holding):  # a node takes its hold after its deps do
+            if id not in scheduler.working and not scheduler.unlanded_deps(id):
+                scheduler.land(id)
+
+
+def preview(graph: Graph, jobs: int) -> dict[str, Start]:
+    """When each node would start if all took equally long and needed no catch-up."""
+    return simulate(graph, jobs, dict.fromkeys(graph.nodes, 1), catch_up=0).starts

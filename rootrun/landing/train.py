@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from rootrun.base.wakeup import Wakeup
+
 
 @dataclass(eq=False)
 class Entry:
@@ -28,7 +30,7 @@ class Train:
         self._tip = tip
         self._entries: list[Entry] = []
         self._patience = 0.0  # how long a run needs to show its rewrites
-        self._changed = anyio.Event()
+        self._changed = Wakeup()
 
     @contextmanager
     def joined(self) -> Iterator[Entry]:
@@ -89,8 +91,7 @@ class Train:
             expected = entry.promise
         if doomed:
             self.window = max(1, self.window // 2)
-        self._changed.set()
-        self._changed = anyio.Event()
+        self._changed.notify()
 
     def _unsure_until(self, entry: Entry) -> float:
         return entry.began + self._patience if entry.untried else 0

@@ -16,7 +16,7 @@ from rootrun.config import Role
 from rootrun.drain.start import Run
 from rootrun.errors import RootrunError
 from rootrun.node.protocol import next_step
-from rootrun.record.state import Attempt, Dispute
+from rootrun.record.attempt import Attempt, Dispute
 from rootrun.roles.prompting import Brief, quoted
 from rootrun.workspace import Workspace
 

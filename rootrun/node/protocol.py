@@ -10,7 +10,7 @@ so a drain that resumes simply asks again.
 """
 
 from rootrun.events import Step
-from rootrun.record.state import Attempt
+from rootrun.record.attempt import Attempt
 
 
 def next_step(attempt: Attempt, max_fixes: int, research: bool = False) -> Step:

@@ -9,7 +9,7 @@ from rootrun.errors import RootrunError
 from rootrun.graph.advice import Advice, advise
 from rootrun.graph.fix import add_writes
 from rootrun.graph.implied.tree import missing
-from rootrun.graph.preview import Start, preview
+from rootrun.graph.simulator import Start, preview
 from rootrun.graph.suggest import History
 from rootrun.project.checkout import recent_changes
 from rootrun.project.project import Project

@@ -6,7 +6,7 @@ from contextlib import suppress
 from rootrun.base.text import markdown_table, one_line
 from rootrun.project.project import Project
 from rootrun.project.status import Status
-from rootrun.record.state import Attempt
+from rootrun.record.attempt import Attempt
 
 ROADMAP = "roadmap.md"
 

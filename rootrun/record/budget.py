@@ -5,13 +5,14 @@ from pathlib import Path
 
 import anyio
 
+from rootrun.base.wakeup import Wakeup
 from rootrun.config import Limits
 from rootrun.errors import NeedsPerson, Paused
 from rootrun.events import Charged, Reserved
 from rootrun.record.ledger import Ledger
 from rootrun.record.log import Log
 
-_A_TRIFLE = 1e-6
+_NEXT_TO_NOTHING = 1e-6
 
 
 class Budget:
@@ -20,7 +21,7 @@ class Budget:
         self._limits = limits
         self._ledger = Ledger(limits.month_usd)
         self._months: dict[str, Path] = {}  # where each call in flight is in the ledger
-        self._settled = anyio.Event()
+        self._settled = Wakeup()
 
     async def reserve(self, node: str, usd: float) -> str:
         """An id to charge the call under. Waits while this drain's other reservations are in the way."""
@@ -52,7 +53,7 @@ class Budget:
         """For a turn whose cost has no bound to reserve: refuse it once any ceiling is reached."""
         while True:
             try:
-                self._check(node, _A_TRIFLE)
+                self._check(node, _NEXT_TO_NOTHING)
                 return self._check_month()
             except Paused:
                 if not self._months:
@@ -69,21 +70,20 @@ class Budget:
 
     def _check_month(self) -> None:
         try:
-            self._ledger.correct(self._ledger.reserve(_A_TRIFLE), -_A_TRIFLE)
+            self._ledger.correct(self._ledger.reserve(_NEXT_TO_NOTHING), -_NEXT_TO_NOTHING)
         except Paused as paused:
             raise Paused(
                 f"limits.month_usd (${self._limits.month_usd:.2f}) is reached.", paused.hint
             ) from None
 
     def _release(self, call: str, correction: float) -> None:
-        self._settled.set()
-        self._settled = anyio.Event()
+        self._settled.notify()
         if month := self._months.pop(call, None):
             self._ledger.correct(month, correction)
 
     def _check(self, node: str, usd: float) -> None:
         state, record = self._log.state, self._log.state.nodes[node]
-        cost = "would add to that" if usd == _A_TRIFLE else f"could cost up to ${usd:.2f}"
+        cost = "would add to that" if usd == _NEXT_TO_NOTHING else f"could cost up to ${usd:.2f}"
         if state.spend + usd > self._limits.budget_usd:
             raise Paused(
                 f"The budget of ${self._limits.budget_usd:.2f} is reached: ${state.spend:.2f} is spent, "

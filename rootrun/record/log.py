@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -11,9 +11,10 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from rootrun import events
+from rootrun.base.clock import Clock
 from rootrun.base.masking import mask_json
 from rootrun.base.text import slug
 from rootrun.errors import RootrunError
@@ -33,48 +34,43 @@ class Log:
         folder: Path,
         *listeners: Callable[[Event], None],
         timed: Callable[[Event, float], None] | None = None,
+        clock: Clock | None = None,
     ) -> None:
-        """These listeners hear the past as well, and `timed` hears when each event was."""
-        self._timed = timed
+        """These listeners also get the events that are already in the file. `timed` gets each one's time."""
         self.folder = folder
         self.path = folder / FILE
         self.state = RunState()
         self.listeners = list(listeners)
-        self._offset = 0
-        self._lines = 0
+        self.clock = clock or Clock()
+        self._timed = timed
+        self._offset = self._lines = 0
+        self._undelivered = deque[tuple[Event, float]]()
+        self._delivering = False
         self.refresh()
 
     def transcripts(self, node: str) -> Path:
         return self.folder / "transcripts" / slug(node)
 
     def refresh(self) -> None:
-        """Take in what other processes have appended."""
+        """Read what other processes have appended."""
         if self.path.exists() and self.path.stat().st_size != self._offset:
             with self.path.open("rb") as file:
-                self._read_on(file)
+                while self._read_line(file):
+                    self._deliver()
 
     def append(self, event: Event) -> None:
+        """Listeners are called once the file is unlocked, so a listener may append too."""
         if not self._offset:
             self.folder.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if file.seek(0, os.SEEK_END) != self._offset:
-                self._read_on(file)
-                file.truncate(self._offset)  # a writer that was killed may have left half a line
-            self.state.allow(event)
-            fields, at = asdict(event), round(time.time(), 3)
-            entry = {"event": type(event).__name__, "at": at}
-            line = json.dumps(entry | mask_json(fields, _NAMES))
-            header = "" if self._offset else json.dumps({"rootrun": "events", "version": VERSION}) + "\n"
-            file.write(f"{header}{line}\n".encode())
-            file.flush()
-            if line != json.dumps(entry | fields):
-                return self._read_on(file)  # so that we know what a later drain will: the masked text
-            self._offset, self._lines = file.tell(), self._lines + 1 + bool(header)
-            self._take(event, at)
+        try:
+            with self.path.open("a+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                self._write(file, event)
+        finally:
+            self._deliver()
 
     def sync(self) -> None:
-        """Make what has been appended survive a power cut too, at the price of a wait for the disk."""
+        """Wait for the disk, so that what has been appended also survives a power cut."""
         with self.path.open("rb") as file:
             os.fsync(file.fileno())
 
@@ -84,36 +80,87 @@ class Log:
             self.folder.rename(archive)
         self.state, self._offset, self._lines = RunState(), 0, 0
 
-    def _read_on(self, file: IO[bytes]) -> None:
+    def _write(self, file: IO[bytes], event: Event) -> None:
+        if file.seek(0, os.SEEK_END) != self._offset:
+            while self._read_line(file):
+                pass
+            file.truncate(self._offset)  # a writer that was killed may have left half a line
+        self.state.allow(event)
+        fields, at = asdict(event), round(self.clock.now(), 3)
+        entry = {"event": type(event).__name__, "at": at}
+        line = json.dumps(entry | mask_json(fields, _NAMES))
+        header = "" if self._offset else json.dumps({"rootrun": "events", "version": VERSION}) + "\n"
+        file.write(f"{header}{line}\n".encode())
+        file.flush()
+        if line == json.dumps(entry | fields):
+            self._offset, self._lines = file.tell(), self._lines + 1 + bool(header)
+            self._apply(event, at)
+        else:  # read the masked text back, so that this process knows exactly what a later one will
+            while self._read_line(file):
+                pass
+
+    def _read_line(self, file: IO[bytes]) -> bool:
         file.seek(self._offset)
-        for line in file:
-            if not line.endswith(b"\n"):
-                break
-            self._offset += len(line)
-            self._lines += 1
-            try:
-                entry = json.loads(line)
-                if self._lines == 1:
-                    self._check_version(entry["version"])
-                    continue
-                event, at = _reader(entry["event"]).validate_python(entry), entry["at"]
-            except (ValueError, KeyError, TypeError, AttributeError):
-                raise RootrunError(
-                    f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown.",
-                    "Mend or delete the line. Landed nodes and saved work are in git, not in this file.",
-                ) from None
-            self._take(event, at)
+        if not (line := file.readline()).endswith(b"\n"):
+            return False
+        self._offset, self._lines = self._offset + len(line), self._lines + 1
+        try:
+            if parsed := _parse(line, header=self._lines == 1):
+                self._apply(*parsed)
+        except _Newer as newer:
+            cause = f"{self.path}:{self._lines}: This line was written by a newer rootrun: {newer}."
+            raise RootrunError(cause, "Upgrade rootrun. Leave the file as it is.") from None
+        except _Damaged:
+            raise RootrunError(
+                f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown.",
+                "Fix or delete the line. Landed nodes and saved work are in git, not in this file.",
+            ) from None
+        return True
 
-    def _take(self, event: Event, at: float) -> None:
+    def _apply(self, event: Event, at: float) -> None:
         self.state.apply(event, at)
-        if self._timed:
-            self._timed(event, at)
-        for listener in self.listeners:
-            listener(event)
+        self._undelivered.append((event, at))
 
-    def _check_version(self, version: int) -> None:
-        if version > VERSION:
-            raise RootrunError(f"{self.path} was written by a newer rootrun.", "Upgrade rootrun.")
+    def _deliver(self) -> None:
+        if self._delivering:  # a listener has appended, and the others must get the earlier event first
+            return
+        self._delivering = True
+        try:
+            while self._undelivered:
+                event, at = self._undelivered.popleft()
+                if self._timed:
+                    self._timed(event, at)
+                for listener in self.listeners:
+                    listener(event)
+        finally:
+            self._delivering = False
+
+
+class _Newer(Exception):
+    pass
+
+
+class _Damaged(Exception):
+    pass
+
+
+def _parse(line: bytes, header: bool) -> tuple[Event, float] | None:
+    """A later version may add kinds of event, and values to a field such as `step`."""
+    try:
+        entry = json.loads(line)
+        if header:
+            if entry["version"] > VERSION:
+                raise _Newer(f"its format is version {entry['version']}")
+            return None
+        if not hasattr(events, entry["event"]):
+            raise _Newer(f"this version has no event {entry['event']!r}")
+        return _reader(entry["event"]).validate_python(entry), entry["at"]
+    except ValidationError as error:
+        if all(problem["type"] == "literal_error" for problem in error.errors()):
+            raise _Newer(f"this version does not know the value {error.errors()[0]['input']!r}") from None
+        raise _Damaged from None
+    except (ValueError, KeyError, TypeError):
+        raise _Damaged from None
 
 
 def last_start(folder: Path) -> events.DrainStarted | None:

@@ -1,12 +1,13 @@
-"""When things happened: a fold of the log for the timeline, and for each node's story."""
+"""When things happened in a run. The page's timeline and the times in a report both come from here."""
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from rootrun import events as ev
-from rootrun.landing.lander import QUEUED
+from rootrun.record.phases import Phase, role_at_work
 from rootrun.record.transitions import by_a_person, target
 
 SPEND_POINTS = 200
@@ -20,15 +21,17 @@ class Span:
     end: float | None = None
 
 
-class History:
-    """Its clock runs only while a drain does, so that a night between two does not flatten both."""
+class Timeline:
+    """Its clock runs only while a drain does, so the night between two drains takes no time."""
 
     def __init__(self) -> None:
         self.stories = defaultdict[str, list[tuple[float, ev.NodeEvent]]](list)
-        self.sittings: dict[str, None] = {}
+        self.councils: dict[str, None] = {}
         self.notices: list[str] = []  # of the latest drain, as are the next two
         self.ended: ev.DrainEnded | None = None
         self.slept: ev.Slept | None = None
+        self.most_agents = 0  # at work at the same time
+        self._agents: set[str] = set()  # the nodes that have one at work
         self._clock = 0.0
         self._wall: float | None = None  # None between drains
         self._spans = defaultdict[str, list[Span]](list)
@@ -37,7 +40,7 @@ class History:
         self._landings: list[tuple[str, float]] = []
         self._spend = [(0.0, 0.0)]
 
-    def tick(self, event: ev.Event, at: float) -> None:
+    def apply(self, event: ev.Event, at: float) -> None:
         if isinstance(event, ev.DrainStarted):
             self._close_all()  # a killed drain ends at its last event
             self._wall, self.notices, self.ended, self.slept = at, [], None, None
@@ -53,7 +56,7 @@ class History:
             case ev.Slept():
                 self.slept = event
             case ev.Convened():
-                self.sittings[event.sitting] = None
+                self.councils[event.sitting] = None
             case ev.Charged() if event.usd:
                 self._spend.append((self._clock, self._spend[-1][1] + event.usd))
             case ev.Progress():
@@ -64,16 +67,19 @@ class History:
     def seconds(self, running: bool) -> float:
         return self._clock + (max(0, time.time() - self._wall) if running and self._wall else 0)
 
-    def timeline(self, running: bool) -> dict[str, Any]:
+    def seconds_by_role(self) -> Iterator[tuple[str, str, float]]:
+        """For each span in which an agent or the gate was at work: the node, the role and its length."""
+        for id, spans in self._spans.items():
+            for span in spans:
+                if role := role_at_work(span.doing):
+                    yield id, role, (self._clock if span.end is None else span.end) - span.start
+
+    def as_json(self, running: bool) -> dict[str, Any]:
         now, step = self.seconds(running), len(self._spend) // SPEND_POINTS + 1
 
         def flat(span: Span) -> tuple[str, str, float, float]:
-            return (
-                span.kind,
-                span.doing,
-                round(span.start, 2),
-                round(now if span.end is None else span.end, 2),
-            )
+            end = now if span.end is None else span.end
+            return span.kind, span.doing, round(span.start, 2), round(end, 2)
 
         return {
             "seconds": now,
@@ -90,15 +96,22 @@ class History:
         elif not state:
             return
         if span:
-            self._open.pop(event.node).end = self._clock
+            self._close(event.node)
         if state == "landed":
             self._landings.append((event.node, self._clock))
         elif state in ("active", "reviewing", "waiting", "gating", "escalated"):
             doing = event.doing if isinstance(event, ev.Entered) else ""
-            kind = state if state != "gating" else "queued" if doing == QUEUED else "hook"
+            kind = state if state != "gating" else "queued" if doing == Phase.QUEUED else "hook"
             self._open[event.node] = Span(kind, doing, self._clock)
             self._spans[event.node].append(self._open[event.node])
+            if role_at_work(doing) not in (None, "gate"):
+                self._agents.add(event.node)
+                self.most_agents = max(self.most_agents, len(self._agents))
+
+    def _close(self, id: str) -> None:
+        self._open.pop(id).end = self._clock
+        self._agents.discard(id)
 
     def _close_all(self) -> None:
         for id in [id for id, span in self._open.items() if span.kind != "escalated"]:
-            self._open.pop(id).end = self._clock
+            self._close(id)

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from rootrun.graph.nodes import Graph
-from rootrun.record.state import Attempt, Dispute
+from rootrun.record.attempt import Attempt, Dispute
 from rootrun.roles.prompting import Brief, Prompts, quoted
 
 

@@ -1,1 +1,1 @@
-"""The operating system: child processes, the sandbox, locks and the clock."""
+"""The operating system: child processes, the sandbox and file locks."""

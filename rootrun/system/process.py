@@ -1,6 +1,5 @@
 """Child processes that never outlive us. guard.py stands between the runner and each command."""
 
-import fcntl
 import marshal
 import os
 import shutil
@@ -8,23 +7,24 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Literal
 
 import anyio
+from anyio.abc import ByteStream, UNIXSocketStream
 
 from rootrun.errors import RootrunError
+from rootrun.system.locks import locked
 
 MAX_OUTPUT_BYTES = 200_000_000
-TETHER_SECONDS = 60
+EARLIER_DRAIN_SECONDS = 60
 
 Status = int | Literal["timeout", "flood"]
 
-tethers: list[int] = []  # descriptors for guards and git to inherit
+inherited_locks: list[int] = []  # descriptors for guards and git to inherit
 
 
 async def run(
@@ -52,7 +52,7 @@ async def run(
                 source.seek(0)
                 stdin = source
             files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
-            socket.send_fds(guards()[0], [b"."], [*files, *tethers])
+            socket.send_fds(guards()[0], [b"."], [*files, *inherited_locks])
         ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
         try:
             with anyio.move_on_after(timeout):
@@ -67,6 +67,29 @@ async def run(
                 ours.shutdown(socket.SHUT_WR)
             with anyio.CancelScope(shield=True):
                 await anyio.wait_readable(ours)
+
+
+@asynccontextmanager
+async def open_stream(
+    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], stderr: IO[bytes]
+) -> AsyncIterator[ByteStream]:
+    """Start a command whose standard input and output are one stream. It ends when the block does."""
+    ours, theirs = socket.socketpair()
+
+    async def serve() -> None:
+        with theirs, theirs.makefile("rb", 0) as file:
+            await run(command, cwd=cwd, env=env, stdin=file, stdout=file, stderr=stderr)  # type: ignore[arg-type]
+
+    async with await UNIXSocketStream.from_socket(ours) as stream, anyio.create_task_group() as tasks:
+        tasks.start_soon(serve)
+        yield stream
+        tasks.cancel_scope.cancel()
+
+
+def from_checkout(command: Sequence[str], root: Path) -> list[str]:
+    """A command from the config. A relative program is the checkout's copy, which no node can change."""
+    name, *arguments = command
+    return [str(root / Path(name).expanduser()) if "/" in name else name, *arguments]
 
 
 def program(name: str) -> str:
@@ -92,7 +115,7 @@ def guards() -> tuple[socket.socket, subprocess.Popen[bytes]]:
     return ours, server
 
 
-def dismiss_guards() -> None:
+def stop_guards() -> None:
     """For a process that lives on when its commands have ended."""
     if guards.cache_info().currsize:
         lifeline, server = guards()
@@ -107,30 +130,18 @@ def describe(status: Status) -> str:
 
 
 @contextmanager
-def tethered(path: Path) -> Iterator[None]:
-    """Hold a lock that our children hold too, having waited for those of a runner that was killed.
+def shared_with_children(lock: Path) -> Iterator[None]:
+    """Hold a lock that our child processes hold too, after waiting for those of a drain that was killed.
 
-    Git is left to finish its command, and a guard takes a moment. Once they are gone, nothing of the
-    earlier drain can still be writing.
+    Git is left to finish its command, and a guard takes a moment to end. Once the lock is ours, nothing
+    that the earlier drain started can still be writing.
     """
-    with path.open("a") as file:
-        deadline = time.monotonic() + TETHER_SECONDS
-        while not _lock(file):
-            if time.monotonic() > deadline:
-                hint = f"Wait, or end the processes that have {path} open."
-                raise RootrunError("A command of an earlier drain is still running.", hint)
-            time.sleep(0.02)
-        tethers.append(file.fileno())
+    with locked(lock, EARLIER_DRAIN_SECONDS) as file:
+        if not file:
+            hint = f"Wait for it to finish, or end the processes that have {lock} open."
+            raise RootrunError("A command that an earlier drain started is still running.", hint)
+        inherited_locks.append(file.fileno())
         try:
             yield
         finally:
-            tethers.remove(file.fileno())
-            fcntl.flock(file, fcntl.LOCK_UN)
-
-
-def _lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+            inherited_locks.remove(file.fileno())

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from rootrun.base.text import plural
 from rootrun.graph.advice import MOST_PAIRS, Advice
 from rootrun.graph.nodes import Graph
-from rootrun.graph.preview import Start
+from rootrun.graph.simulator import Start
 from rootrun.terminal import say
 
 SHOWN = 10

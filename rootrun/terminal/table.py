@@ -1,6 +1,5 @@
 """The table of nodes, for `status` and for a live drain."""
 
-import time
 from collections import Counter
 
 from rich.table import Table
@@ -61,8 +60,7 @@ def totals(status: Status, state: RunState) -> str:
     ]
     if not state.drain:
         return f"{', '.join(parts)}."
-    # Only a running drain has calls in flight; a killed one's reservations count as spent.
-    held = sum(call.usd for call in state.reserved.values()) if status.running else 0
+    held = state.reserved_usd(status.running)
     reserved = f", with {usd(held)} more reserved" if held else ""
     amount = f"{usd(state.spend - held)} of {usd(state.drain.budget_usd)}{reserved}"
     return f"{', '.join(parts)}. {spending(state, amount)}"
@@ -91,12 +89,6 @@ def clock(seconds: float) -> str:
 
 def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str, str]:
     record = node.record
-    seconds = record.seconds + (time.time() - record.updated if running and record.busy else 0)
+    seconds = record.seconds_so_far(running)
     detail = one_line(node.reason or "") or (node.commit or "")[:10]
-    return (
-        id,
-        node.state,
-        detail,
-        clock(seconds) if seconds else "",
-        cost(record),
-    )
+    return id, node.state, detail, clock(seconds) if seconds else "", cost(record)

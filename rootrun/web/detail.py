@@ -20,7 +20,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Json:
     project, node = run.project, status.nodes[id]
     repo, record, attempt = project.repo, node.record, node.record.attempt
-    story = run.history.stories.get(id, [])
+    story = run.timeline.stories.get(id, [])
     # The ref is read once, so that the fingerprint is that of this very diff.
     work = node.commit or repo.ref(project.work_ref(id))
     gates = [(at, event) for at, event in story if isinstance(event, ev.Gated)]
@@ -56,7 +56,7 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
 
 def _line_now(run: OpenRun, id: str, finding: ev.Finding, work: str | None) -> int | None:
     """A finding's line is that of the snapshot that was reviewed, and edits since may have moved it."""
-    reviews = (e for _, e in reversed(run.history.stories[id]) if isinstance(e, ev.Reviewed))
+    reviews = (e for _, e in reversed(run.timeline.stories[id]) if isinstance(e, ev.Reviewed))
     reviewed = next((review.work for review in reviews if finding in review.findings), None)
     if finding.line and finding.path and reviewed and work:
         with suppress(KeyError):  # git has since collected the snapshot

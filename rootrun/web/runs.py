@@ -10,7 +10,7 @@ from rootrun.git.repo import Repo
 from rootrun.project.from_log import Remains
 from rootrun.project.project import Project, config_file, is_running, run_folder
 from rootrun.record.log import FILE, last_start
-from rootrun.record.timeline import History
+from rootrun.record.timeline import Timeline
 
 _FIND_IT = "Restore the file, or say where it is: `rootrun serve GRAPH`."
 
@@ -24,21 +24,21 @@ class OpenRun:
         """With the `name` of a run that has a log, files that cannot be read are only a `problem`."""
         self.graph, self.config = graph, config
         self.problem: RootrunError | None = None
-        self.history = History()
+        self.timeline = Timeline()
         self._cwd, self._files = cwd, self._file_stamps(cwd)
         try:
             if not graph:
                 raise RootrunError("This run's log does not say where its graph is.", _FIND_IT)
             if name and not graph.exists():
                 raise RootrunError(f"The graph {graph} is gone.", _FIND_IT)
-            self.project = Project(graph, config, cwd=cwd, timed=self.history.tick)
+            self.project = Project(graph, config, cwd=cwd, timed=self.timeline.apply)
             if name not in ("", self.project.graph.name):
                 raise RootrunError(f"{graph} is now the graph '{self.project.graph.name}'.", _FIND_IT)
         except RootrunError as error:
             if not name:
                 raise
-            self.problem, self.history = error, History()
-            self.project = Remains(name, graph or Path(name), cwd, self.history.tick)
+            self.problem, self.timeline = error, Timeline()
+            self.project = Remains(name, graph or Path(name), cwd, self.timeline.apply)
         self._log = self._log_stamp()
 
     def pulse(self) -> object:

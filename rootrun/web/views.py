@@ -21,18 +21,17 @@ Json = dict[str, Any]
 
 
 def overview(run: OpenRun) -> Json:
-    project, history = run.project, run.history
+    project, times = run.project, run.timeline
     status, state = read_status(project), project.log.state
     limits = state.drain or project.config.limits
-    # Only a running drain has calls in flight; a killed one's reservations count as spent.
-    reserved = sum(call.usd for call in state.reserved.values()) if status.running else 0
+    reserved = state.reserved_usd(status.running)
     drawn = total(record.subscribed for record in state.nodes.values())
-    asleep = status.running and history.slept and history.slept.until > time.time()
+    asleep = status.running and times.slept and times.slept.until > time.time()
     told = {
         "problem": run.problem and explained(run.problem),
-        "ended": history.ended and asdict(history.ended),
-        "asleep": asdict(history.slept) if asleep and history.slept else None,
-        "notices": history.notices[-20:],
+        "ended": times.ended and asdict(times.ended),
+        "asleep": asdict(times.slept) if asleep and times.slept else None,
+        "notices": times.notices[-20:],
     }
     return {
         **harmless(told),
@@ -40,7 +39,7 @@ def overview(run: OpenRun) -> Json:
         "branch": project.branch.name,
         "running": status.running,
         "begun": bool(state.drain),
-        "seconds": history.seconds(status.running),
+        "seconds": times.seconds(status.running),
         "jobs": limits.jobs,
         "budget_usd": limits.budget_usd,
         "spend_usd": state.spend - reserved,
@@ -59,7 +58,7 @@ def outline(run: OpenRun, id: str, node: NodeStatus, running: bool) -> Json:
         "deps": graph.deps[id],
         "reason": one_line(node.reason or "", 600),
         "commit": node.commit,
-        "seconds": round(record.seconds + (time.time() - record.updated if running and record.busy else 0)),
+        "seconds": round(record.seconds_so_far(running)),
         "spend_usd": record.spend,
         "subscription": bool(record.subscribed),
         "choices": [] if run.problem else choices(node),
@@ -67,14 +66,14 @@ def outline(run: OpenRun, id: str, node: NodeStatus, running: bool) -> Json:
 
 
 def timeline(run: OpenRun) -> Json:
-    return run.history.timeline(is_running(run.project.repo, run.project.graph.name))
+    return run.timeline.as_json(is_running(run.project.repo, run.project.graph.name))
 
 
 def council(run: OpenRun) -> Json:
     """The sitting on the graph as it now is, then earlier ones, newest first."""
     present = CouncilRecord(run.project)
     earlier = [
-        CouncilRecord(run.project, hash) for hash in reversed(run.history.sittings) if hash != present.hash
+        CouncilRecord(run.project, hash) for hash in reversed(run.timeline.councils) if hash != present.hash
     ]
     sittings = [
         {

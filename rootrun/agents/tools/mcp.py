@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import socket
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -119,16 +118,10 @@ async def _http(server: McpServer) -> AsyncIterator[Any]:
 @asynccontextmanager
 async def _stdio(server: McpServer, root: Path, cwd: Path, errors: IO[bytes]) -> AsyncIterator[Any]:
     """In place of the package's own transport, whose server would outlive a runner that is killed."""
-    program, *args = server.command
-    command = [str(root / Path(program).expanduser()) if "/" in program else program, *args]
+    command = process.from_checkout(server.command, root)
     env = get_default_environment() | _expanded(server.env)
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
-    ours, theirs = socket.socketpair()
-
-    async def serve() -> None:
-        with theirs, theirs.makefile("rb", 0) as file:
-            await process.run(command, cwd=cwd, env=env, stdin=file, stdout=file, stderr=errors)  # type: ignore[arg-type]
 
     async def read() -> None:
         lines = BufferedByteReceiveStream(stream)
@@ -146,10 +139,10 @@ async def _stdio(server: McpServer, root: Path, cwd: Path, errors: IO[bytes]) ->
                 )
 
     async with (
-        await anyio.abc.UNIXSocketStream.from_socket(ours) as stream,
+        process.open_stream(command, cwd=cwd, env=env, stderr=errors) as stream,
         anyio.create_task_group() as tasks,
     ):
-        for task in (serve, read, write):
-            tasks.start_soon(task)
+        tasks.start_soon(read)
+        tasks.start_soon(write)
         yield incoming, outgoing
         tasks.cancel_scope.cancel()

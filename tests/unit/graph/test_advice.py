@@ -4,7 +4,7 @@ import random
 from benchmarks.graphs import random_graph
 from rootrun.base.writeset import WriteSet
 from rootrun.graph.advice import MOST_PAIRS, advise
-from rootrun.graph.preview import preview
+from rootrun.graph.simulator import preview
 
 
 def test_unordered_pairs_are_those_that_trying_every_pair_finds():

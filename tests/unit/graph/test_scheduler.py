@@ -6,8 +6,8 @@ import pytest
 
 from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph, Node
-from rootrun.graph.preview import preview
 from rootrun.graph.scheduler import Scheduler
+from rootrun.graph.simulator import preview
 
 
 def graph_of(**specs):

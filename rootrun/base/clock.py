@@ -1,0 +1,14 @@
+"""The time that the log records and that waits for a vendor use. A test can supply a faster clock."""
+
+import time
+
+import anyio
+
+
+class Clock:
+    def now(self) -> float:
+        return time.time()
+
+    async def sleep_until(self, moment: float) -> None:
+        while (left := moment - self.now()) > 0:
+            await anyio.sleep(min(left, 30))  # the event loop's own clock stops while a laptop sleeps

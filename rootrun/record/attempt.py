@@ -1,0 +1,160 @@
+"""The facts about one attempt of a node to produce a commit. node/protocol.py derives the next step."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from rootrun import events as ev
+from rootrun.base.text import one_line
+
+
+@dataclass
+class Dispute:
+    """One finding, with the ruling on it and the specialist's reply."""
+
+    finding: ev.Finding
+    ruling: ev.Ruling | None = None
+    reply: ev.Reply | None = None
+    open: bool = True  # until it is dismissed, rechecked or set aside by a person
+
+
+@dataclass
+class WorkFacts:
+    spec: str = ""  # the hash of the node's text, and below it that text
+    text: dict[str, Any] | None = None
+    earlier_text: dict[str, Any] | None = None  # set until the specialist has been told of an edit
+    stale: str = ""  # for a follow-up, why the node went stale
+    carried: ev.Lifted | None = None  # the commit that is being replayed, if one is
+    reads: str = ""  # a hash of what others have changed among the node's `reads`
+    reread: bool = False  # that hash has changed, and the specialist has not been told yet
+    brief: str = ""  # what the researcher wrote
+    implemented: bool = False
+    unchanged: bool = False
+    message: str = ""
+    secret_in_message: bool = False
+    handover: str = ""
+    behind: str | None = None  # the work's earlier parent, until the specialist has caught up
+    conflicts: list[str] = field(default_factory=list)
+    agents: dict[str, str] = field(default_factory=dict)  # who last answered in each role
+
+
+@dataclass
+class ReviewFacts:
+    reviewed: str | None = None  # the snapshot that the reviewer last saw
+    recheck_due: bool = False
+    disputes: dict[str, Dispute] = field(default_factory=dict)
+    rebutted: bool = False  # the specialist has used this round's one reply
+    widened: list[str] = field(default_factory=list)
+
+    @property
+    def unruled(self) -> list[Dispute]:
+        return [d for d in self.disputes.values() if d.open and not d.ruling]
+
+    @property
+    def upheld(self) -> list[Dispute]:
+        return [d for d in self.disputes.values() if d.open and d.ruling]
+
+
+@dataclass
+class GateFacts:
+    proof: str = ""  # what the node's tests printed on the old code
+    red: ev.Gated | None = None  # the failure that has not been fixed yet
+    reds: list[str] = field(default_factory=list)  # one line from each failure
+    fixes: int = 0  # in this round
+    edited_for_hook: bool = False
+    fix_unreviewed: bool = False
+
+
+@dataclass
+class PersonFacts:
+    guidance: list[str] = field(default_factory=list)
+    guidance_due: bool = False
+    accepted: bool = False
+    approved: str = ""  # the fingerprint of the diff
+
+
+@dataclass
+class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
+    """The groups are base classes, not fields, because the Python API exposes these names flat."""
+
+    def apply(self, event: ev.Progress) -> None:
+        match event:
+            case ev.Began():
+                self.earlier_text = self.earlier_text or (self.text if self.text != event.text else None)
+                self.text, self.spec, self.stale, self.brief = event.text, event.spec, event.stale, ""
+                self.reread |= self.implemented and self.reads != event.reads
+                self.reads = event.reads
+                self._new_round()
+                self._close(self.unruled + self.upheld)
+                self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
+            case ev.Lifted():
+                self.carried, self.implemented, self.reviewed = event, True, event.commit
+                self.approved = event.fingerprint
+            case ev.Approved():
+                self.approved = event.fingerprint
+            case ev.Moved():
+                self.behind = self.behind or event.since
+                self.conflicts = sorted({*self.conflicts, *event.conflicts})
+                self.reviewed, self.accepted = None, False
+            case ev.Researched():
+                self.agents["researcher"], self.brief = event.agent, event.brief
+            case ev.Answered():
+                self._answered(event)
+            case ev.Reviewed():
+                self.agents["reviewer"] = event.agent
+                self.reviewed, self.recheck_due, self.fix_unreviewed = event.work, False, False
+                self._close(self.upheld)
+                self.disputes |= {finding.id: Dispute(finding) for finding in event.findings}
+            case ev.Strayed():
+                self.disputes[event.finding.id] = Dispute(event.finding)
+            case ev.Ruled():
+                for ruling in event.rulings:
+                    dispute = self.disputes[ruling.finding]
+                    dispute.ruling, dispute.open = ruling, ruling.uphold
+                    if not ruling.uphold:
+                        self.widened += dispute.finding.strays
+            case ev.Widened():
+                self.widened += event.paths
+            case ev.Gated(result="red"):
+                self.red = event
+                self.reds.append(_gist(event.output))
+            case ev.Resolved(action="guide"):
+                self._new_round()
+                self.guidance.append(event.guidance)
+                self.guidance_due = True
+                if not (self.upheld or self.red):
+                    self.implemented, self.reviewed = False, None
+            case ev.Resolved(action="retry"):
+                self.red, self.fixes = None, 0
+            case ev.Resolved(action="accept"):
+                self._close(self.unruled + self.upheld)
+                self.accepted = self.implemented = True
+                self.behind, self.conflicts, self.red, self.recheck_due = None, [], None, False
+
+    def _answered(self, event: ev.Answered) -> None:
+        self.agents["specialist"] = event.agent
+        self.implemented, self.guidance_due, self.unchanged = True, False, event.status == "unchanged"
+        self.behind, self.conflicts, self.red, self.earlier_text = None, [], None, None
+        self.message, self.handover = event.message, event.handover or self.handover
+        self.secret_in_message = event.secret_in_message
+        self.recheck_due |= event.recheck
+        self.reread = False
+        self.rebutted |= event.step == "reconcile"
+        if event.step == "fix":
+            self.fixes += 1
+            self.edited_for_hook = self.fix_unreviewed = True
+        for reply in event.replies:
+            self.disputes[reply.finding].reply = reply
+
+    def _new_round(self) -> None:
+        self.rebutted, self.fixes, self.accepted = False, 0, False
+
+    def _close(self, disputes: list[Dispute]) -> None:
+        for dispute in disputes:
+            dispute.open = False
+
+
+def _gist(output: str) -> str:
+    """The line of a failed hook's output that most likely says what is wrong."""
+    lines = [line for line in output.splitlines() if line.strip()] or ["(no output)"]
+    return one_line(next((line for line in lines if re.search(r"(?i):\d+:|error|failed ", line)), lines[-1]))
