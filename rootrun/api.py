@@ -1,4 +1,4 @@
-"""rootrun from Python. docs/automation.md is its manual."""
+"""rootrun from Python. docs/reference.md is its manual."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,31 +6,21 @@ from pathlib import Path
 
 import anyio
 
-from rootrun.app.drain import drive
-from rootrun.drain.start import exclusive
+from rootrun.app.drain import DrainOptions, run_drain
 from rootrun.errors import FileError, Paused, RootrunError, Undecided
 from rootrun.events import Event
+from rootrun.graph.nodes import Node
+from rootrun.project import requests
 from rootrun.project.check import Checked, checked
 from rootrun.project.project import Project
+from rootrun.project.requests import AddNode, Amend, Approve, Request, Resolve, Stop
+from rootrun.project.run_lock import exclusive
 from rootrun.project.status import NodeStatus, read_status
 from rootrun.record.log import Log
 
-__all__ = [
-    "Checked",
-    "Event",
-    "FileError",
-    "NodeStatus",
-    "Paused",
-    "Project",
-    "Result",
-    "RootrunError",
-    "Undecided",
-    "check",
-    "drain",
-    "drain_async",
-    "events",
-    "load",
-]
+__all__ = ["Checked", "Event", "FileError", "NodeStatus", "Paused", "Project", "Result", "RootrunError"]
+__all__ += ["AddNode", "Amend", "Approve", "Node", "Resolve", "Stop", "Undecided"]
+__all__ += ["check", "drain", "drain_async", "events", "load", "submit", "submit_async"]
 
 
 @dataclass(frozen=True)
@@ -71,18 +61,7 @@ def drain(
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """Start or continue the run. Raises Paused, Undecided for a council's stop, or RootrunError."""
-    return anyio.run(
-        lambda: drain_async(
-            project,
-            jobs=jobs,
-            budget_usd=budget_usd,
-            fresh=fresh,
-            wait=wait,
-            onto=onto,
-            cluster=cluster,
-            on_event=on_event,
-        )
-    )
+    return anyio.run(_drain, project, DrainOptions(jobs, budget_usd, fresh, wait, onto, cluster), on_event)
 
 
 async def drain_async(
@@ -97,11 +76,25 @@ async def drain_async(
     on_event: Callable[[Event], None] | None = None,
 ) -> Result:
     """As `drain`, on asyncio. Cancelling it saves the work and ends its processes."""
-    limits = project.config.limits.overridden(jobs, budget_usd)
+    return await _drain(project, DrainOptions(jobs, budget_usd, fresh, wait, onto, cluster), on_event)
+
+
+def submit(project: Project, request: Request) -> None:
+    """Answer a node, add one, or stop the drain. A request that is refused raises RootrunError."""
+    anyio.run(submit_async, project, request)
+
+
+async def submit_async(project: Project, request: Request) -> None:
+    # The run is opened again, because a drain in another thread may be using `project`.
+    await requests.submit(Project(project.graph.path, project.config_path, cwd=project.repo.root), request)
+
+
+async def _drain(project: Project, options: DrainOptions, on_event: Callable[[Event], None] | None) -> Result:
     with exclusive(project.repo, project.graph.name):
-        project.reread()  # others may have drained since, and no old listener is wanted
-        project.log.listeners += [on_event] if on_event else []
-        if halt := await drive(project, limits, fresh=fresh, wait=wait, onto=onto, cluster=cluster):
-            raise halt
+        project.reread()  # another process may have drained since, and an earlier call's listener must go
+        if on_event:
+            project.log.listeners.append(on_event)
+        if error := await run_drain(project, options):
+            raise error
     status = read_status(project)
     return Result(status.done, project.branch.name, project.log.state.spend, status.nodes)

@@ -51,6 +51,12 @@ class Lost(Paused):
     """A cluster's worker has died or gone silent. Its nodes start again elsewhere."""
 
 
+class Interrupted(RootrunError):
+    """A person stopped the work, with a signal or a request."""
+
+    exit_code = INTERRUPTED
+
+
 class NeedsPerson(Exception):
     """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
 

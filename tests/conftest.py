@@ -4,8 +4,8 @@ import pytest
 from rootrun.config import Config
 from rootrun.git.repo import Repo
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
-from rootrun.workspace.worktree import Pool
 from tests.support.world import World
 
 

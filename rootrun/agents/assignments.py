@@ -1,14 +1,24 @@
-"""Names only: who would fill each role, each list in its order of fallbacks."""
+"""Choosing the agents for each role, by name. Each role has a list, in the order of its fallbacks."""
 
+import os
+import shutil
 from collections.abc import Iterable, Sequence
 
-from rootrun.agents.registry import GET_TWO_FAMILIES, available_agents
-from rootrun.config import Config, Role
+from rootrun.config import AgentConfig, Config, Role
+from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 
 RoleAgents = dict[Role, Sequence[str]]
 
 JUDGES = 3
+
+GET_TWO_FAMILIES = (
+    "Each change is reviewed by another family than wrote it. Install Claude Code (`claude`) and Codex "
+    "(`codex`) and log in to them; or, in place of either, export one of "
+    + ", ".join(vendor.key_env for vendor in VENDORS.values() if vendor.default_model)
+    + "; or list two under `agents:` in rootrun.yaml, which may be an OpenRouter model, "
+    "a local server or any command. `rootrun init` writes examples."
+)
 
 
 class Assignments:
@@ -16,8 +26,14 @@ class Assignments:
         self.agents = config.agents or available_agents()
         self._roles = config.roles
 
-    def cast(self, specialist: str | None = None, reviewer: str | None = None) -> RoleAgents:
-        """For a node. The arguments are its own choices."""
+    def for_node(self, specialist: str | None = None, reviewer: str | None = None) -> RoleAgents:
+        """The arguments are the agents that the node names, if it names any.
+
+        Raises RootrunError if the reviewer would be of the specialist's family.
+        """
+        if unknown := {specialist, reviewer} - {None, *self.agents}:  # a person added the node mid-drain
+            cause = f"A node names the agent '{unknown.pop()}', which was not in the config of this drain."
+            raise RootrunError(cause, "Run the same command again, so that the config is read again.")
         usual = self._roles.specialist or [self._other_than(next(iter(self._roles.reviewer), None))]
         writers = [specialist] if specialist else usual
         readers = [reviewer] if reviewer else self._roles.reviewer
@@ -37,7 +53,7 @@ class Assignments:
         }
         return {"specialist": writers, "reviewer": readers, **others, **self._researchers(writers)}
 
-    def planner(self) -> RoleAgents:
+    def for_planning(self) -> RoleAgents:
         """By default, the likeliest specialist that could face the council."""
         judged, likely = self.families(self._roles.council), [*self._roles.specialist, *self.agents]
         free = [name for name in likely if self.agents[name].trained_by not in judged]
@@ -45,14 +61,12 @@ class Assignments:
         return {"planner": names, **self._researchers(names)}
 
     def judges(self) -> Sequence[str]:
-        judges, hint = (
-            self._roles.council,
-            "Set `roles: {planner: A, council: [B, C, D]}` with four families.",
-        )
+        judges = self._roles.council
+        hint = "Set `roles: {planner: A, council: [B, C, D]}`, with agents of four different families."
         if len(judges) != JUDGES or len(self.families(judges)) != JUDGES:
             found = ", ".join(f"{name} ({self.agents[name].trained_by})" for name in judges) or "none"
             raise RootrunError(f"The council needs three judges of three families, and has {found}.", hint)
-        if shared := self.families(judges) & self.families(self.planner()["planner"]):
+        if shared := self.families(judges) & self.families(self.for_planning()["planner"]):
             raise RootrunError(f"A judge is of the planner's family, {min(shared)}.", hint)
         return judges
 
@@ -70,3 +84,26 @@ class Assignments:
                 return other
         found = f"Only one model family is at hand: {family}." if name else "No agent is at hand."
         raise RootrunError(found, GET_TWO_FAMILIES)
+
+
+def available_agents() -> dict[str, AgentConfig]:
+    """For a config that lists none: one agent for each family, in order of preference.
+
+    Two keys are a choice that installing a CLI should not undo. One key may well be exported for
+    something else, so a subscription comes before it.
+    """
+    usable = {n: v for n, v in VENDORS.items() if v.default_model and os.environ.get(v.key_env, "").strip()}
+    keys = {name: AgentConfig(model=f"{name}:{vendor.default_model}") for name, vendor in usable.items()}
+    if len(keys) >= 2:
+        return keys
+    from rootrun.agents.clis.agent import ADAPTERS
+
+    clis = {name: AgentConfig.model_validate({"cli": name}) for name in ADAPTERS if shutil.which(name)}
+    ready = {name: config for name, config in clis.items() if ADAPTERS[name](name, config).login != "none"}
+    found: dict[str, AgentConfig] = {}
+    for name, config in (ready | keys | clis).items():
+        # A CLI that is not logged in is the last resort, so that the error can say to log in.
+        wanted = name in ready or name in keys or len(found) < 2
+        if wanted and all(other.trained_by != config.trained_by for other in found.values()):
+            found[name] = config
+    return found

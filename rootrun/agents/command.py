@@ -2,12 +2,28 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from rootrun.agents.turn import TRIES, Turn, TurnFailed
+from rootrun.agents.backends import Services
+from rootrun.agents.turn import TRIES, Turn, TurnContext, TurnFailed
+from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
 from rootrun.system.process import describe, from_checkout
+
+
+def create(name: str, config: AgentConfig, services: Services) -> "CommandAgent":
+    return CommandAgent(name, config.command, services.root)
+
+
+def check(name: str, config: AgentConfig, root: Path) -> str:
+    CommandAgent(name, config.command, root)
+    return f"It is a command of the family {config.trained_by}."
+
+
+def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    return iter(())  # a command keeps no transcript
 
 
 class CommandAgent:
@@ -18,12 +34,14 @@ class CommandAgent:
             cause = f"Agent '{name}' cannot start: {command[0]} is not a program."
             raise RootrunError(cause, "Check the agent's `command` in the config.")
 
-    async def take(self, turn: Turn) -> str:
+    async def take(self, turn: Turn, context: TurnContext) -> str:
         env = {
             "ROOTRUN_ROLE": turn.role,
             "ROOTRUN_STEP": turn.step,
             "ROOTRUN_NODE": turn.node,
-            "ROOTRUN_REQUEST": await turn.workspace.write_scratch("request.json", json.dumps(turn.request)),
+            "ROOTRUN_REQUEST": await context.workspace.write_scratch(
+                "request.json", json.dumps(turn.request)
+            ),
         }
         prompt = (
             f"{turn.system}\n\n{turn.prompt}\n\n## Your answer\n\nEnd your output with one line that holds "
@@ -33,7 +51,7 @@ class CommandAgent:
             prompt += f"\nYour last answer could not be used. {turn.correction}\n"
         # Failing before its deps have landed is how a simple program says `wait`, so once is enough.
         for _ in range(1 if turn.early else TRIES):
-            done = await turn.workspace.run_agent(self._command, env, prompt, keep=turn.role == "specialist")
+            done = await context.workspace.run_agent(self._command, env, prompt, turn.role == "specialist")
             if done.status == 0:
                 if turn.role == "specialist" and not _is_object(done.last_line):
                     return '{"status": "ready"}'

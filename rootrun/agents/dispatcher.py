@@ -1,127 +1,114 @@
-"""Putting a turn to the agent whose role it is, or to the next in line while that one is down."""
+"""Giving a turn to the first agent of its role, or to the next one while that agent is unavailable."""
 
-import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 from rootrun.agents.assignments import Assignments, RoleAgents
+from rootrun.agents.backends import Services
 from rootrun.agents.registry import AgentRegistry
-from rootrun.agents.tools.project import ProjectTools
-from rootrun.agents.turn import A, Turn, TurnFailed, ask
+from rootrun.agents.tools.project import ProjectTools, Report
+from rootrun.agents.tools.skills import Skills, TrackedFiles
+from rootrun.agents.turn import A, Check, Turn, TurnContext, TurnFailed, ask
 from rootrun.base.text import one_line
-from rootrun.config import Role
-from rootrun.errors import NeedsPerson, RootrunError, Unavailable
+from rootrun.config import Config
+from rootrun.errors import NeedsPerson, Unavailable
 from rootrun.events import Notice, Sided
+from rootrun.record.budget import Budget
+from rootrun.record.log import Log
+from rootrun.workspace import AgentFiles
 
-DOWN_SECONDS = 300  # where the vendor does not say for how long
-
-Check = Callable[[A], Awaitable[None]] | None
+DOWN_SECONDS = 300  # how long an agent is left alone when its vendor does not say
 
 
 class Dispatcher:
-    """Making one checks every agent in these casts, so that a run fails before it spends."""
+    """`researcher` is the system prompt of that role."""
 
-    def __init__(
-        self,
-        casts: Mapping[str, RoleAgents],
-        staff: AgentRegistry,
-        kit: ProjectTools,
-        assignments: Assignments,
-    ) -> None:
-        names = sorted({name for cast in casts.values() for names in cast.values() for name in names})
-        self._agents = {name: staff.hire(name, assignments.agents[name]) for name in names}
-        self._casts, self._kit, self._configs = dict(casts), kit, assignments.agents
-        self._log, self.aclose = staff.log, staff.aclose
-        self._staff, self._assignments = staff, assignments
+    def __init__(self, config: Config, root: Path, log: Log, tracked: TrackedFiles, researcher: str) -> None:
+        self.assignments = Assignments(config)
+        services = Services(root, log, Budget(log, config.limits), config.limits)
+        self.registry = AgentRegistry(self.assignments.agents, services)
+        self._tools = ProjectTools(config, root, Skills(tracked), researcher)
+        self._log, self._minutes = log, config.limits.turn_minutes
         self._down: dict[str, Unavailable] = {}
-        self._last: dict[tuple[str, Role], str] = {}
 
-    async def ask(self, turn: Turn, kind: type[A], check: Check[A] = None) -> A:
-        return await self._first_of(self._casts[turn.node][turn.role], turn, kind, check)
-
-    def adopt(self, node: str, like: str) -> None:
-        """Give a new node the cast of another."""
-        self._casts[node] = self._casts[like]
-
-    def enlist(self, node: str, specialist: str | None, reviewer: str | None) -> None:
-        """RoleAgents a node that a person has added since the drain began."""
-        if node in self._casts:
-            return
-        if unknown := {specialist, reviewer} - {None, *self._configs}:
-            cause = f"Node '{node}' names the agent '{unknown.pop()}', which this drain's config lacks."
-            raise RootrunError(cause, "Drain again, to read the config afresh.")
-        cast = self._assignments.cast(specialist, reviewer)
-        for name in {name for names in cast.values() for name in names} - self._agents.keys():
-            self._agents[name] = self._staff.hire(name, self._configs[name])
-        self._casts[node] = cast
-
-    def label(self, node: str, role: Role) -> str:
-        """Of the agent that last had this role's turn, or else would have it."""
-        return self._agents[self._last.get((node, role), self._casts[node][role][0])].label
-
-    def summary(self) -> dict[str, str]:
-        """For each role, who fills it."""
+    def prepare(self, assigned: Iterable[RoleAgents]) -> dict[str, str]:
+        """Create the agents, to find any that cannot work before money is spent. Says who has each role."""
         labels: dict[str, dict[str, None]] = {}
-        for cast in self._casts.values():
-            for role, names in cast.items():
-                if role not in ("researcher", "planner") or names != cast["specialist"]:
-                    labels.setdefault(role, {})[", then ".join(self._agents[n].label for n in names)] = None
+        for agents in assigned:
+            for role, names in agents.items():
+                label = ", then ".join(self.registry.get(name).label for name in names)
+                if role not in ("researcher", "planner") or names != agents.get("specialist"):
+                    labels.setdefault(role, {})[label] = None
         return {role: ", ".join(found) for role, found in labels.items()}
 
-    async def _first_of(self, names: Sequence[str], turn: Turn, kind: type[A], check: Check[A] = None) -> A:
+    async def ask(
+        self, agents: RoleAgents, turn: Turn, workspace: AgentFiles, kind: type[A], check: Check[A] = None
+    ) -> tuple[A, str]:
+        """A valid answer, and the label of the agent that gave it."""
         down: list[Unavailable] = []
         failure = NeedsPerson(f"No {turn.role} is left that keeps writing and review in different families.")
-        news = ""
-        for name in filter(partial(self._may_take, turn), names):
-            if name in self._down and time.time() < (self._down[name].until or 0):
+        now, why = self._log.clock.now, ""
+        for name in filter(partial(self._may_take, agents, turn), agents[turn.role]):
+            if name in self._down and now() < (self._down[name].until or 0):
                 down.append(self._down[name])
                 continue
-            if news:
-                self._log.append(Notice(f"{name} takes over as {turn.role} of {turn.node}. {news}"))
+            if why:
+                self._log.append(Notice(f"{name} takes over as {turn.role} of {turn.node}. {why}"))
+            label = self.registry.get(name).label
             try:
-                return await self._put(name, turn, kind, check)
+                return await self._ask_one(name, agents, turn, workspace, kind, check), label
             except Unavailable as trouble:
-                if (trouble.until or 0) <= time.time():
-                    trouble.until = time.time() + DOWN_SECONDS
+                if (trouble.until or 0) <= now():
+                    trouble.until = now() + DOWN_SECONDS
                 down.append(trouble)
-                self._down[name], news = trouble, one_line(trouble.cause, 300)
+                self._down[name], why = trouble, one_line(trouble.cause, 300)
             except TurnFailed as failed:
-                if turn.early:  # which means `wait`
+                failure, failed.agent, why = failed, label, one_line(f"{name}: {failed}", 300)
+                if turn.early:  # for an early node, failing is a way to say `wait`
                     raise
-                failure, news = failed, one_line(f"{name}: {failed}", 300)
         raise min(down, key=lambda trouble: trouble.until or 0) if down else failure
 
-    async def _put(self, name: str, turn: Turn, kind: type[A], check: Check[A]) -> A:
-        # A sub-agent shares its asker's worktree, so it must be one whose tools we hold.
-        researchers = self._casts[turn.node].get("researcher", ())
-        models = [n for n in researchers if not (self._configs[n].command or self._configs[n].cli)]
-        turn = replace(turn, equip=partial(self._kit.open, partial(self._first_of, models or [name])))
-        self._last[turn.node, turn.role] = name
-        family, sides = self._configs[name].trained_by, self._log.state.nodes[turn.node].sides
-        if not self._has_choice(turn) or family in sides:
-            return await ask(self._agents[name], turn, kind, self._kit.minutes, check)
-        # Recorded first, since a kill may come after its first edit.
-        before = await turn.workspace.snapshot() if turn.role == "specialist" else None
+    async def _ask_one(
+        self, name: str, agents: RoleAgents, turn: Turn, workspace: AgentFiles, kind: type[A], check: Check[A]
+    ) -> A:
+        async def research(question: Turn) -> str:
+            researchers = self._with_our_tools(agents.get("researcher", ())) or [name]
+            return (await self.ask({"researcher": researchers}, question, workspace, Report))[0].report
+
+        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research))
+        take_turn = partial(ask, self.registry.get(name), turn, context, kind, self._minutes, check)
+        family = self._family(name)
+        if not _has_fallbacks(agents, turn) or family in self._log.state.nodes[turn.node].sides:
+            return await take_turn()
+        # The family's role is recorded first, since a kill may come right after its first edit.
+        before = await workspace.snapshot() if turn.role == "specialist" else None
         self._log.append(Sided(turn.node, family, turn.role))
         try:
-            return await ask(self._agents[name], turn, kind, self._kit.minutes, check)
+            return await take_turn()
         except (Unavailable, TurnFailed):
-            if not before or before == await turn.workspace.snapshot():
+            if not before or before == await workspace.snapshot():
                 self._log.append(Sided(turn.node, family, None))
             raise
 
-    def _may_take(self, turn: Turn, name: str) -> bool:
-        """The family rule: none both writes and reviews one node, and one is always left to review it."""
-        if not self._has_choice(turn):
+    def _may_take(self, agents: RoleAgents, turn: Turn, name: str) -> bool:
+        """No family may both write and review one node, and one must always be left to review it."""
+        if not _has_fallbacks(agents, turn):
             return True
-        family, sides = self._configs[name].trained_by, self._log.state.nodes[turn.node].sides
+        family, sides = self._family(name), self._log.state.nodes[turn.node].sides
         if sides.get(family, turn.role) != turn.role:
             return False
-        reviewers = {self._configs[n].trained_by for n in self._casts[turn.node]["reviewer"]} - {family}
+        reviewers = set(map(self._family, agents["reviewer"])) - {family}
         return turn.role == "reviewer" or any(sides.get(other) != "specialist" for other in reviewers)
 
-    def _has_choice(self, turn: Turn) -> bool:
-        """With one specialist and one reviewer, assignments has settled the family rule."""
-        cast = self._casts[turn.node]
-        return turn.role in ("specialist", "reviewer") and len([*cast["specialist"], *cast["reviewer"]]) > 2
+    def _with_our_tools(self, names: Sequence[str]) -> list[str]:
+        """A researcher shares the worktree of the agent that asks it, so it must have no tools of its own."""
+        return [n for n in names if not (self.registry.configs[n].command or self.registry.configs[n].cli)]
+
+    def _family(self, name: str) -> str:
+        return self.registry.configs[name].trained_by
+
+
+def _has_fallbacks(agents: RoleAgents, turn: Turn) -> bool:
+    """With one specialist and one reviewer, their families were compared when they were assigned."""
+    return turn.role in ("specialist", "reviewer") and len([*agents["specialist"], *agents["reviewer"]]) > 2

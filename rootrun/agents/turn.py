@@ -1,7 +1,7 @@
-"""The Agent seam: one turn in, one typed answer out."""
+"""What every back end does: it takes one turn, and gives one typed answer."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -12,16 +12,18 @@ from pydantic import BaseModel, ValidationError
 from rootrun.config import Role
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.models.messages import Tool
-from rootrun.workspace import Workspace
+from rootrun.workspace import AgentFiles
 
 A = TypeVar("A", bound=BaseModel)
+Check = Callable[[A], Awaitable[None]] | None  # raises InvalidAnswer for an answer that cannot be used
 
 TRIES = 3
+LONGEST_WAIT = 120  # seconds before a retry. If a vendor asks for more, the agent counts as unavailable
 
 
 @dataclass(frozen=True)
 class BoundTool:
-    """A tool beside a model's own."""
+    """A tool's description for a model, with the function that runs it."""
 
     tool: Tool
     run: Callable[[str], Awaitable[str]]  # from the arguments, as JSON
@@ -37,20 +39,23 @@ class Turn:
     prompt: str  # complete in itself: an agent need not remember earlier turns
     request: dict[str, Any]  # the prompt's facts, for programs
     schema: dict[str, Any]  # of the answer
-    workspace: Workspace
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
-    equip: Callable[["Turn"], AbstractAsyncContextManager[list[BoundTool]]] = lambda _: nullcontext([])
 
-    def __getstate__(self) -> dict[str, Any]:
-        """On its way to a worker, it leaves behind what works only here."""
-        return {name: value for name, value in vars(self).items() if name not in ("workspace", "equip")}
+
+@dataclass(frozen=True)
+class TurnContext:
+    """What a turn works with. Unlike the turn itself, it cannot be sent to another machine."""
+
+    workspace: AgentFiles
+    # Opening the tools starts MCP servers, so a back end that brings its own tools leaves them closed.
+    open_tools: Callable[[], AbstractAsyncContextManager[list[BoundTool]]]
 
 
 class Agent(Protocol):
     label: str
 
-    async def take(self, turn: Turn) -> str:
+    async def take(self, turn: Turn, context: TurnContext) -> str:
         """The answer, as JSON that has not been validated."""
 
     async def aclose(self) -> None: ...
@@ -61,21 +66,17 @@ class InvalidAnswer(Exception):
 
 
 class TurnFailed(Fault):
-    pass
+    agent = ""  # the label of the agent that failed
 
 
 async def ask(
-    agent: Agent,
-    turn: Turn,
-    kind: type[A],
-    minutes: float,
-    check: Callable[[A], Awaitable[None]] | None = None,
+    agent: Agent, turn: Turn, context: TurnContext, kind: type[A], minutes: float, check: Check[A]
 ) -> A:
     """A valid answer, or NeedsPerson. Nothing else is ever taken for one."""
     with anyio.move_on_after(minutes * 60):
         for _ in range(TRIES):
             try:
-                answer = _parse(kind, await agent.take(turn))
+                answer = _parse(kind, await agent.take(turn, context))
                 if check:
                     await check(answer)
                 return answer

@@ -11,16 +11,18 @@ from rootrun.agents.assignments import Assignments
 from rootrun.agents.registry import check_agent
 from rootrun.base.text import excerpt
 from rootrun.config import Config
-from rootrun.drain.start import exclusive
 from rootrun.errors import RootrunError
 from rootrun.git.committer import Committer
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
+from rootrun.landing.gate import Gate
+from rootrun.project.run_lock import exclusive
 from rootrun.system import sandbox
 from rootrun.workspace import Workspace
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.pool import Pool
+from rootrun.workspace.results import Green, MessageRefused, Rewrote
 from rootrun.workspace.settings import GET_A_SANDBOX, prepare_workspaces
-from rootrun.workspace.worktree import Pool
 
 POOL = "(doctor)"  # no graph can have this name
 WORK = "refs/rootrun/(doctor)"
@@ -33,6 +35,7 @@ for found in filter(None, map(importlib.util.find_spec, sys.argv[1:])):
 _OWN_ENVIRONMENT = (
     "Give each worktree its own environment with `setup:`, such as `uv sync --frozen` or `npm ci`."
 )
+_LIST_PATHS = " If it needs a path outside the worktree, list that path under `confine:`."
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
     yield _sandbox(config)
     assignments = Assignments(config)
     yield _attempt(
-        "families", lambda: "; ".join(f"{r}: {', '.join(n)}" for r, n in assignments.cast().items())
+        "families", lambda: "; ".join(f"{r}: {', '.join(n)}" for r, n in assignments.for_node().items())
     )
     if config.roles.council:
         yield _attempt("council", lambda: ", ".join(assignments.judges()))
@@ -105,23 +108,21 @@ async def _in_a_worktree(repo: Repo, config: Config, pool: Pool, head: str) -> A
     lenient = config.model_copy(update={"sandbox": "off" if config.sandbox == "off" else "auto"})
     workspace = LocalWorkspace(pool.take(WORK, head), prepare_workspaces(repo, lenient, pool, head))
     base = repo.all_staged(head)
-    confined = " If it needs a path outside the worktree, list that under `confine:`." * workspace.confined
+    confined = _LIST_PATHS if workspace.confined else ""
     if failure := await workspace.move(base):
         yield Check("setup", "fail", excerpt(failure, 3000), f"Correct `setup:` in the config.{confined}")
         return
     yield Check("setup", "ok", "It ran." if config.setup else "There is none.")
     yield await _imports(repo, workspace)
-    verdict = await workspace.commit(base, "Try the gate")
-    if verdict.green or verdict.about_message:
-        yield Check("gate", "ok", "The hook is green on HEAD, with every file staged.")
-    elif verdict.work != base:
-        rewritten = excerpt(", ".join(repo.changed(verdict.work, base)), 300)
-        yield Check(
-            "gate", "warn", f"On HEAD the hook rewrites {rewritten}.", "Run it, and commit the result."
-        )
-    else:
-        detail = f"The hook is red on HEAD, with every file staged:\n{excerpt(verdict.output, 3000)}"
-        yield Check("gate", "fail", detail, f"Mend and commit that. {_OWN_ENVIRONMENT}{confined}")
+    match await Gate(repo, config).run(workspace, base, "Try the gate"):
+        case Green() | MessageRefused():
+            yield Check("gate", "ok", "The hook passes on HEAD, with every file staged.")
+        case Rewrote(work):
+            detail = f"On HEAD the hook rewrites {excerpt(', '.join(repo.changed(work, base)), 300)}."
+            yield Check("gate", "warn", detail, "Run the hook, and commit the result.")
+        case failed:
+            detail = f"The hook fails on HEAD, with every file staged:\n{excerpt(failed.output, 3000)}"
+            yield Check("gate", "fail", detail, f"Fix that, and commit the fix. {_OWN_ENVIRONMENT}{confined}")
 
 
 async def _imports(repo: Repo, workspace: Workspace) -> Check:

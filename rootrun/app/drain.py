@@ -1,137 +1,194 @@
-"""A whole drain, for the command line and the Python API alike: start, council, carry, then the loop."""
+"""A whole drain, for the command line and the Python API alike: its parts are put together here, and run."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import anyio
 
-from rootrun.cluster import leases, parse
-from rootrun.config import Limits
-from rootrun.drain.loop import Drain, sit_out
+from rootrun import __version__, cluster
+from rootrun.agents.dispatcher import Dispatcher
+from rootrun.cluster import leases
+from rootrun.drain.loop import DrainLoop, system_errors_explained
 from rootrun.drain.notify import Notifier
-from rootrun.drain.replay import carry
-from rootrun.drain.start import Run, start
+from rootrun.drain.replay import replay
+from rootrun.drain.start import Start, plan_start, record_start
 from rootrun.errors import INTERRUPTED, RootrunError, Unavailable, Undecided
-from rootrun.events import DrainEnded, Notice
+from rootrun.events import DrainEnded, DrainStarted, Notice, Slept
+from rootrun.git.committer import Committer
+from rootrun.landing.lander import Lander
+from rootrun.node.context import RunSettings
+from rootrun.node.runner import NodeRunner
 from rootrun.planning.council import convene, council_required, stopped
 from rootrun.planning.council_record import CouncilRecord
-from rootrun.project.lessons import write_roadmap
+from rootrun.project.inbox import read_inbox
 from rootrun.project.project import Project
+from rootrun.project.roadmap import write_roadmap
+from rootrun.project.staleness import read_branch_state
 from rootrun.project.status import status_of
+from rootrun.project.view import RunView, read_view
+from rootrun.roles.briefs import Briefs
+from rootrun.roles.prompting import Prompts
+from rootrun.workspace.pool import Pool
+from rootrun.workspace.provider import WorkspaceProvider
+from rootrun.workspace.settings import GET_A_SANDBOX, WorkspaceSettings, prepare_workspaces
 
 ROADMAP_SECONDS = 5
-LAST_WORDS_SECONDS = 3  # for `notify`, after an interruption
+RETRY_SECONDS = 10  # with --wait, when nothing says how long an outage will last
+
+T = TypeVar("T")
+Watcher = Callable[[RunView], Coroutine[None, None, None]]
 
 
-async def drive(
-    project: Project,
-    limits: Limits,
-    *,
-    fresh: bool = False,
-    wait: bool = False,
-    onto: str | None = None,
-    cluster: str | None = None,
-    watch: Callable[[Run], Coroutine[None, None, None]] | None = None,
+@dataclass(frozen=True)
+class DrainOptions:
+    jobs: int | None = None
+    budget_usd: float | None = None
+    fresh: bool = False
+    wait: bool = False
+    onto: str | None = None
+    cluster: str | None = None
+
+
+async def run_drain(
+    project: Project, options: DrainOptions, watch: Watcher | None = None
 ) -> RootrunError | None:
-    """The pause or error that ended a drain that had begun, if any. The caller holds `exclusive`."""
-    where = None if cluster is None else parse(cluster, project.config)
-    run, notifier = await start(project, limits, fresh, onto), Notifier(project)
-    telling, told = anyio.CancelScope(shield=True), anyio.Event()
+    """The caller holds `exclusive`. An error before the drain begins is raised; a later one is returned."""
+    repo, log = project.repo, project.log
+    config = project.config.with_limits(options.jobs, options.budget_usd)
+    address = None if options.cluster is None else cluster.parse(options.cluster, config)
+    committer = Committer(repo)
+    start = plan_start(project, options.fresh, options.onto)
+    pool = Pool(repo, project.graph.name)
+    pool.remove_stale_locks()
+    repo.remove_stale_locks(project.branch.ref, project.refs)
+    worktrees = prepare_workspaces(repo, config, pool, start.builds_on)
+    briefs = Briefs(lambda: project.graph, prompts := Prompts(repo.root, config))
+    dispatcher = Dispatcher(config, repo.root, log, project.layout.tree, briefs.system("researcher"))
+    named = dict.fromkeys(
+        (node.specialist, node.reviewer) for node in map(project.graph.nodes.__getitem__, start.nodes)
+    )
+    roles = dispatcher.prepare([dispatcher.assignments.for_node(*names) for names in named])
+    limits, versions = config.limits, (__version__, prompts.version, prompts.hashes)
+    started = DrainStarted(
+        start.base,
+        limits.jobs,
+        limits.budget_usd,
+        roles,
+        *versions,
+        limits.model_dump(),
+        *project.whereabouts(),
+    )
 
-    async def tell() -> None:
-        with telling:
-            await notifier.deliver()
-        told.set()
+    async with (
+        aclosing(dispatcher.registry),
+        _connected(address, project, pool, worktrees, start) as provider,
+    ):
+        await record_start(project, start, pool, started)
+        if why := worktrees.no_sandbox:
+            risk = "A model's shell and the hook can do all that you can."
+            log.append(Notice(f"There is no sandbox: {why}. {risk} {GET_A_SANDBOX}"))
+        view = read_view(project, running=True)
+        log.listeners.append(view.apply)
+        settings = RunSettings(config, start.base, worktrees.hooks.files, project.layout, briefs)
+        lander = Lander(project.branch, committer, config, log.append)
+        runner = NodeRunner(project, settings, view, provider(), dispatcher, lander)
+        return await _supervise(project, view, partial(_run_stages, runner, options.wait), watch)
 
-    async with aclosing(run.dispatcher), anyio.create_task_group() as tasks:
-        if project.config.notify:
-            project.log.listeners.append(notifier.hear)
-            tasks.start_soon(tell)
-        tasks.start_soon(_keep_roadmap, run)
-        if watch:
-            tasks.start_soon(watch, run)
-        try:
-            halt = await _recorded(run, wait, where, notifier)
-            if project.config.notify:
-                await told.wait()
-        finally:
-            telling.deadline = anyio.current_time() + LAST_WORDS_SECONDS
+
+async def _run_stages(runner: NodeRunner, wait: bool) -> None:
+    """Finish any replay, hear the council if the graph needs that, and then run the nodes."""
+    project, view, log = runner.project, runner.view, runner.project.log
+
+    async def patiently(stage: Callable[[], Awaitable[T]]) -> T:
+        """Each stage continues where it stopped, so with --wait it is simply run again after an outage."""
+        while True:
+            try:
+                return await stage()
+            except Unavailable as trouble:
+                if not wait:
+                    raise
+                log.append(Slept(trouble.cause, until := trouble.until or log.clock.now() + RETRY_SECONDS))
+                await log.clock.sleep_until(until)
+
+    if (stored := log.state.carrying) and stored.commits:
+        finished = await patiently(partial(replay, project, stored, runner))
+        view.reset(read_branch_state(project))
+        if not finished:
+            return
+    if view.graph.nodes.keys() - view.landed.keys():
+        required, why = council_required(project, council := CouncilRecord(project))
+        if why:
+            log.append(Notice(why))
+        if required:
+            await patiently(partial(convene, project, council, runner.settings.config.limits))
+            if council.stop:
+                raise stopped(project, council)
+            log.append(Notice(f"The council: {council.outcome}"))
+    await patiently(DrainLoop(view, log, runner).run)
+    await runner.workspaces.pool.save_and_release(
+        set(map(project.work_ref, status_of(view).having("skipped")))
+    )
+
+
+async def _supervise(
+    project: Project, view: RunView, stages: Callable[[], Awaitable[None]], watch: Watcher | None
+) -> RootrunError | None:
+    """Run the stages beside the inbox, the roadmap and `notify`, and record how the drain ends."""
+    notifier, error = Notifier(project), None
+
+    async def end_when_asked() -> None:
+        nonlocal error
+        error = await read_inbox(project)
         tasks.cancel_scope.cancel()
-    return halt
 
+    async def keep_roadmap() -> None:
+        while True:
+            await anyio.sleep(ROADMAP_SECONDS)
+            write_roadmap(project, status_of(view))
 
-async def _recorded(run: Run, wait: bool, where: int | str | None, notifier: Notifier) -> RootrunError | None:
-    """Drain, and record how that ended, however it does."""
-    project, ended = run.project, DrainEnded(INTERRUPTED, "Interrupted.")
-    try:
-        await anyio.lowlevel.checkpoint()  # so that watchers miss nothing
-        try:
-            async with _manned(run, where):
-                halt = await _drain(run, wait)
-        except RootrunError as error:
-            halt = error
-        done = status_of(project, run.scheduler, run.landed, run.stale, running=False).done
-        ended = (
-            DrainEnded(halt.exit_code, halt.cause)
-            if halt
-            else DrainEnded(0 if done else Undecided.exit_code, "")
-        )
-        return halt
-    except Exception:
-        ended = DrainEnded(1, "A bug in rootrun.")
-        raise
-    finally:
-        try:
-            project.log.append(ended)
-        except OSError:  # a full disk, which is when a person most needs to hear
-            notifier.hear(ended)
-        write_roadmap(project, status_of(project, run.scheduler, run.landed, run.stale, running=False))
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(end_when_asked)
+        tasks.start_soon(keep_roadmap)
+        if watch:
+            tasks.start_soon(watch, view)
+        async with notifier.running():
+            code, reason = INTERRUPTED, "Interrupted."
+            try:
+                await anyio.lowlevel.checkpoint()  # lets the watcher start, so that it misses no event
+                with system_errors_explained():
+                    await stages()
+                code, reason = 0 if status_of(view).done else Undecided.exit_code, ""
+            except RootrunError as raised:
+                error = raised
+            except Exception:
+                code, reason = 1, "A bug in rootrun ended the drain."
+                raise
+            finally:
+                ended = DrainEnded(error.exit_code, error.cause) if error else DrainEnded(code, reason)
+                try:
+                    project.log.append(ended)
+                except OSError:  # the disk is full, which is when a person most needs to be told
+                    notifier.on_event(ended)
+                view.running = False
+                write_roadmap(project, status_of(view))
+        tasks.cancel_scope.cancel()
+    return error
 
 
 @asynccontextmanager
-async def _manned(run: Run, where: int | str | None) -> AsyncIterator[None]:
-    if not where:
-        leases.discard(run.project.folder)
-        yield
+async def _connected(
+    address: int | str | None, project: Project, pool: Pool, settings: WorkspaceSettings, start: Start
+) -> AsyncIterator[Callable[[], WorkspaceProvider]]:
+    """Reach the cluster before the run changes. Make the provider later, since --fresh moves the log."""
+    if not address:
+        leases.discard(project.folder)
+        yield partial(WorkspaceProvider, pool, settings, start.base)
         return
+    from rootrun.cluster.provider import ClusterProvider
     from rootrun.cluster.workers import open_workers
 
-    async with open_workers(
-        where, run.pool, run.settings, run.project.log, run.limits, run.project.branch.tip()
-    ) as run.crew:
-        yield
-
-
-async def _drain(run: Run, wait: bool) -> RootrunError | None:
-    project = run.project
-    if (carrying := project.log.state.carrying) and carrying.commits:
-        finished = await carry(run, wait)
-        run.take_bearings()
-        if not finished:
-            return None
-    if project.graph.nodes.keys() - run.landed.keys():
-        await _face_the_council(project, run.limits, wait)
-    return await Drain(run, wait).drain()
-
-
-async def _face_the_council(project: Project, limits: Limits, wait: bool) -> None:
-    sitting = CouncilRecord(project)
-    needed, rule = council_required(project, sitting)
-    project.log.append(Notice(rule))
-    while needed:
-        try:
-            await convene(project, sitting, limits)
-        except Unavailable as trouble:
-            if not wait:
-                raise
-            await sit_out(trouble, project.log)
-            continue
-        if sitting.stop:
-            raise stopped(project, sitting)
-        return project.log.append(Notice(f"The council: {sitting.outcome}"))
-
-
-async def _keep_roadmap(run: Run) -> None:
-    while True:
-        await anyio.sleep(ROADMAP_SECONDS)
-        write_roadmap(run.project, status_of(run.project, run.scheduler, run.landed, run.stale, running=True))
+    async with open_workers(address, pool, settings, start.builds_on) as workers:
+        yield partial(ClusterProvider, pool, settings, start.base, workers, project.log)

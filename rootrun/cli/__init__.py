@@ -11,48 +11,19 @@ from typing import Annotated
 import typer
 
 from rootrun import __version__
-from rootrun.cli import (
-    approve,
-    check,
-    clean,
-    council,
-    demo,
-    doctor,
-    drain,
-    eval,
-    graph,
-    init,
-    lessons,
-    plan,
-    report,
-    resolve,
-    schema,
-    serve,
-    show,
-    status,
-)
+from rootrun.cli import check, clean, council, demo, doctor, drain, eval, graph, init, lessons, plan, report
+from rootrun.cli.resolve import approve, resolve
+from rootrun.cli.schema import schema
+from rootrun.cli.serve import serve
+from rootrun.cli.status import show, status
 from rootrun.errors import RootrunError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    demo.demo,
-    init.init,
-    doctor.doctor,
-    plan.plan,
-    graph.graph,
-    check.check,
-    council.council,
-    drain.drain,
-    status.status,
-    show.show,
-    resolve.resolve,
-    approve.approve,
-    report.report,
-    serve.serve,
-    lessons.lessons,
-    eval.eval,
-    clean.clean,
-    schema.schema,
+    *(demo.demo, init.init, doctor.doctor),
+    *(plan.plan, graph.graph, check.check, council.council),
+    *(drain.drain, status, show, resolve, approve),
+    *(report.report, serve, lessons.lessons, eval.eval, clean.clean, schema),
 ):
     app.command()(command)
 

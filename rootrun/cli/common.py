@@ -2,18 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from rootrun.errors import RootrunError
+
+if TYPE_CHECKING:
+    from rootrun.project.project import Project
 
 
 def _node_ids(context: typer.Context) -> list[str]:
     """For shell completion, where an error would only garble the line."""
-    from rootrun.errors import RootrunError
-    from rootrun.project.project import Project
-
     try:
-        return list(Project(Path(context.params["graph"])).graph.nodes)
+        return list(open_project(Path(context.params["graph"]), None).graph.nodes)
     except RootrunError:
         return []
 
@@ -30,6 +32,12 @@ Budget = Annotated[
     float | None, typer.Option(min=0, metavar="USD", help="The ceiling on spend (limits.budget_usd).")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def open_project(graph: Path, config: Path | None, to_run: bool = False) -> "Project":
+    from rootrun.project.project import Project
+
+    return Project(graph, config, to_run)
 
 
 def bundled(path: str) -> Path:

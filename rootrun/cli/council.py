@@ -18,13 +18,13 @@ def council(
     """Have three judges say whether a graph meets the need."""
     import anyio
 
-    from rootrun.drain.start import exclusive
     from rootrun.events import Overridden
     from rootrun.git.program import git
     from rootrun.planning.council import convene, stopped
     from rootrun.planning.council_record import CouncilRecord
     from rootrun.planning.session import COUNCIL_SUFFIX
     from rootrun.project.project import Project
+    from rootrun.project.run_lock import exclusive
     from rootrun.terminal import council as shown
     from rootrun.terminal import say
     from rootrun.terminal.table import spending, usd

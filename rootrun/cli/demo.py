@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from rootrun.cli.common import bundled
-from rootrun.cli.drain import run_drain
+from rootrun.cli.drain import drain_in_terminal
 from rootrun.errors import RootrunError
 
 _INTRODUCTION = """\
@@ -27,6 +27,7 @@ def demo(
     ] = None,
 ) -> None:
     """Drain a sample graph with scripted agents. Needs no key and no network."""
+    from rootrun.app.drain import DrainOptions
     from rootrun.git.program import git
     from rootrun.project.clean import clean
     from rootrun.project.project import Project
@@ -44,7 +45,7 @@ def demo(
         os.environ["ROOTRUN_HOME"] = home
         project = Project(Path("search.yaml"), to_run=True)
         try:
-            code = run_drain(project, project.config.limits)
+            code = drain_in_terminal(project, DrainOptions())
         finally:
             clean(project.repo, None)
     say(f"\n$ git log main..{project.branch.name}", "bold")

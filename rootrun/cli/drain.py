@@ -1,17 +1,15 @@
 import gc
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
+from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs, open_project
 from rootrun.cli.serve import Port, beside
-from rootrun.errors import INTERRUPTED, RootrunError, Undecided
+from rootrun.errors import Interrupted, Undecided
 
 if TYPE_CHECKING:
-    from anyio.abc import TaskGroup
-
-    from rootrun.config import Limits
+    from rootrun.app.drain import DrainOptions
     from rootrun.project.project import Project
 
 
@@ -39,52 +37,41 @@ def drain(
     config: ConfigFile = None,
 ) -> None:
     """Start or continue a run."""
-    from rootrun.project.project import Project
+    from rootrun.app.drain import DrainOptions
 
-    project = Project(graph, config, to_run=True)
-    limits = project.config.limits.overridden(jobs, budget)
+    project = open_project(graph, config, to_run=True)
     with beside(project, serve, port):
-        raise typer.Exit(run_drain(project, limits, fresh=fresh, wait=wait, onto=onto, cluster=cluster))
+        raise typer.Exit(drain_in_terminal(project, DrainOptions(jobs, budget, fresh, wait, onto, cluster)))
 
 
-def run_drain(project: "Project", limits: "Limits", **options: Any) -> int:
-    """Drain with these options of `drive`, print the summary, and return the exit code."""
-    from rootrun.cli.signals import Interrupted, until_signal
-    from rootrun.drain.start import exclusive
+def drain_in_terminal(project: "Project", options: "DrainOptions") -> int:
+    """Show the drain's progress and then its summary, and return the exit code."""
+    from rootrun.app.drain import run_drain
+    from rootrun.cli.signals import until_signal
+    from rootrun.project.run_lock import exclusive
     from rootrun.project.status import read_status
-    from rootrun.terminal import report, say
+    from rootrun.terminal import progress, report, say
 
+    gc.freeze()
+    gc.set_threshold(5000)  # start-up is over, and a drain may last for days
+    project.log.listeners.append(progress.announce)
     with exclusive(project.repo, project.graph.name):
         try:
-            interrupted, halt = False, until_signal(partial(_watched, project, limits, options))
-        except Interrupted:
-            interrupted, halt = True, None
+            error = until_signal(partial(run_drain, project, options, partial(progress.watch, project)))
+        except Interrupted as interrupted:
+            error = interrupted
     status = read_status(project)
     say()
     report.summary(project, status)
-    if interrupted:
-        say(f"Interrupted. The work is saved; `{project.command('drain')}` continues.", "yellow")
-        return INTERRUPTED
-    if halt:
-        raise halt
+    if isinstance(error, Interrupted):
+        say(f"Interrupted. The work is saved, and `{project.command('drain')}` continues it.", "yellow")
+        return error.exit_code
+    if error:
+        raise error
     if (ended := project.log.state.ended) and ended.exit_code == 0 and (stale := status.having("stale")):
         say(
-            f"The branch changed under the drain, so the next one will follow up: {', '.join(stale)}.",
+            f"The branch changed during the drain, so the next one will follow up: {', '.join(stale)}.",
             "yellow",
         )
         return 0
     return 0 if status.done else Undecided.exit_code
-
-
-async def _watched(
-    project: "Project", limits: "Limits", options: dict[str, Any], tasks: "TaskGroup"
-) -> RootrunError | None:
-    from rootrun.app.drain import drive
-    from rootrun.project.inbox import heed_stop
-    from rootrun.terminal.progress import announce, watch
-
-    gc.freeze()
-    gc.set_threshold(5000)  # start-up is over, and a drain may last for days
-    project.log.listeners.append(announce)
-    tasks.start_soon(heed_stop, project, tasks.cancel_scope)
-    return await drive(project, limits, watch=watch, **options)

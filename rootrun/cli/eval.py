@@ -1,13 +1,12 @@
 import json
 import os
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rootrun.cli.common import AsJson, Budget, ConfigFile
-from rootrun.errors import INTERRUPTED, Paused, RootrunError, Unavailable, Undecided
+from rootrun.errors import Paused, RootrunError, Unavailable, Undecided
 
 if TYPE_CHECKING:
     from rootrun.evals.case import Case
@@ -78,6 +77,7 @@ def eval(
 
 def _measure(run: "Evaluation", as_json: bool) -> None:
     from rootrun.base.text import excerpt, plural
+    from rootrun.cli.signals import until_signal
     from rootrun.evals import measures
     from rootrun.terminal import evals as shown
 
@@ -85,7 +85,7 @@ def _measure(run: "Evaluation", as_json: bool) -> None:
     if not as_json:
         shown.opening(run)
     try:
-        _until_signal(lambda: run.run(lambda slot: None if as_json else shown.announce(run, slot)))
+        until_signal(lambda: run.run(lambda slot: None if as_json else shown.announce(run, slot)))
     except Paused as pause:
         when = "when that has passed" if isinstance(pause, Unavailable) else "with that limit raised"
         raise Paused(pause.cause, f"Finished trials are kept. Run the same command {when}.") from None
@@ -124,6 +124,7 @@ def _list(cases: "dict[str, Case]", as_json: bool) -> None:
 
 
 def _check(cases: "dict[str, Case]", source: Path, file: Path | None, as_json: bool) -> None:
+    from rootrun.cli.signals import until_signal
     from rootrun.evals.soundness import flaw
     from rootrun.git.repo import Repo
     from rootrun.project.project import config_for
@@ -138,7 +139,7 @@ def _check(cases: "dict[str, Case]", source: Path, file: Path | None, as_json: b
             if not as_json:
                 say(f"{name}: {flaws[name] or 'sound'}", "red" if flaws[name] else "")
 
-    _until_signal(check_all)
+    until_signal(check_all)
     if as_json:
         _print_json({"flaws": flaws})
     if unsound := [name for name in flaws if flaws[name]]:
@@ -151,6 +152,7 @@ def _make(
     import shlex
 
     from rootrun.base.text import excerpt, plural
+    from rootrun.cli.signals import until_signal
     from rootrun.evals.history import make_cases
     from rootrun.git.repo import Repo
     from rootrun.project.project import config_for
@@ -167,7 +169,7 @@ def _make(
                 say(title, "bold")
                 say(made[-1] if isinstance(result, Path) else f"Left out. {excerpt(result, 600)}", indent=2)
 
-    _until_signal(make_all)
+    until_signal(make_all)
     if not made:
         raise RootrunError(
             "No recent commit makes a new case.",
@@ -177,17 +179,6 @@ def _make(
         return _print_json({"cases": made})
     say(f"\nMade {plural(len(made), 'case')}. See that each intent says all that its tests expect, then run:")
     say(f"rootrun eval --cases {shlex.quote(os.path.relpath(into))}", indent=2)
-
-
-def _until_signal(work: Callable[[], Awaitable[None]]) -> None:
-    from rootrun.cli.signals import Interrupted, until_signal
-    from rootrun.terminal import complain
-
-    try:
-        until_signal(lambda _: work())
-    except Interrupted:
-        complain("Interrupted. What has finished is kept.")
-        raise typer.Exit(INTERRUPTED) from None
 
 
 def _print_json(value: object) -> None:

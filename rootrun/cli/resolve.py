@@ -1,9 +1,15 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rootrun.cli.common import ConfigFile, GraphFile, NodeId
+from rootrun.cli.common import ConfigFile, GraphFile, NodeId, open_project
 from rootrun.errors import RootrunError
+from rootrun.terminal import say
+
+if TYPE_CHECKING:
+    from rootrun.project.project import Project
+    from rootrun.project.requests import Request
+    from rootrun.project.status import Status
 
 
 def resolve(
@@ -25,34 +31,51 @@ def resolve(
     config: ConfigFile = None,
 ) -> None:
     """Answer an escalation."""
+    from rootrun.project.requests import Action, Amend, Resolve
+
+    flags: dict[Action, bool] = {"guide": guide is not None, "accept": accept, "skip": skip, "retry": retry}
+    actions = [action for action, given in flags.items() if given]
+    if len(actions) + amend != 1 or (guide is not None and not guide.strip()):
+        hint = 'Pass --guide "what to do", --accept, --skip, --retry or --amend.'
+        raise RootrunError("Give one answer.", hint)
+    project = open_project(graph, config)
+    status = _submit(project, Amend(node) if amend else Resolve(node, actions[0], guide or ""))
+    if amend:
+        say(f"{graph} is amended. The next drain acts on it: {project.command('drain')}")
+    elif skip:
+        say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")
+    else:
+        say(f"Your answer is recorded. {_next_step(project, status)}")
+
+
+def approve(
+    graph: GraphFile,
+    node: NodeId,
+    fingerprint: Annotated[
+        str | None, typer.Argument(metavar="[FINGERPRINT]", help="The fingerprint of the diff that you read.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Approve the diff that a node now holds, and no other."""
+    from rootrun.project.requests import Approve
+
+    status = _submit(project := open_project(graph, config), Approve(node, fingerprint))
+    say(f"Approved the diff {status.nodes[node].record.attempt.approved}. {_next_step(project, status)}")
+
+
+def _submit(project: "Project", request: "Request") -> "Status":
     import anyio
 
-    from rootrun.project import requests as answers
-    from rootrun.project.project import Project
+    from rootrun.project.requests import submit
     from rootrun.project.status import read_status
-    from rootrun.terminal import say
 
-    if [guide is not None, accept, skip, retry, amend].count(True) != 1 or (
-        guide is not None and not guide.strip()
-    ):
-        raise RootrunError(
-            "Give one answer.", 'Pass --guide "what to do", --accept, --skip, --retry or --amend.'
-        )
-    project = Project(graph, config)
-    if amend:
-        answers.amend(project, node)
-        return say(f"{graph} is amended. The next drain acts on it: {project.command('drain')}")
-    anyio.run(
-        answers.resolve,
-        project,
-        node,
-        "accept" if accept else "skip" if skip else "retry" if retry else "guide",
-        guide or "",
+    anyio.run(submit, project, request)
+    return read_status(project)
+
+
+def _next_step(project: "Project", status: "Status") -> str:
+    return (
+        "The running drain will act on it."
+        if status.running
+        else f"Continue with: {project.command('drain')}"
     )
-    status = read_status(project)
-    if skip:
-        say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")
-    elif status.running:
-        say("Recorded. The running drain will act on it.")
-    else:
-        say(f"Recorded. Continue with: {project.command('drain')}")

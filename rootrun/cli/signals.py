@@ -5,17 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import anyio
-from anyio.abc import TaskGroup
+
+from rootrun.errors import Interrupted
 
 T = TypeVar("T")
 
 
-class Interrupted(Exception):
-    pass
-
-
-def until_signal(work: Callable[[TaskGroup], Awaitable[T]]) -> T:
-    """The work may start other tasks in the group, which end with it."""
+def until_signal(work: Callable[[], Awaitable[T]]) -> T:
     results: list[T] = []
 
     async def run() -> None:
@@ -28,7 +24,7 @@ def until_signal(work: Callable[[TaskGroup], Awaitable[T]]) -> T:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(cancel_on_signal)
-                results.append(await work(tasks))
+                results.append(await work())
                 tasks.cancel_scope.cancel()
 
     try:
@@ -36,5 +32,5 @@ def until_signal(work: Callable[[TaskGroup], Awaitable[T]]) -> T:
     except ExceptionGroup as wrapped:
         raise wrapped.exceptions[0] from None
     if not results:
-        raise Interrupted
+        raise Interrupted("Interrupted.", "What has finished is kept. Run the same command to continue.")
     return results[0]

@@ -1,7 +1,7 @@
 """Worktrees and gates on a Dask cluster. This file imports no Dask, so a plain install can read `--cluster`.
 
-On the coordinator: `crew` hands out workers' slots, `link` calls one worker, `remote` is the Workspace.
-On a worker: `host` serves those calls, on the repository that `clone` keeps.
+On the coordinator, `provider` hands out workspaces, `workers` keeps track of the workers, `link` calls one of
+them, and `remote` is the workspace. On a worker, `host` serves those calls with the repository in `clone`.
 """
 
 import importlib.util

@@ -18,8 +18,8 @@ from rootrun.git.program import git
 from rootrun.git.repo import Repo, packed
 from rootrun.system.process import shared_with_children
 from rootrun.workspace.environment import Environment
+from rootrun.workspace.pool import Pool, home
 from rootrun.workspace.settings import WorkspaceSettings, prepare_workspaces
-from rootrun.workspace.worktree import Pool, home
 
 Transfer = tuple[str, list[Piece]]  # an inbox, and more pieces for it
 
@@ -53,7 +53,7 @@ class Clone:
         packs.unpack(repo, self.inbox(transfer), transfer[1])
         replace_file(repo.git_dir / "packed-refs", packed(refs))
 
-    def fit(self, worker_setup: WorkerSetup, transfer: Transfer, hidden: list[str]) -> WorkspaceSettings:
+    def set_up(self, setup: WorkerSetup, transfer: Transfer, hidden: list[str]) -> WorkspaceSettings:
         packs.store(self.inbox(transfer), transfer[1])
         self.files.mkdir()
         with tarfile.open(self.inbox(transfer) / "files") as tar:
@@ -64,20 +64,21 @@ class Clone:
             (target := self.repo.git_dir / "info" / name).parent.mkdir(exist_ok=True)
             target.write_bytes((self.files / name).read_bytes() if (self.files / name).exists() else b"")
         (settings := self.files / "config").touch()
-        for key, value in [*worker_setup.git_settings, ["core.excludesFile", str(self.files / "ignore")]]:
+        for key, value in [*setup.git_settings, ["core.excludesFile", str(self.files / "ignore")]]:
             git(self.repo.root, "config", "--file", str(settings), "--", key, value)
         git(self.repo.root, "config", "include.path", str(settings))
-        masking.learn(worker_setup.key_names)
-        confine = worker_setup.config.confine.anchored(self.repo.root, hidden=hidden)
-        config = worker_setup.config.model_copy(update={"confine": confine})
-        gate = worker_setup.hooks.at(self.files / "gate")
-        gate.write_shims()
+        masking.learn(setup.key_names)
+        confine = setup.config.confine.anchored(self.repo.root, hidden=hidden)
+        config = setup.config.model_copy(update={"confine": confine})
+        hooks, copies = setup.hooks.at(self.files / "gate"), self.files / "checkout"
+        hooks.write_shims()
         return replace(
             prepare_workspaces(self.repo, config, self.pool, None),
             config=config,
-            hooks=gate,
-            included={path: self.files / "checkout" / path for path in worker_setup.included},
-            environment=Environment(lambda: worker_setup.imported),
+            hooks=hooks,
+            included={path: copies / path for path in setup.included},
+            programs={str(setup.checkout / path): str(copies / path) for path in setup.programs},
+            environment=Environment(lambda: setup.imported),
         )
 
     def inbox(self, transfer: Transfer) -> Path:

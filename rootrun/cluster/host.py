@@ -15,20 +15,21 @@ import anyio
 from anyio.to_thread import run_sync
 
 from rootrun.cluster.clone import Clone, Transfer
+from rootrun.cluster.operations import OPERATIONS
+from rootrun.cluster.unsaved_files import WorkerWorkspace
 from rootrun.cluster.worker_setup import WorkerSetup
 from rootrun.errors import Fault, Lost, NeedsPerson, RootrunError
 from rootrun.git import packs
 from rootrun.git.packs import Piece
 from rootrun.git.repo import ObjectError
 from rootrun.system import process
-from rootrun.workspace import Verdict
-from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.results import GateResult
 
 # Two installs from git can differ under one version number.
 SOURCE = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 ).hexdigest()
-ALIGN = "Install the same on both, and start the worker again."
+INSTALL_THE_SAME = "Install the same on both, and start the worker again."
 
 _hosts: dict[str, "Host"] = {}  # by link
 
@@ -39,9 +40,11 @@ class Request:
     lease: str
     method: str
     args: tuple[Any, ...]
+    options: dict[str, Any]
     transfer: Transfer | None
     known: list[str]  # commits that the coordinator has
     save: bool  # take a snapshot afterwards
+    reports: bool  # the method takes a `report` function
 
 
 @dataclass(frozen=True)
@@ -97,12 +100,14 @@ class Host:
         self._locks = ExitStack()
         self._lease: asyncio.TimerHandle | None = None
         self._calls = defaultdict[str, Call](Call)  # a cancel may overtake its call
-        self._workspaces: dict[str, LocalWorkspace] = {}
+        self._workspaces: dict[str, WorkerWorkspace] = {}
 
     async def open(self, source: str, clone: str, silence: float) -> None:
         if source != SOURCE:
             await self.close()
-            raise RootrunError("Its rootrun has the same version number as this one, but other code.", ALIGN)
+            raise RootrunError(
+                "Its rootrun has the same version number as this one, but other code.", INSTALL_THE_SAME
+            )
         self._name, self._silence = clone, silence
         await self.ping()
         for earlier in [host for host in _hosts.values() if host._name == clone and host is not self]:
@@ -128,13 +133,11 @@ class Host:
     async def seed(self, path: str, transfer: Transfer, refs: dict[str, str], shallow: bytes) -> None:
         await run_sync(self._clone.seed, path, transfer, refs, shallow)
 
-    async def fit(self, worker_setup: WorkerSetup, transfer: Transfer) -> tuple[bool, str | None, set[str]]:
+    async def set_up(
+        self, worker_setup: WorkerSetup, transfer: Transfer
+    ) -> tuple[bool, str | None, set[str]]:
         """Whether there is a sandbox, why not, and the leases that have a worktree here."""
-        self._settings = await run_sync(self._clone.fit, worker_setup, transfer, self._hidden)
-        copies = self._clone.files / "checkout"
-        self._programs = {
-            str(worker_setup.checkout / path): str(copies / path) for path in worker_setup.programs
-        }
+        self._settings = await run_sync(self._clone.set_up, worker_setup, transfer, self._hidden)
         held = {tree.label.holder for tree in self._clone.pool.worktrees if tree.label.holder}
         return self._settings.rules is not None, self._settings.no_sandbox, held
 
@@ -146,31 +149,28 @@ class Host:
             pool.release(tree)
             repo.delete_ref(holder)
         tree = pool.take(lease, str(repo.ref("refs/rootrun/tip")))
-        self._workspaces[lease] = LocalWorkspace(tree, self._settings)
+        self._workspaces[lease] = WorkerWorkspace(tree, self._settings)
         grown = tree.label.work
         return str(tree.path), bool(work and grown and work in repo.objects and repo.contains(grown, work))
 
     async def call(self, request: Request) -> Reply:
         call, workspace, repo = self._calls[request.id], self._workspaces[request.lease], self._clone.repo
-        args: list[Any] = [*request.args, *[call.tell] * (request.method == "run_on_host")]
-        if request.method == "run_agent":
-            args[0] = [self._programs.get(args[0][0], args[0][0]), *args[0][1:]]
+        options = request.options | ({"report": call.tell} if request.reports else {})
         if request.transfer:
             await run_sync(packs.unpack, repo, self._clone.inbox(request.transfer), request.transfer[1])
         value = None
         try:
             with call.scope:
                 await anyio.lowlevel.checkpoint()
-                value = await getattr(workspace, request.method)(*args)
+                value = await getattr(workspace, request.method)(*request.args, **options)
                 if request.save:
                     with suppress(Fault):  # the turn may yet tidy up
                         await workspace.snapshot()
         except Exception as error:
             value = _picklable(error)
         del self._calls[request.id]
-        made = value.work if isinstance(value, Verdict) else None
-        if request.method == "regenerate" and isinstance(value, tuple):
-            made = value[0]
+        returns_snapshot = OPERATIONS[request.method].returns_snapshot
+        made = value.work if returns_snapshot and isinstance(value, GateResult) else None
         new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
         pieces = await run_sync(lambda: list(packs.pack(repo, new, request.known))) if new else []
         return Reply(value, workspace.work, pieces, call.notes, workspace.free_bytes())

@@ -1,7 +1,7 @@
-"""A lease is one node's use of one worktree on a worker. These are the coordinator's half of its label.
+"""Records which worker's worktree holds each node's latest files. A lease is one node's use of one worktree.
 
-A worker may still have files that a node left there before it went on elsewhere. So they count only under
-the node's latest lease, and only while the coordinator trusted them too.
+A worker may still have files that a node left there before it moved to another worker. Files therefore count
+only under the node's latest lease, and only while the coordinator also trusts them.
 """
 
 import json

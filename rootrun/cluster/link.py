@@ -77,13 +77,13 @@ class Link:
             self.lose(value.cause)
             await self.result(sent)
         if isinstance(value, Exception):
-            raise self.signed(value)
+            raise self.name_in(value)
         return value
 
     async def ask(self, op: str, *args: object) -> Any:
         return await self.answer(self.send(op, *args))
 
-    def signed(self, error: Exception) -> Exception:
+    def name_in(self, error: Exception) -> Exception:
         if isinstance(error, RootrunError):
             error.cause = f"On worker {self.name}: {error.cause}"
         return error
@@ -132,7 +132,7 @@ class Link:
             if theirs[name] != version:
                 has = f"{name} {theirs[name]}" if theirs[name] else f"no {name}"
                 raise RootrunError(
-                    f"Worker {self.name} has {has}, and this machine has {version}.", host.ALIGN
+                    f"Worker {self.name} has {has}, and this machine has {version}.", host.INSTALL_THE_SAME
                 )
 
 

@@ -1,20 +1,22 @@
-"""A workspace on a worker. Whatever it saves comes home with the reply, under the node's ref."""
+"""A workspace on a worker. Each snapshot that it saves comes back with the reply, under the node's ref."""
 
 import asyncio
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import anyio
 
 from rootrun.cluster.host import Reply, Request
 from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
+from rootrun.cluster.operations import OPERATIONS
 from rootrun.errors import Fault, Lost
 from rootrun.git import packs
 from rootrun.git.repo import Repo
-from rootrun.workspace import Hear, HostTask, Output, T, Verdict
+from rootrun.workspace import Report
 
 NOTES_SECONDS = 0.25
 
@@ -36,74 +38,43 @@ class RemoteWorkspace:
     def free_bytes(self) -> int:
         return self._free_bytes
 
-    # A model's conversation goes on from its last call, so the files must be able to as well: hence `save`.
-
-    async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
-        return cast(Output, await self._call("run", command, timeout, read_only, save=not read_only))
-
-    async def write(self, path: str, content: bytes) -> None:
-        await self._call("write", path, content, save=True)
-
-    async def run_agent(
-        self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
-    ) -> Output:
-        return cast(Output, await self._call("run_agent", command, env, stdin, keep))
-
-    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
-        return cast(T, await self._call("run_on_host", task, hear=hear))
-
-    async def prepare_read_only(self) -> None:
-        await self._call("prepare_read_only")
-
-    async def read(self, path: str) -> bytes:
-        return cast(bytes, await self._call("read", path))
-
-    async def write_scratch(self, name: str, text: str) -> str:
-        return cast(str, await self._call("write_scratch", name, text))
-
     async def snapshot(self) -> str:
         try:
-            return cast(str, await self._call("snapshot"))
+            return str(await self._call("snapshot"))
         except Fault as fault:
             raise Fault(f"In {self.path} on worker {self._link.name}: {fault}") from None
 
-    async def left_out(self, paths: Sequence[str]) -> list[str]:
-        return cast(list[str], await self._call("left_out", paths))
-
     async def move(self, work: str) -> str | None:
-        failure = await self._call("move", lay=work)
+        failure: str | None = await self._call("move", work)
         self._mark(work)
-        return cast(str | None, failure)
+        return failure
 
-    async def commit(self, work: str, message: str) -> Verdict:
-        return cast(Verdict, await self._call("commit", message, lay=work))
+    def __getattr__(self, method: str) -> Any:
+        """Every other method of a workspace is simply called on the worker."""
+        if method not in OPERATIONS:
+            raise AttributeError(method)
+        return partial(self._call, method)
 
-    async def attempt(self, work: str, command: str) -> str | None:
-        return cast(str | None, await self._call("attempt", command, lay=work))
-
-    async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
-        return cast(tuple[str, str | None], await self._call("regenerate", commands, lay=work))
-
-    async def _call(
-        self, method: str, *args: object, lay: str = "", save: bool = False, hear: Hear | None = None
-    ) -> Any:
-        """`lay` is a snapshot that replaces the files, and the first argument."""
-        link, id, heard = self._link, uuid.uuid4().hex, 0
+    async def _call(self, method: str, *args: Any, report: Report | None = None, **options: Any) -> Any:
+        link, operation, id, heard = self._link, OPERATIONS[method], uuid.uuid4().hex, 0
 
         def listen(notes: dict[int, Any]) -> None:
             nonlocal heard
-            while hear and heard in notes:
+            while report and heard in notes:
                 heard += 1
-                hear(notes[heard - 1])
+                report(notes[heard - 1])
 
-        if lay:
+        transfer, known = None, [self.work] if self.work else []
+        if operation.sends_snapshot:
             self.invalidate()
-        transfer = await link.transfer(self._repo, lay) if lay else None
-        known = [commit for commit in (lay, self.work) if commit]
-        lease, args = self._leases.of(self._ref)[0], (lay, *args) if lay else args
-        sent = link.send("call", Request(id, lease, method, args, transfer, known, save and bool(self.work)))
+            transfer, known = await link.transfer(self._repo, args[0]), [args[0]]
+        save = operation.saves and bool(self.work) and not options.get("read_only")
+        lease = self._leases.of(self._ref)[0]
+        sent = link.send(
+            "call", Request(id, lease, method, args, options, transfer, known, save, bool(report))
+        )
         try:
-            while hear and not (await asyncio.wait([sent], timeout=NOTES_SECONDS))[0]:
+            while report and not (await asyncio.wait([sent], timeout=NOTES_SECONDS))[0]:
                 listen(await link.ask("notes", id, heard))
             await link.result(sent)
         except BaseException:
@@ -114,10 +85,10 @@ class RemoteWorkspace:
             raise
         with anyio.CancelScope(shield=True):
             reply: Reply = await link.answer(sent)
-            link.known.extend([lay] if transfer else [])
+            link.known.extend(known if transfer else [])
             await self._receive(reply, listen)
         if isinstance(reply.value, Exception):
-            raise link.signed(reply.value)
+            raise link.name_in(reply.value)
         return reply.value
 
     async def _receive(self, reply: Reply, listen: Callable[[dict[int, Any]], None]) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import io
 import socket
-from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -16,45 +15,44 @@ from rootrun.base.wakeup import Wakeup
 from rootrun.cluster import connect, is_safe, worker_setup
 from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
-from rootrun.cluster.remote import RemoteWorkspace
-from rootrun.config import Limits
 from rootrun.errors import Lost, RootrunError, Unavailable
 from rootrun.events import Notice
 from rootrun.git import packs
 from rootrun.git.repo import Repo
 from rootrun.record.log import Log
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import WorkspaceSettings
-from rootrun.workspace.worktree import Pool
 
 LOOK_SECONDS = 1
 
 
 @asynccontextmanager
 async def open_workers(
-    cluster: int | str, pool: Pool, settings: WorkspaceSettings, log: Log, limits: Limits, tip: str
+    cluster: int | str, pool: Pool, settings: WorkspaceSettings, tip: str
 ) -> AsyncIterator["Workers"]:
+    limits = settings.config.limits
     if isinstance(cluster, int):  # with slots to spare, so that the limits alone decide
         reached = connect.started(cluster, 2 * limits.jobs + limits.gates, pool.folder / "dask")
     else:
         reached = connect.running(cluster, settings.config.cluster, pool.repo.root)
     async with reached as scheduler:
-        made = Workers(scheduler, pool, settings, log, tip, shared=isinstance(cluster, int))
+        made = Workers(scheduler, pool, settings, tip, shared=isinstance(cluster, int))
         try:
-            await made.assemble()
+            await made.connect_all()
             yield made
         finally:
             with anyio.CancelScope(shield=True):
-                await made.disband()
+                await made.disconnect_all()
 
 
 class Workers:
     def __init__(
-        self, scheduler: Any, pool: Pool, settings: WorkspaceSettings, log: Log, tip: str, shared: bool
+        self, scheduler: Any, pool: Pool, settings: WorkspaceSettings, tip: str, shared: bool
     ) -> None:
         repo = pool.repo
-        self.losses = Counter[str]()  # by node
-        self.leases = Leases(log.folder, lambda ref: bool(repo.ref(ref)))
-        self._scheduler, self._repo, self._log, self._tip = scheduler, repo, log, tip
+        self._scheduler, self._tip = scheduler, tip
+        self._log: Log | None = None
+        self._early_notices: list[str] = []
         self._config = settings.config.cluster
         self._worker_setup, self._files = worker_setup.gather(repo, settings, shared)
         self._repositories = dict(worker_setup.repositories(repo))
@@ -71,14 +69,14 @@ class Workers:
             if shared
             else f"clones/{slug(repo.root.name.lower())}-{digest}"
         )
-        self._links: dict[str, Link] = {}  # by address, those that are still being fitted out included
+        self._links: dict[str, Link] = {}  # by address, those that are still being set up included
         self._unreachable: set[str] = set()  # those that have been reported
         self._ready: list[Link] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = Wakeup()
         self._alone_since = anyio.current_time()
 
-    async def assemble(self) -> None:
+    async def connect_all(self) -> None:
         """Take on the workers that are there. What is wrong with any of these stops the drain."""
         joining = [self._join(*found) for found in (await connect.listed(self._scheduler)).items()]
         for outcome in await asyncio.gather(*joining, return_exceptions=True):
@@ -86,9 +84,9 @@ class Workers:
                 raise outcome
         slots = sum(link.free for link in self._ready)
         self._say(f"The cluster has {plural(len(self._ready), 'worker')}, with {plural(slots, 'slot')}.")
-        self._tasks.add(asyncio.create_task(self._look_out()))
+        self._tasks.add(asyncio.create_task(self._watch_for_new()))
 
-    async def disband(self) -> None:
+    async def disconnect_all(self) -> None:
         for task in self._tasks:
             task.cancel()
         ready, self._ready = self._ready, []
@@ -96,26 +94,16 @@ class Workers:
             link.lose("the drain has ended")  # its lease runs out
         await asyncio.gather(*(link.close() for link in ready))
 
-    @asynccontextmanager
-    async def occupy(self, ref: str, say: Callable[[str], None]) -> AsyncIterator[RemoteWorkspace]:
-        """One slot, and a worktree there: the node's own if that worker has room."""
-        link = await self._slot(ref, say)
-        try:
-            say(f"on worker {link.name}")
-            if self.leases.of(ref)[0] not in link.held:
-                self.leases.begin(ref)
-            (lease, work), over = self.leases.of(ref), link.held - self.leases.live
-            link.held = link.held - over | {lease}
-            path, intact = await link.ask("take", lease, work, over)
-            if not intact or work != self._repo.ref(ref):
-                self.leases.trust(ref, None)
-            yield RemoteWorkspace(link, self._repo, ref, path, self.leases)
-        finally:
-            link.free += 1
-            self._changed.notify()
+    def report_to(self, log: Log) -> None:
+        """The workers are reached before the drain is recorded, so their notices have had to wait."""
+        self._log = log
+        for text in self._early_notices:
+            self._say(text)
 
-    async def _slot(self, ref: str, say: Callable[[str], None]) -> Link:
-        lease, began, told = self.leases.of(ref)[0], anyio.current_time(), False
+    @asynccontextmanager
+    async def slot(self, ref: str, leases: Leases, say: Callable[[str], None]) -> AsyncIterator[Link]:
+        """One slot on a worker: if it has room, the one that already has this ref's worktree."""
+        lease, began, told = leases.of(ref)[0], anyio.current_time(), False
         while not (open := [link for link in self._ready if link.free and not link.lost.done()]):
             if not told:
                 say("waiting for a worker")
@@ -124,12 +112,16 @@ class Workers:
                 raise Unavailable(f"The cluster has had no worker for cluster.wait_minutes ({minutes:g}).")
             with anyio.move_on_after(LOOK_SECONDS):
                 await self._changed.wait()
-        live = self.leases.live
+        live = leases.live
         link = max(open, key=lambda link: (lease in link.held, link.free, -len(link.held & live)))
         link.free -= 1
-        return link
+        try:
+            yield link
+        finally:
+            link.free += 1
+            self._changed.notify()
 
-    async def _look_out(self) -> None:
+    async def _watch_for_new(self) -> None:
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             with suppress(OSError):  # the scheduler may come back
@@ -158,7 +150,7 @@ class Workers:
             )
         try:
             await link.open(self._clone)
-            no_sandbox = await self._fit_out(link)
+            no_sandbox = await self._set_up(link)
         except (Lost, TimeoutError):
             link.lose("it did not answer")
             del self._links[address]
@@ -174,7 +166,7 @@ class Workers:
         self._ready.append(link)
         self._changed.notify()
 
-    async def _fit_out(self, link: Link) -> str:
+    async def _set_up(self, link: Link) -> str:
         """Returns why it has no sandbox, if one was wanted."""
         await link.ask("begin")
         for path, repo in self._repositories.items():
@@ -184,7 +176,7 @@ class Workers:
             await link.ask("seed", path, transfer, refs, _shallow(repo))
         link.known.append(self._tip)
         files = await link.post(packs.pieces("files", io.BytesIO(self._files)))
-        link.confined, no_sandbox, link.held = await link.ask("fit", self._worker_setup, files)
+        link.confined, no_sandbox, link.held = await link.ask("set_up", self._worker_setup, files)
         return str(no_sandbox or "")
 
     def _drop(self, address: str, link: Link) -> None:
@@ -198,7 +190,9 @@ class Workers:
             )
 
     def _say(self, text: str) -> None:
-        with suppress(OSError):  # a full disk stops the drain by another way
+        if not self._log:
+            return self._early_notices.append(text)
+        with suppress(OSError):  # a full disk stops the drain in another way
             self._log.append(Notice(text))
 
 

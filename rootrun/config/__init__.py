@@ -220,6 +220,9 @@ class Config(Section):
     cluster: ClusterConfig = ClusterConfig()
     forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"
 
+    def with_limits(self, jobs: int | None, budget_usd: float | None) -> "Config":
+        return self.model_copy(update={"limits": self.limits.overridden(jobs, budget_usd)})
+
 
 def load_config(path: Path) -> Config:
     file = YamlFile(path)

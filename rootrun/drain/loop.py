@@ -1,137 +1,82 @@
-"""The drain loop: start what the scheduler allows, wait for something to happen, and repeat."""
+"""The drain loop: start the nodes that the scheduler allows, wait for something to change, and repeat."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import anyio
 
 from rootrun import events as ev
-from rootrun.drain.start import Run
-from rootrun.errors import RootrunError, Unavailable
+from rootrun.base.wakeup import Wakeup
+from rootrun.errors import RootrunError
 from rootrun.git.repo import ObjectError
-from rootrun.landing.train import Train
-from rootrun.node.runner import advance, begin
-from rootrun.project.clean import release, tidy_after
+from rootrun.node.runner import NodeRunner
+from rootrun.project.view import RunView
 from rootrun.record.log import Log
-from rootrun.workspace.provider import vacate
-
-POLL_SECONDS = 0.5  # for answers that `rootrun resolve` appends from another process
 
 
-class Drain:
-    def __init__(self, run: Run, wait: bool = False) -> None:
-        self.run = run
-        self.wait = wait  # for an agent that is unavailable, in place of pausing
-        self.log = run.project.log
-        self.scheduler = run.scheduler
-        self.halt: RootrunError | None = None  # once set, nothing new starts
-        self._train = Train(run.limits.gates, lambda: run.project.repo.tree(run.project.branch.tip()))
+class DrainLoop:
+    def __init__(self, view: RunView, log: Log, runner: NodeRunner) -> None:
+        self._view, self._scheduler, self._log, self._runner = view, view.scheduler, log, runner
         self._running: dict[str, anyio.CancelScope] = {}
         self._parked: set[str] = set()
-        self._changed = anyio.Event()
+        self._changed = Wakeup()
+        self._error: RootrunError | None = None
+        log.listeners.append(self._on_event)
 
-    async def drain(self) -> RootrunError | None:
-        """Returns when nothing more can be done, with the pause or error if one is the reason."""
-        self._take_stock()
-        self.log.listeners.append(self._follow)
+    async def run(self) -> None:
+        """Returns when no node can go further. After a pause or an error, the running nodes finish first."""
+        self._error = None
+        for id in self._view.graph.nodes:  # editing the text of an escalated node counts as answering it
+            if id not in self._view.landed and (id in self._view.state.nodes or id in self._view.stale):
+                self._runner.begin(id)
         async with anyio.create_task_group() as tasks:
             while True:
-                with self._halting():
-                    self.log.refresh()
-                    self._evict()
-                for id in [] if self.halt else self.scheduler.start():
+                with self._keeping_errors():
+                    for id in self._parked - self._scheduler.holding.keys():
+                        self._parked.remove(id)
+                        self._log.append(ev.Entered(id, "pending"))
+                for id in [] if self._error else self._scheduler.start():
                     self._running[id] = anyio.CancelScope()
                     tasks.start_soon(self._run_node, id)
                 if not self._running:
-                    if not (self.wait and isinstance(self.halt, Unavailable)):
-                        break
-                    await sit_out(self.halt, self.log)
-                    self.halt = None
-                self._changed = anyio.Event()
-                with anyio.move_on_after(POLL_SECONDS):
-                    await self._changed.wait()
-        skipped = [id for id in self.scheduler.aside if self.log.state.nodes[id].skipped]
-        with self._halting():
-            await release(self.run.project, self.run.pool, [*skipped, *self.scheduler.behind(skipped)])
-        self.log.listeners.remove(self._follow)
-        return self.halt
+                    break
+                await self._changed.wait()
+        if self._error:
+            raise self._error
 
     async def _run_node(self, id: str) -> None:
-        def free_slot() -> None:
-            self.scheduler.gate(id)
-            self._changed.set()
-
         self._parked.discard(id)
         try:
-            with self._running[id], self._halting():
-                node = self.run.project.graph.nodes[id]
-                self.run.dispatcher.enlist(id, node.specialist, node.reviewer)
-                await advance(self.run, id, self._train, free_slot)
-                if id in self.run.landed:
-                    vacate(self.run, self.run.project.work_ref(id))
-                    tidy_after(self.run.project, id)
+            with self._running[id], self._keeping_errors():
+                await self._runner.run(id)
         finally:
             del self._running[id]
-            self.scheduler.stop(id)
-            self._changed.set()
-            if id in self.scheduler.holding:
+            self._scheduler.stop(id)
+            if id in self._scheduler.holding:
                 self._parked.add(id)
-            if self.log.state.nodes[id].busy:
-                with self._halting():
-                    self.log.append(ev.Entered(id, "waiting" if id in self._parked else "pending"))
+            self._changed.notify()
+
+    def _on_event(self, event: ev.Event) -> None:
+        """The view has already applied the event. A node that lost its hold saves its work and stops."""
+        if isinstance(event, ev.Progress | ev.Added) or (
+            isinstance(event, ev.Entered) and event.state == "gating"
+        ):
+            for id in self._running.keys() - self._scheduler.holding.keys():
+                self._running[id].cancel()
+            self._changed.notify()
 
     @contextmanager
-    def _halting(self) -> Iterator[None]:
-        """A pause or an error lets the other nodes finish what they have begun."""
+    def _keeping_errors(self) -> Iterator[None]:
         try:
-            yield
+            with system_errors_explained():
+                yield
         except RootrunError as error:
-            self.halt = self.halt or error
-        except (OSError, ObjectError) as error:
-            self.halt = self.halt or RootrunError(str(error), "Mend that, then run the same command again.")
-
-    def _follow(self, event: ev.Event) -> None:
-        """Keep the scheduler in step with the log."""
-        match event:
-            case ev.Landed():
-                self.scheduler.land(event.node)
-            case ev.Escalated():
-                self.scheduler.set_aside(event.node)
-            case ev.Resolved(action="guide" | "accept" | "retry") | ev.Approved():
-                self.scheduler.aside.discard(event.node)
-            case ev.Ruled() if event.subtasks:
-                for subtask in event.subtasks:
-                    self.run.dispatcher.adopt(subtask["id"], event.node)
-                self.scheduler.take_in()
-            case ev.Added():
-                self.scheduler.take_in()
-        if isinstance(event, ev.Progress | ev.Added):
-            self._changed.set()
-
-    def _evict(self) -> None:
-        """Stop the nodes that have lost their hold. Each saves its work on the way out."""
-        for id in self._running.keys() - self.scheduler.holding.keys():
-            self._running[id].cancel()
-        for id in self._parked - self.scheduler.holding.keys():
-            self._parked.remove(id)
-            self.log.append(ev.Entered(id, "pending"))
-
-    def _take_stock(self) -> None:
-        """Carry over what earlier drains left. Editing a node's text counts as answering it."""
-        self.scheduler.take_in()  # a person may have added a node while the council sat
-        for id in self.run.project.graph.nodes:
-            if id in self.scheduler.landed or not (id in self.log.state.nodes or id in self.run.stale):
-                continue
-            begin(self.run, id)
-            record = self.log.state.nodes[id]
-            if record.escalation or record.skipped:
-                self.scheduler.set_aside(id)
-            self.scheduler.widen(id, record.attempt.widened)
+            self._error = self._error or error
 
 
-async def sit_out(trouble: Unavailable, log: Log) -> None:
-    until = trouble.until or 0
-    log.append(ev.Slept(trouble.cause, until))
-    while (left := until - time.time()) > 0:
-        await anyio.sleep(min(left, 30))  # the loop's clock stops while a laptop sleeps
+@contextmanager
+def system_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ObjectError) as error:
+        raise RootrunError(str(error), "Fix that, then run the same command again.") from None

@@ -1,10 +1,11 @@
-"""Running the `notify` command. It is in nobody's way: the drain only queues for it."""
+"""Running the `notify` command. Messages wait in a queue, so a slow command never holds up the drain."""
 
 import json
 import math
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 
@@ -15,6 +16,7 @@ from rootrun.project.project import Project
 from rootrun.system import process
 
 TRIES, SECONDS = 3, 30
+SECONDS_WHEN_INTERRUPTED = 3
 
 
 class Notifier:
@@ -22,7 +24,7 @@ class Notifier:
         self._project = project
         self._queue, self._queued = anyio.create_memory_object_stream[dict[str, object]](math.inf)
 
-    def hear(self, event: ev.Event) -> None:
+    def on_event(self, event: ev.Event) -> None:
         match event:
             case ev.Escalated():
                 self._put("escalation", node=event.node, reason=event.reason, worktree=event.worktree)
@@ -33,21 +35,32 @@ class Notifier:
                     self._put("pause", reason=event.reason, until=None)
                 self._put("end", exit_code=event.exit_code, reason=event.reason)
 
-    async def deliver(self) -> None:
-        """Until the end of the drain has been told."""
-        async for message in self._queued:
-            await self._send(message)
-            if message["event"] == "end":
-                return
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """When the block ends, wait until that has been sent. After an interruption, wait only briefly."""
+        sending, sent = anyio.CancelScope(shield=True), anyio.Event()
+
+        async def send_all() -> None:
+            with sending:
+                async for message in self._queued:
+                    if self._project.config.notify:
+                        await self._send(message)
+                    if message["event"] == "end":
+                        break
+            sent.set()
+
+        self._project.log.listeners.append(self.on_event)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(send_all)
+            try:
+                yield
+                await sent.wait()
+            finally:
+                sending.deadline = anyio.current_time() + SECONDS_WHEN_INTERRUPTED
 
     def _put(self, event: str, **facts: object) -> None:
-        project = self._project
-        run = {
-            "graph": project.graph.name,
-            "branch": project.branch.name,
-            "spend_usd": project.log.state.spend,
-        }
-        self._queue.send_nowait({"event": event, **run, **facts})
+        run = {"graph": self._project.graph.name, "branch": self._project.branch.name}
+        self._queue.send_nowait({"event": event, **run, "spend_usd": self._project.log.state.spend, **facts})
 
     async def _send(self, message: dict[str, object]) -> None:
         root = self._project.repo.root

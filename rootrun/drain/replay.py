@@ -1,80 +1,84 @@
 """`drain --onto`: each commit of the old branch goes through the gate again, in order, on the new base."""
 
-import re
-from contextlib import nullcontext
-
 from rootrun import events as ev
-from rootrun.agents.api.transcript import retire
-from rootrun.base.text import excerpt
-from rootrun.drain.loop import Drain
-from rootrun.drain.start import Run
+from rootrun.agents.transcripts import archive
+from rootrun.base.text import excerpt, plural
 from rootrun.errors import Undecided
-from rootrun.graph.scheduler import Scheduler
-from rootrun.project.staleness import to_carry
-from rootrun.workspace.provider import at_home, vacate
+from rootrun.git import trailers
+from rootrun.landing.lander import Candidate, Conflicted, Lander, Published
+from rootrun.node.runner import NodeRunner
+from rootrun.project.project import Project
+from rootrun.project.replay_plan import ReplayPlan, remaining_picks
+from rootrun.workspace.provider import WorkspaceProvider
 
 
-async def carry(run: Run, wait: bool) -> bool:
-    """False if it stopped at a node that needs a person. A node's commit is its specialist's to mend."""
-    project, graph, records = run.project, run.project.graph, run.project.log.state.nodes
-    carrying = project.log.state.carrying
-    assert carrying
+def start_replay(project: Project, plan: ReplayPlan) -> str:
+    """In this order, a kill at any point leaves either the old branch or a replay that can continue."""
+    project.repo.set_ref(backup := project.new_backup(), project.branch.tip())
+    project.log.append(ev.Carrying(plan.onto, [pick.commit for pick in plan.picks]))
+    project.repo.set_ref(project.branch.ref, plan.onto)
+    commits = plural(len(plan.picks), "commit")
+    return f"Replaying {commits} onto {plan.onto[:10]}. The old branch is kept as {backup}"
 
-    def left_behind(id: str) -> bool:
+
+async def replay(project: Project, stored: ev.Carrying, runner: NodeRunner) -> bool:
+    """Returns False if it stopped at a node that needs a person.
+
+    No agent is called unless a node's commit conflicts or fails the hook. Then its specialist fixes it.
+    """
+    records = project.log.state.nodes
+
+    def was_skipped(id: str) -> bool:
         """A skip drops a commit only if it was an answer about that commit, and not about later work."""
         lifted = records[id].attempt.carried
-        return records[id].skipped and lifted is not None and lifted.commit in carrying.commits
+        return records[id].skipped and lifted is not None and lifted.commit in stored.commits
 
-    for commit in to_carry(project):
-        ours = project.branch.trailers(commit)
-        if len(ours) != 1 or (id := ours[0]["Node"]) not in graph.nodes:
-            await _carry_plain(run, commit)
-            continue
-        record, run.scheduler = records[id], Scheduler(graph, 1, graph.nodes.keys() - {id})
-        if any(map(left_behind, (id, *graph.ancestors(id)))):
-            continue
-        if record.landed or not record.attempt.carried or record.attempt.carried.commit != commit:
-            _lift(run, id, commit, ours[0])
-        run.landed.pop(id, None)
-        if halt := await Drain(run, wait).drain():
-            raise halt
-        if id not in run.landed and not record.skipped:
-            return False
-    project.log.append(ev.Carrying(carrying.onto, []))
+    for pick in remaining_picks(project):
+        if not (id := pick.node):
+            await _replay_without_node(project, pick.commit, runner.lander, runner.workspaces)
+        elif not any(map(was_skipped, (id, *project.graph.ancestors(id)))):
+            lifted = records[id].attempt.carried
+            if records[id].landed or not lifted or lifted.commit != pick.commit:
+                _reopen(project, id, pick.commit, runner.workspaces)
+            runner.begin(id)
+            while not (records[id].landed or records[id].escalation or records[id].skipped):
+                await runner.run(id, replaying=True)
+            if records[id].escalation:
+                return False
+    project.log.append(ev.Carrying(stored.onto, []))
     return True
 
 
-def _lift(run: Run, id: str, commit: str, trailers: dict[str, str]) -> None:
-    """Make a landed commit the node's work again, as reviewed and approved as it was."""
-    project, repo = run.project, run.project.repo
-    retire(project.log.transcripts(id))
-    vacate(run, project.work_ref(id))
-    repo.set_ref(project.work_ref(id), repo.snapshot(repo.tree(commit), repo.parent(commit), commit))
-    message = re.sub(r"(?m)^Rootrun-\w+: .*\n?", "", repo.message(commit)).strip()
-    was = repo.changed(commit), repo.fingerprint(commit)
-    project.log.append(ev.Lifted(id, commit, message, trailers, *was, project.graph.nodes[id].spec))
+def _reopen(project: Project, id: str, commit: str, workspaces: WorkspaceProvider) -> None:
+    """Make a landed commit the node's work again, with the review and the approval that it had."""
+    repo, ref = project.repo, project.work_ref(id)
+    archive(project.log.transcripts(id))
+    workspaces.release(ref)
+    repo.set_ref(ref, repo.snapshot(repo.tree(commit), repo.parent(commit), commit))
+    message = trailers.strip(repo.message(commit)), project.branch.trailers(commit)[0]
+    diff = repo.changed(commit), repo.fingerprint(commit)
+    project.log.append(ev.Lifted(id, commit, *message, *diff, project.graph.nodes[id].spec))
 
 
-async def _carry_plain(run: Run, commit: str) -> None:
-    """A commit that is no single node's, such as a person's, has no specialist."""
-    repo, branch, ref = run.project.repo, run.project.branch, f"{run.project.refs}/carried"
-    tip, message = branch.tip(), f"{repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
-    work, conflicts = run.merger.move(commit, tip)
-    trouble = f"It conflicts in {', '.join(conflicts)}."
-    if not conflicts:
-        async with (
-            run.crew.occupy(ref, lambda _: None) if run.crew else nullcontext(at_home(run, ref)) as place
-        ):
-            verdict = await place.commit(work, message)
-        vacate(run, ref)
-        run.project.log.append(ev.Notice(f"Gated {commit[:10]}, which is no node's commit, on the new base."))
-        if verdict.green and branch.publish(
-            await run.committer.commit(repo.tree(work), tip, message, commit), ""
-        ):
-            return
-        trouble = f"The hook is not green on it:\n{excerpt(verdict.output, 3000)}"
+async def _replay_without_node(
+    project: Project, commit: str, lander: Lander, workspaces: WorkspaceProvider
+) -> None:
+    message = f"{project.repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
+    ref, outcome = f"{project.refs}/carried", None
+    async with workspaces.acquire(ref) as workspace:
+        with lander.train.joined() as entry:
+            while not outcome:
+                outcome = await lander.land(Candidate(commit, message, author_of=commit), workspace, entry)
+    workspaces.release(ref)
+    if isinstance(outcome, Published):
+        return project.log.append(ev.Notice(f"Commit {commit[:10]} passed the gate on the new base."))
+    if isinstance(outcome, Conflicted):
+        trouble = f"It conflicts in {', '.join(outcome.paths)}."
+    else:
+        trouble = f"It does not pass the hook:\n{excerpt(outcome.output, 3000)}"
     raise Undecided(
-        f"The commit {commit[:10]} is no node's, and cannot be carried. {trouble}",
-        f"On {branch.name}, run `git cherry-pick -x {commit}` and mend it; or drop it with "
-        f"`git commit --allow-empty -m 'Drop {commit}'`. Then switch away, and drain.",
+        f"Cannot replay commit {commit[:10]}. It does not belong to a single node, so no agent can fix it. "
+        + trouble,
+        f"On {project.branch.name}, run `git cherry-pick -x {commit}` and fix it, or drop it with "
+        f"`git commit --allow-empty -m 'Drop {commit}'`. Then switch to another branch, and drain again.",
     )

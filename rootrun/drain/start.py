@@ -1,123 +1,87 @@
-"""Starting or continuing a run. Whatever can be refused is refused here, before anything is spent."""
+"""Starting or continuing a run. `plan_start` changes nothing, so whatever it refuses costs nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from rootrun import __version__
-from rootrun.agents.assignments import Assignments
-from rootrun.agents.dispatcher import Dispatcher
-from rootrun.agents.registry import AgentRegistry
-from rootrun.agents.tools.project import ProjectTools
-from rootrun.base.text import slug
-from rootrun.config import Limits
-from rootrun.drain.onto import resolve_onto, to_replay, uproot
+from rootrun.drain.replay import start_replay
 from rootrun.errors import RootrunError
 from rootrun.events import DrainStarted, Landed, Notice
 from rootrun.git.branch import Landing
-from rootrun.git.committer import Committer
-from rootrun.git.merging import Merger
-from rootrun.git.repo import Repo
-from rootrun.graph.scheduler import Scheduler
-from rootrun.project.clean import release, tidy_after
-from rootrun.project.project import Project, drain_lock
-from rootrun.project.staleness import read_branch_state, to_carry
-from rootrun.roles.briefs import Briefs
-from rootrun.roles.prompting import Prompts
-from rootrun.system.process import shared_with_children
-from rootrun.workspace.settings import GET_A_SANDBOX, WorkspaceSettings, prepare_workspaces
-from rootrun.workspace.worktree import Pool
-
-if TYPE_CHECKING:
-    from rootrun.cluster.workers import Workers
-
-_BEHIND = "This run stays on its old base: add `--onto HEAD` to carry it, or --fresh if this is a new graph."
+from rootrun.node.runner import tidy_after_landing
+from rootrun.project.project import Project
+from rootrun.project.replay_plan import ReplayPlan, plan_replay
+from rootrun.project.staleness import BranchState, read_branch_state
+from rootrun.workspace.pool import Pool
 
 
-@dataclass
-class Run:
-    """All that one drain works with. The harness in it is fixed until the drain ends."""
-
-    project: Project
-    limits: Limits
+@dataclass(frozen=True)
+class Start:
+    fresh: bool
     base: str
-    dispatcher: Dispatcher
-    briefs: Briefs
-    pool: Pool
-    settings: WorkspaceSettings
-    merger: Merger
-    committer: Committer
-    base_red: str | None = None  # the hook's output on the untouched base: "" if green, None if not tried
-    crew: "Workers | None" = None  # with --cluster
+    tip: str  # where the branch is before any replay
+    landed: dict[str, Landing]
+    replay: ReplayPlan | None
+    nodes: list[str]  # those that may need an agent
 
-    def take_bearings(self) -> None:
-        """Staleness is judged here and not again, so that a drain cannot chase a moving branch for ever."""
-        found = read_branch_state(self.project)
-        self.landed, self.stale, self.reads = found.landed, found.stale, found.reads
-        self.scheduler = Scheduler(self.project.graph, self.limits.jobs, self.landed, self.limits.gates)
+    @property
+    def builds_on(self) -> str:
+        return self.replay.onto if self.replay else self.tip
 
 
-@contextmanager
-def exclusive(repo: Repo, graph: str) -> Iterator[None]:
-    with drain_lock(repo, graph) as ours:
-        if not ours:
-            cause = f"Another drain of '{graph}' is running."
-            raise RootrunError(cause, "Watch it with `rootrun status`, or stop it first.")
-        with shared_with_children(repo.folder / "locks" / f"{slug(graph)}.children"):
-            yield
-
-
-async def start(project: Project, limits: Limits, fresh: bool = False, onto: str | None = None) -> Run:
-    """The caller holds `exclusive`."""
+def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
     if fresh and onto:
-        raise RootrunError("--fresh and --onto cannot go together.", "To start over elsewhere, set `base:`.")
+        cause = "--fresh and --onto cannot be used together."
+        raise RootrunError(cause, "To start over on another base, set `base:` in the graph.")
     if fresh:
         project.reread(subtasks=False)
     else:
         project.log.refresh()
-    repo, graph, config = project.repo, project.graph, project.config
-    committer = Committer(repo)
     project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
     base, tip = _first_position(project) if fresh else _position(project)
-    new_base = resolve_onto(project, tip, onto) if onto else None
-    landed = {} if fresh else read_branch_state(project).landed
-    commits = to_replay(project, base, tip, new_base) if new_base else []
-    todo = graph.nodes.keys() - landed.keys()
+    branch = BranchState({}) if fresh else read_branch_state(project)
+    new_base = _new_base(project, branch, tip, onto) if onto else None
+    replay = plan_replay(project, base, tip, new_base) if new_base else None
+    nodes = [id for id in project.graph.nodes if replay or branch.to_replay or id not in branch.landed]
+    return Start(fresh, base, tip, branch.landed, replay, nodes)
 
-    pool = Pool(repo, graph.name)
-    pool.remove_stale_locks()
-    repo.remove_stale_locks(project.branch.ref, project.refs)
-    settings = prepare_workspaces(repo, config, pool, new_base or tip)
-    assignments, briefs = Assignments(config), Briefs(graph, Prompts(repo.root, config))
-    idle = () if new_base or to_carry(project) else landed
-    casts = {
-        id: assignments.cast(n.specialist, n.reviewer) for id, n in graph.nodes.items() if id not in idle
-    }
-    kit = ProjectTools(config, repo.root, project.layout.tree, briefs.system("researcher"))
-    dispatcher = Dispatcher(casts, AgentRegistry(repo.root, project.log, limits), kit, assignments)
 
-    notices = await _put_away(project, pool) if fresh else []
-    prompts = briefs.prompts.version, briefs.prompts.hashes
-    harness = dispatcher.summary(), __version__, *prompts, limits.model_dump()
-    project.log.append(DrainStarted(base, limits.jobs, limits.budget_usd, *harness, *project.whereabouts()))
-    await _finish_landings(project, pool, landed)
-    repo.set_ref(project.branch.ref, tip)
-    if new_base:
-        notices.append(uproot(project, tip, new_base, commits))
-    elif todo and tip != base and repo.contains(head := repo.resolve("HEAD") or tip, tip) and head != tip:
-        notices.append(f"{project.branch.name} is merged, and HEAD has moved on. {_BEHIND}")
-    if settings.no_sandbox:
-        warning = "A model's shell and the hook can do all that you can."
-        notices.append(f"There is no sandbox: {settings.no_sandbox}. {warning} {GET_A_SANDBOX}")
-    for notice in notices:
-        project.log.append(Notice(notice))
-    run = Run(
-        project, limits, base, dispatcher, briefs, pool, settings, Merger(repo, config.merge), committer
-    )
-    run.take_bearings()
-    return run
+async def record_start(project: Project, start: Start, pool: Pool, event: DrainStarted) -> None:
+    repo, log = project.repo, project.log
+    backup = await _back_up(project, pool) if start.fresh else None
+    log.append(event)
+    # An earlier drain may have been killed between moving the branch and tidying up after that.
+    await pool.save_and_release({project.work_ref(id) for id in start.landed})
+    for id in start.landed.keys() & log.state.nodes.keys():
+        tidy_after_landing(project, id)
+        if not log.state.nodes[id].landed:
+            log.append(Landed(id, start.landed[id].commit))
+    repo.set_ref(project.branch.ref, start.tip)
+    if backup:
+        log.append(Notice(f"The old branch is kept as {backup}"))
+    elif start.replay:
+        log.append(Notice(start_replay(project, start.replay)))
+    elif start.nodes and start.tip != start.base:
+        head = repo.resolve("HEAD") or start.tip
+        if head != start.tip and repo.contains(head, start.tip):
+            advice = "Add `--onto HEAD` to replay it there, or --fresh if this is a new graph."
+            lead = (
+                f"{project.branch.name} is merged, and HEAD has moved on, but this run stays on its old base."
+            )
+            log.append(Notice(f"{lead} {advice}"))
+
+
+def _new_base(project: Project, branch: BranchState, tip: str, name: str) -> str | None:
+    """None if the branch already contains it, so that the same command continues a replay."""
+    if not (commit := project.repo.resolve(name)):
+        raise RootrunError(f"--onto: '{name}' is not a commit.", "Name a branch, a tag or a commit.")
+    if project.repo.contains(tip, commit):
+        return None
+    for id in branch.stale:
+        skipped = any(project.log.state.nodes[n].skipped for n in (id, *project.graph.ancestors(id)))
+        if project.repo.ref(project.work_ref(id)) and not skipped:
+            cause = f"Node '{id}' has an unfinished follow-up, which --onto would replace."
+            raise RootrunError(cause, "Drain without --onto until it has landed, or skip it.")
+    return commit
 
 
 def _first_position(project: Project) -> tuple[str, str]:
@@ -141,32 +105,22 @@ def _position(project: Project) -> tuple[str, str]:
             "Give this graph its own `name:`, or start over with --fresh, which keeps a backup.",
         )
     # A drain that failed before any agent answered has not tied the run to its base.
-    begun = any(
-        r.attempt.implemented or (r.attempt.text and r.spend) for r in project.log.state.nodes.values()
-    )
+    records = project.log.state.nodes.values()
+    begun = any(record.attempt.implemented or (record.attempt.text and record.spend) for record in records)
     if not base or (project.log.state.drain and tip in (base, None) and not begun):
         return _first_position(project)
     return base, tip or base
 
 
-async def _finish_landings(project: Project, pool: Pool, landed: dict[str, Landing]) -> None:
-    """A drain can be killed between moving the branch and tidying up after it."""
-    await release(project, pool, landed)
-    for id in landed.keys() & project.log.state.nodes.keys():
-        tidy_after(project, id)
-        if not project.log.state.nodes[id].landed:
-            project.log.append(Landed(id, landed[id].commit))
-
-
-async def _put_away(project: Project, pool: Pool) -> list[str]:
+async def _back_up(project: Project, pool: Pool) -> str | None:
     """For --fresh: move the old run's branch, work and log out of the way."""
     repo, backup = project.repo, project.new_backup()
     stamp, tip = backup.rpartition("/")[2], repo.ref(project.branch.ref)
-    await release(project, pool)
+    await pool.save_and_release()
     for ref in repo.refs(f"{project.refs}/work/"):
         repo.set_ref(f"{backup}-work/{ref.rpartition('/')[2]}", str(repo.ref(ref)))
         repo.delete_ref(ref)
     if tip:
         repo.set_ref(backup, tip)
     project.log.restart(project.folder.with_name(f"{project.folder.name}.{stamp}"))
-    return [f"The old branch is kept as {backup}"] if tip else []
+    return backup if tip else None

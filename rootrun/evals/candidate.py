@@ -73,7 +73,7 @@ def _copy_from_commit(repo: Repo, commit: str, path: Path, into: Path) -> list[P
 def _portable(name: str, config: Config, repo: Repo, documents: Path) -> Candidate:
     """Only what is listed here travels: `setup`, `notify`, `mcp` and the like belong to the repository."""
     assignments = Assignments(config)
-    roles = {str(role): list(names) for role, names in assignments.cast().items()}
+    roles = {str(role): list(names) for role, names in assignments.for_node().items()}
     roles["grader"] = list(config.roles.grader)
     agents: dict[str, Any] = {}
     programs = []

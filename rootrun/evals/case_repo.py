@@ -22,8 +22,8 @@ from rootrun.git.program import git
 from rootrun.git.repo import Repo
 from rootrun.system.process import describe
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
-from rootrun.workspace.worktree import Pool
 
 # Agents see these names, so none tells which case it is, or whether it has a defect.
 GRAPH, TESTS, ROOT = "work", "tests", "project"

@@ -20,7 +20,7 @@ from rootrun.evals.case_repo import open_case_repo
 from rootrun.evals.grading import grade
 from rootrun.evals.trial import PATCH, TEST_OUTPUT, Trial, Unscored, drain_trial, review_trial
 from rootrun.git.repo import Repo
-from rootrun.project.project import drain_lock
+from rootrun.project.run_lock import drain_lock
 
 BASELINE, CANDIDATE = "baseline", "candidate"
 NOT_YET = "The eval stopped before the grader answered."

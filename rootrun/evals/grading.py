@@ -11,11 +11,10 @@ from rootrun.base.text import excerpt
 from rootrun.evals.budget import EvalBudget
 from rootrun.evals.candidate import Candidate
 from rootrun.evals.case_repo import CaseRepo
-from rootrun.node.context import DIFF_CHARACTERS
 from rootrun.planning.session import Task, open_session
 from rootrun.roles.answers import Answer
 from rootrun.roles.briefs import node_text
-from rootrun.roles.prompting import Brief, quoted
+from rootrun.roles.prompting import DIFF_CHARACTERS, Brief, quoted
 
 BEST = 10
 SEAT = "grader"
@@ -62,4 +61,4 @@ async def grade(
         project.log.listeners.append(budget.hear)
         casts: dict[str, RoleAgents] = {SEAT: {"grader": project.config.roles.grader}}
         async with open_session(case_repo.repo, project.config, project.log, casts, work) as at:
-            return await at.ask(task, brief, Grade)
+            return (await at.ask(task, brief, Grade))[0]

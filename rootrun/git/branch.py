@@ -1,12 +1,12 @@
 """A run's branch: what has landed on it, and how a gated tree joins it."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rootrun.errors import RootrunError
 from rootrun.git.repo import ObjectError, Repo
+from rootrun.git.trailers import parse
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,8 @@ class Branch:
         return [(self.repo.message(commit), *((path, new) for path, _, new in self.repo.versions(commit)))]
 
     def trailers(self, commit: str) -> list[dict[str, str]]:
-        """Those of this graph's nodes. A commit that a person squashed has several."""
-        message = self.repo.message(commit).replace(
-            "\n    Rootrun-", "\nRootrun-"
-        )  # `merge --squash` indents
-        blocks = re.split(r"(?m)^(?=Rootrun-Graph: )", message)
-        each = (dict(re.findall(r"(?m)^Rootrun-(\w+): (.*)$", block)) for block in blocks)
-        return [f for f in each if f.get("Graph") == self.graph and {"Base", "Node", "Spec"} <= f.keys()]
+        """The trailers of each of this graph's nodes that the commit holds."""
+        return [found for found in parse(self.repo.message(commit)) if found["Graph"] == self.graph]
 
     def _ours(self, tip: str, since: str | None) -> Iterator[tuple[str, dict[str, str]]]:
         for commit in self.repo.history(tip, since):

@@ -224,6 +224,18 @@ class Repo:
         return self.objects[commit].peel(pygit2.Commit)
 
 
+def read_head(git_dir: Path) -> tuple[str, str]:
+    """The tree and the message of another git folder's HEAD."""
+    commit = pygit2.Repository(str(git_dir)).head.peel(pygit2.Commit)
+    return str(commit.tree_id), commit.raw_message.decode(errors="replace")
+
+
+def write_config(file: Path, values: dict[str, str]) -> None:
+    config = pygit2.Config(str(file))
+    for key, value in values.items():
+        config[key] = value
+
+
 def packed(refs: dict[str, str]) -> bytes:
     """As a packed-refs file."""
     return os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items()))

@@ -96,9 +96,11 @@ class Graph:
     def add(self, node: Node, origin: str, implied: dict[str, str]) -> None:
         """A subtask lands after its origin, and before that node's dependants. Any other, after its deps."""
         for id, deps in self.deps.items():
-            deps += [node.id] * (origin in deps and self.added.get(id) != origin)
+            if origin in deps and self.added.get(id) != origin:
+                deps.append(node.id)
         for members in self.members.values():
-            members += [node.id] * (origin in members)
+            if origin in members:
+                members.append(node.id)
         named = (id for dep in node.deps for id in self.members.get(dep, [dep]))
         self.deps[node.id] = [id for id in dict.fromkeys(named) if id in self.nodes]  # the file may drop one
         self.nodes[node.id], self.added[node.id] = node, origin

@@ -9,28 +9,27 @@ therefore ends at one that can land, which is why there is no deadlock.
 
 import copy
 from bisect import insort
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph
 
 
 class Scheduler:
-    def __init__(self, graph: Graph, jobs: int, landed: Iterable[str] = (), gates: int = 1) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, jobs: int, landed: Mapping[str, str] = {}, gates: int = 1) -> None:
         self.jobs = jobs
         self.gates = gates
         self.writes: dict[str, WriteSet] = {}
-        self.landed = set(landed)
+        self.landed = dict(landed)  # the commit of each
         self.holding: dict[str, None] = {}  # in order of arrival, so that explanations are stable
         self.working: set[str] = set()  # these have a slot
         self.gating: set[str] = set()
         self.aside: set[str] = set()  # escalated or skipped
-        self.take_in()
+        self.set_graph(graph)
 
-    def take_in(self) -> None:
-        """Read the graph, which may have grown. A holder that has a new dep lets go."""
-        graph, new = self.graph, self.graph.nodes.keys() - self.writes.keys()
+    def set_graph(self, graph: Graph) -> None:
+        """The graph may have gained nodes. A node that has a new dep loses its hold."""
+        self.graph, new = graph, graph.nodes.keys() - self.writes.keys()
         self.writes |= {id: graph.writes[id].without(graph.hot) for id in new}
         self._rank = {id: (-graph.depth[id], index) for index, id in enumerate(graph.nodes)}
         self._children: dict[str, list[str]] = {id: [] for id in graph.nodes}
@@ -40,7 +39,7 @@ class Scheduler:
         unlanded = (id for id in graph.nodes if id not in self.landed)
         self._ready = self._ranked(id for id in unlanded if not self.unlanded_deps(id))
         for id in [id for id in self.holding if new.intersection(graph.deps[id])]:
-            self.let_go(id)
+            self.end_hold(id)
 
     def copy(self) -> "Scheduler":
         """For asking `why` about this moment later on."""
@@ -56,7 +55,7 @@ class Scheduler:
             if self._has_slot() and self._idle(id) and not self.unlanded_deps(id):
                 self.working.add(id)
         for id in self._ready:
-            if not self._has_slot() or self._jammed():
+            if not self._has_slot() or self._gate_is_backed_up():
                 break
             self._try(id)
         while self._has_slot() and any(self._try(id) for id in self._early_candidates()):
@@ -72,8 +71,8 @@ class Scheduler:
         self.working.discard(id)
         self.gating.add(id)
 
-    def land(self, id: str) -> None:
-        self.landed.add(id)
+    def land(self, id: str, commit: str = "") -> None:
+        self.landed[id] = commit
         # A person may have given it a new dep while its commit was being published.
         self.holding.pop(id, None)
         if id in self._ready:
@@ -84,9 +83,9 @@ class Scheduler:
 
     def set_aside(self, id: str) -> None:
         self.aside.add(id)
-        self.let_go(id)
+        self.end_hold(id)
 
-    def let_go(self, id: str) -> None:
+    def end_hold(self, id: str) -> None:
         """End the node's hold, and those of the early starters behind it."""
         todo = [id]
         while todo:
@@ -95,15 +94,18 @@ class Scheduler:
                 todo += self._children[id]
 
     def widen(self, id: str, paths: Iterable[str]) -> None:
-        """Add to a write set. Early starters in the way are evicted; behind others, the node requeues."""
-        self.writes[id] |= paths
+        """Set the paths that a node may write beyond its own.
+
+        Early starters that are in the way lose their holds. If any other node is, this one loses its own.
+        """
+        self.writes[id] = self.graph.writes[id].without(self.graph.hot) | paths
         if id not in self.holding:
             return
         rivals = [other for other in self.holding if other != id and self._meet(id, other)]
         if self.unlanded_deps(id) or not all(map(self.unlanded_deps, rivals)):
             rivals = [id] if rivals else []
         for rival in rivals:
-            self.let_go(rival)
+            self.end_hold(rival)
 
     def unlanded_deps(self, id: str) -> list[str]:
         return [dep for dep in self.graph.deps[id] if dep not in self.landed]
@@ -130,7 +132,7 @@ class Scheduler:
     def _obstacle(self, id: str) -> str | None:
         """The start rule: what, other than a slot, keeps this node from taking a hold."""
         deps = self.unlanded_deps(id)
-        if self._jammed():
+        if self._gate_is_backed_up():
             return "waits for the queue at the hook to shorten"
         if deps and not self.graph.nodes[id].overlap:
             return f"waits for {deps[0]} to land: overlap is off"
@@ -157,7 +159,9 @@ class Scheduler:
         return True
 
     def _early_candidates(self) -> list[str]:
-        return self._ranked({child for id in self.holding for child in self._children[id]} - self.landed)
+        return self._ranked(
+            {child for id in self.holding for child in self._children[id]}.difference(self.landed)
+        )
 
     def _meet(self, id: str, other: str) -> str | None:
         if not (pair := self.writes[id].meeting(self.writes[other])):
@@ -167,7 +171,7 @@ class Scheduler:
     def _idle(self, id: str) -> bool:
         return id not in self.working and id not in self.gating
 
-    def _jammed(self) -> bool:
+    def _gate_is_backed_up(self) -> bool:
         """With agents quicker than the hook, starting more would only fill the disk with worktrees."""
         return len(self.gating) >= self.gates + self.jobs
 

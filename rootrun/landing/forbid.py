@@ -9,15 +9,15 @@ from rootrun.base.text import one_line
 from rootrun.git.repo import Repo
 
 
-def forbidden(repo: Repo, work: str, message: str, patterns: Sequence[str] | None) -> str | None:
-    """A report on the added lines and the message, to be handled as a red hook. None if they are clean."""
+def forbidden(repo: Repo, work: str, message: str, masked: bool, patterns: Sequence[str] | None) -> str:
+    """What is wrong with the added lines or the message. `masked` says that the message held a secret."""
     if patterns is not None and not patterns:
-        return None
+        return ""
     rules = {name: re.compile(form, re.ASCII) for name, form in masking.KEY_FORMATS.items()}
     rules |= {f"the forbidden pattern `{pattern}`": re.compile(pattern) for pattern in patterns or ()}
 
     def offences() -> Iterator[str]:
-        if masking.MASK in message:  # the log that it came from had already masked it
+        if masked:
             yield "The commit message holds a secret."
         lines = ((f"{path}:{number}", text) for path, number, text in repo.added_lines(work))
         for where, text in (*lines, *(("The commit message", line) for line in message.splitlines())):
@@ -27,6 +27,4 @@ def forbidden(repo: Repo, work: str, message: str, patterns: Sequence[str] | Non
                 yield f"{where} matches {name}: {one_line(text)}"
 
     found = "\n".join(islice(offences(), 20))
-    return (
-        f"The commit was refused before the hook ran, by `forbid` in the config:\n{found}" if found else None
-    )
+    return found and f"The commit was refused before the hook ran, by `forbid` in the config:\n{found}"

@@ -1,166 +1,191 @@
-"""From a reviewed change to a landed commit: one node's ride on the train."""
+"""Landing a commit: queue on the train, pass the gate on the predicted tree, and move the branch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from rootrun import events as ev
 from rootrun.base.text import excerpt
-from rootrun.base.writeset import WriteSet
+from rootrun.config import Config
 from rootrun.errors import NeedsApproval, NeedsPerson
-from rootrun.git.branch import Landing
+from rootrun.git.branch import Branch
+from rootrun.git.committer import Committer
+from rootrun.git.merging import Merger
 from rootrun.landing.forbid import forbidden
+from rootrun.landing.gate import Gate, refuse_full_disk
 from rootrun.landing.train import Entry, Train
-from rootrun.node.context import Job
-from rootrun.node.message import commit_message, note, trailers
-from rootrun.workspace import Verdict
-from rootrun.workspace.hooks import checks_in
+from rootrun.landing.write_policy import WritePolicy
+from rootrun.record.phases import Phase, entered
+from rootrun.workspace import Workspace
+from rootrun.workspace.results import Forbidden, GateResult, Green, Rewrote, SetupFailed
 
 MAX_REWRITES = 3
-QUEUED = "queued for the hook"
 
 
-async def land(job: Job, train: Train) -> None:
-    """Returns when the node has landed, or when its record calls for some other step."""
-    with train.joined() as entry:
-        while _fit(job):
-            job.log.append(ev.Entered(job.id, "gating", QUEUED))
-            if not (outcome := await _gate(job, train, entry)):
-                continue
-            gated, verdict = outcome
-            rewrote = verdict.work != gated
-            train.ran(entry, rewrote)
-            if (
-                rewrote
-                and not (entry.rewrites or train.at_front(entry))
-                and _keep_own(job, gated, verdict.work)
+@dataclass(frozen=True)
+class CandidateNode:
+    id: str
+    ref: str  # keeps the node's work, including what a formatter makes of it
+    policy: WritePolicy
+    trailers: str
+    words: str  # the specialist's own part of the message, which `forbid` checks
+    secret_in_words: bool = False
+
+
+@dataclass(frozen=True)
+class Candidate:
+    snapshot: str
+    message: str
+    note: str = ""
+    author_of: str | None = None  # a commit whose author this one keeps
+    node: CandidateNode | None = None  # a commit without a node lands exactly as it is, or not at all
+
+
+@dataclass(frozen=True)
+class Published:
+    commit: str
+
+
+@dataclass(frozen=True)
+class Conflicted:
+    paths: list[str]
+
+
+class Lander:
+    def __init__(
+        self, branch: Branch, committer: Committer, config: Config, record: Callable[[ev.Event], None]
+    ) -> None:
+        self.gate = Gate(branch.repo, config)
+        self.train = Train(config.limits.gates, lambda: branch.repo.tree(branch.tip()))
+        self._branch, self._repo, self._committer, self._record = branch, branch.repo, committer, record
+        self._merger, self._forbid = Merger(branch.repo, config.merge), config.forbid
+
+    async def land(
+        self, candidate: Candidate, workspace: Workspace, entry: Entry
+    ) -> Published | Conflicted | GateResult | None:
+        """Gate the candidate once, from its place on the train, and publish it if it is green.
+
+        A GateResult is why it did not land. None means that the run did not count: try again.
+        """
+        repo, train, node = self._repo, self.train, candidate.node
+        if node:
+            self._record(entered(node.id, Phase.QUEUED))
+        predicted, tip = await train.place(entry), self._branch.tip()
+        parent = tip if predicted == repo.tree(tip) else repo.snapshot(predicted, tip)
+        work, conflicts = self._merger.move(candidate.snapshot, parent)
+        if conflicts:  # they are real only once the other side has landed
+            train.promise(entry, predicted)
+            return Conflicted(conflicts) if await train.confirmed(entry) else None
+
+        with entry.scope:
+            work, result = await self._run_gate(candidate, workspace, entry, work)
+        if entry.scope.cancelled_caught:
+            self._void(node, work)
+            return None
+        rewrote = isinstance(result, Rewrote)
+        train.ran(entry, rewrote)
+        unconfirmed_rewrite = rewrote and not (entry.rewrites or train.at_front(entry))
+        if (
+            node
+            and unconfirmed_rewrite
+            and (own := self._own_rewrites(candidate.snapshot, work, result.work))
+        ):
+            return await self._fail(candidate, node, workspace, entry, result, own)
+        if not isinstance(result, Green):
+            train.promise(entry, predicted)  # those behind go on without this change
+
+        confirmed, tip = await train.confirmed(entry), self._branch.tip()
+        if not confirmed or repo.tree(tip) != entry.on:
+            self._void(node, work)
+            return None
+        if isinstance(result, Green):
+            return await self._publish(candidate, workspace, result, tip)
+        on_tip = repo.snapshot(repo.tree(result.work), tip, candidate.snapshot)
+        return await self._fail(candidate, node, workspace, entry, result, on_tip) if node else result
+
+    async def _run_gate(
+        self, candidate: Candidate, workspace: Workspace, entry: Entry, work: str
+    ) -> tuple[str, GateResult]:
+        """The snapshot that would land, which has its generated files, and the gate's result for it."""
+        expected = work
+        if node := candidate.node:
+            work, refusal = await self.gate.regenerate(workspace, work, node.policy)
+            if refusal := refusal or forbidden(
+                self._repo, work, node.words, node.secret_in_words, self._forbid
             ):
-                await _not_green(job, entry, verdict, rewrote)
-                continue
-            if not verdict.green:
-                train.promise(entry, job.repo.tree(job.repo.parent(gated)))  # the rest go on without it
-            confirmed, tip = await train.confirmed(entry), job.run.project.branch.tip()
-            if not confirmed or job.repo.tree(tip) != entry.on:
-                job.log.append(ev.Gated(job.id, gated, "void", ""))
-            elif not verdict.green:
-                job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
-                await _not_green(job, entry, verdict, rewrote)
-            elif why := job.awaits_approval(verdict.work):
-                job.keep(job.repo.snapshot(job.repo.tree(verdict.work), tip, job.work))
-                job.log.append(ev.Gated(job.id, job.work, "green", "", _checks(verdict)))
-                raise NeedsApproval(
-                    f"It is green, and waits for your approval. {why}", job.repo.fingerprint(job.work)
-                )
-            elif await _publish(job, verdict, tip):
-                return train.landed()
+                return work, Forbidden(work, refusal, {"forbid or regenerate": False})
+            expected = self._repo.parent(work) if self._why_approval(node, work) else work
+            self._record(entered(node.id, Phase.HOOK))
+        self.train.promise(entry, self._repo.tree(expected))
+        return work, await self.gate.run(workspace, work, candidate.message)
 
+    async def _publish(
+        self, candidate: Candidate, workspace: Workspace, green: Green, tip: str
+    ) -> Published | None:
+        tree, message = self._repo.tree(green.work), candidate.message
+        if node := candidate.node:
+            if why := self._why_approval(node, green.work):
+                self._keep(node, workspace, work := self._repo.snapshot(tree, tip, candidate.snapshot))
+                self._record(ev.Gated(node.id, work, "green", "", green.checks))
+                reason = f"It passed the gate, and waits for your approval. {why}"
+                raise NeedsApproval(reason, self._repo.fingerprint(work))
+            self._record(ev.Gated(node.id, green.work, "green", "", green.checks))
+            # A commit-msg hook may add to the message, but the trailers are the record of the run.
+            message = green.message if node.trailers in green.message else f"{green.message}\n{node.trailers}"
+        commit = await self._committer.commit(tree, tip, message, candidate.author_of)
+        if not self._branch.publish(commit, candidate.note):
+            return None  # someone else has just moved the branch
+        self.train.landed()
+        return Published(commit)
 
-def _fit(job: Job) -> bool:
-    """Whether the work may go to the gate."""
-    while job.step == "commit" and (strays := job.strays(job.work)):
-        job.log.append(_about_strays(job, strays))
-        job.run.scheduler.widen(job.id, job.attempt.widened)
-    return job.step == "commit" and job.id in job.run.scheduler.holding
-
-
-async def _gate(job: Job, train: Train, entry: Entry) -> tuple[str, Verdict] | None:
-    """The snapshot that would land, and the verdict on it. None if the prediction was no use."""
-    tree, tip = await train.place(entry), job.run.project.branch.tip()
-    parent = tip if tree == job.repo.tree(tip) else job.repo.snapshot(tree, tip)
-    work, conflicts = job.run.merger.move(job.work, parent)
-    if conflicts:
-        train.promise(entry, tree)
-        if await train.confirmed(entry):  # they are the specialist's only once the other side has landed
-            job.keep(job.onto_tip())
-        return None
-    message = commit_message(job)
-    with entry.scope:
-        work, refusal = await _regenerate(job, work)
-        refusal = refusal or forbidden(job.repo, work, job.attempt.message, job.run.project.config.forbid)
-        if refusal:
-            return work, Verdict(False, work, message, refusal, hook_ran=False)
-        train.promise(entry, tree if job.awaits_approval(work) else job.repo.tree(work))
-        job.log.append(ev.Entered(job.id, "gating", "running the hook"))
-        return work, await job.workspace.commit(work, message)
-    job.log.append(ev.Gated(job.id, work, "void", ""))
-    return None
-
-
-async def _not_green(job: Job, entry: Entry, verdict: Verdict, rewrote: bool) -> None:
-    job.refuse_full_disk()
-    job.log.append(
-        ev.Gated(job.id, job.work, "rewrote" if rewrote else "red", verdict.output, _checks(verdict))
-    )
-    entry.rewrites += rewrote
-    if entry.rewrites > MAX_REWRITES:
-        raise NeedsPerson(f"The hook rewrote files on each of {entry.rewrites} runs.\n{verdict.output}")
-    if not rewrote and verdict.hook_ran:
-        await _try_base(job)
-
-
-def _checks(verdict: Verdict) -> dict[str, bool]:
-    if not verdict.hook_ran:
-        return {"forbid or regenerate": False}
-    passed = verdict.green or verdict.about_message
-    return (checks_in(verdict.output) or {"pre-commit": passed}) | (
-        {"commit-msg": False} if verdict.about_message else {}
-    )
-
-
-async def _regenerate(job: Job, work: str) -> tuple[str, str | None]:
-    """The snapshot with its generated files made afresh, and the output of a command that failed."""
-    rules = {path: rule.regenerate for path, rule in job.run.project.config.merge.items() if rule.regenerate}
-    if not rules:
-        return work, None
-    after, failure = await job.workspace.regenerate(work, list(dict.fromkeys(rules.values())))
-    paths = [path for path in job.repo.changed(after, work) if WriteSet(rules).covers(path)]
-    if failure or not paths:
-        return work, failure
-    if guarded := job.gate_files(paths):
-        raise NeedsPerson(f"`merge` would regenerate the gate's own files: {', '.join(guarded)}.")
-    tree = job.repo.tree(job.run.merger.part(after, work, paths))
-    return job.repo.snapshot(tree, job.repo.parent(work), work), None
-
-
-def _keep_own(job: Job, gated: str, rewritten: str) -> bool:
-    """Before a prediction is known to hold, only rewrites of the node's own files are its to keep."""
-    own = set(job.repo.changed(rewritten, gated)).intersection(job.repo.changed(job.work))
-    work, conflicts = job.run.merger.move(job.run.merger.part(rewritten, gated, own), job.work)
-    if conflicts or job.repo.tree(work) == job.repo.tree(job.work):
-        return False
-    job.keep(job.repo.snapshot(job.repo.tree(work), job.repo.parent(job.work), job.work))
-    return True
-
-
-def _about_strays(job: Job, strays: list[str]) -> ev.Progress:
-    if not job.attempt.accepted:
-        return ev.Strayed(job.id, job.stray_finding(strays, len(job.attempt.disputes) + 1))
-    if guarded := job.gate_files(strays):
-        raise NeedsPerson(
-            f"Accepting cannot widen a node to the gate's own files: {', '.join(guarded)}. "
-            "Revert them in the worktree, or name them in the node's writes."
+    async def _fail(
+        self,
+        candidate: Candidate,
+        node: CandidateNode,
+        workspace: Workspace,
+        entry: Entry,
+        result: GateResult,
+        work: str,
+    ) -> GateResult:
+        self._keep(node, workspace, work)
+        refuse_full_disk(workspace, self._repo)
+        rewrote, setup_failed = isinstance(result, Rewrote), isinstance(result, SetupFailed)
+        self._record(
+            ev.Gated(
+                node.id, work, "rewrote" if rewrote else "red", result.output, result.checks, setup_failed
+            )
         )
-    return ev.Widened(job.id, strays)
+        if rewrote:
+            entry.rewrites += 1
+            if entry.rewrites > MAX_REWRITES:
+                raise NeedsPerson(
+                    f"The hook rewrote files on each of {entry.rewrites} runs.\n{result.output}"
+                )
+        elif not isinstance(result, Forbidden) and self.gate.base_failure is None:
+            # Before anyone pays for a fix, find out whether the gate passes at all.
+            self._record(ev.Acted(node.id, "trying the hook on the untouched base"))
+            await self.gate.try_base(workspace, self._repo.parent(work), candidate.message)
+            if failure := self.gate.base_failure:
+                lead = "The hook also fails on the untouched base, with every file staged:"
+                self._record(ev.Notice(f"{lead}\n{excerpt(failure, 2000)}"))
+        return result
 
+    def _own_rewrites(self, snapshot: str, gated: str, rewritten: str) -> str | None:
+        """While the prediction may still fail, only the hook's changes to the node's own files are kept."""
+        repo = self._repo
+        own = set(repo.changed(rewritten, gated)).intersection(repo.changed(snapshot))
+        work, conflicts = self._merger.move(self._merger.part(rewritten, gated, own), snapshot)
+        if conflicts or repo.tree(work) == repo.tree(snapshot):
+            return None
+        return repo.snapshot(repo.tree(work), repo.parent(snapshot), snapshot)
 
-async def _publish(job: Job, verdict: Verdict, tip: str) -> bool:
-    job.log.append(ev.Gated(job.id, verdict.work, "green", "", _checks(verdict)))
-    message = verdict.message
-    if trailers(job) not in message:  # a commit-msg hook may add to them, but they are the record of the run
-        message += f"\n{trailers(job)}"
-    commit = await job.run.committer.commit(job.repo.tree(verdict.work), tip, message)
-    if not job.run.project.branch.publish(commit, note(job)):
-        return False
-    job.run.landed[job.id] = Landing(commit, job.node.spec)
-    job.log.append(ev.Landed(job.id, commit))
-    return True
+    def _why_approval(self, node: CandidateNode, work: str) -> str | None:
+        why = node.policy.why_approval(self._repo.changed(work))
+        return why if why and self._repo.fingerprint(work) != node.policy.approved else None
 
+    def _keep(self, node: CandidateNode, workspace: Workspace, work: str) -> None:
+        workspace.invalidate()
+        self._repo.set_ref(node.ref, work)
 
-async def _try_base(job: Job) -> None:
-    """On the first red, find out whether the hook passes at all, before anyone pays for fixing it."""
-    if job.run.base_red is not None:
-        return
-    job.log.append(ev.Acted(job.id, "trying the hook on the untouched base"))
-    base = job.repo.all_staged(job.repo.parent(job.work))
-    verdict = await job.workspace.commit(base, commit_message(job))
-    passes = verdict.green or verdict.about_message or verdict.work != base
-    job.run.base_red = "" if passes else verdict.output or "(no output)"
-    if job.run.base_red:
-        lead = "The hook is red on the untouched base too, with every file staged:"
-        job.log.append(ev.Notice(f"{lead}\n{excerpt(job.run.base_red, 2000)}"))
+    def _void(self, node: CandidateNode | None, work: str) -> None:
+        if node:
+            self._record(ev.Gated(node.id, work, "void", ""))

@@ -1,6 +1,6 @@
 """The commit train: nodes queue, and each is gated at once on the tree that those ahead promise.
 
-Trees are opaque here. This file decides who runs on what, and whose run still counts; gating.py does it.
+Trees are opaque here. This file decides who runs on what, and whose run still counts; lander.py acts on it.
 """
 
 import math
@@ -19,17 +19,17 @@ class Entry:
     promise: str | None = None  # the tree that the branch will have once it has left
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)  # of its present run
     began: float = 0
-    untried: bool = True  # no run of its has finished, so a formatter may yet rewrite it
+    untried: bool = True  # none of its runs has finished, so a formatter may still rewrite it
     rewrites: int = 0
 
 
 class Train:
     def __init__(self, gates: int, tip: Callable[[], str]) -> None:
-        self.window = gates  # how many cars, from the front, may run
+        self.window = gates  # how many entries, from the front, may run
         self._gates = gates
         self._tip = tip
         self._entries: list[Entry] = []
-        self._patience = 0.0  # how long a run needs to show its rewrites
+        self._rewrite_seconds = 0.0  # how long a run needs to show its rewrites
         self._changed = Wakeup()
 
     @contextmanager
@@ -49,11 +49,11 @@ class Train:
             ahead, now = self._entries[: self._entries.index(entry)], anyio.current_time()
             tree = ahead[-1].promise if ahead else self._tip()
             # What rewrote this entry is likely to rewrite those ahead, and a run on them would be wasted.
-            calm = max(map(self._unsure_until, ahead), default=0) if entry.rewrites else 0
-            if tree and len(ahead) < self.window and calm <= now:
+            not_before = max(map(self._unsure_until, ahead), default=0) if entry.rewrites else 0
+            if tree and len(ahead) < self.window and not_before <= now:
                 entry.on, entry.scope, entry.began = tree, anyio.CancelScope(), now
                 return tree
-            with anyio.CancelScope(deadline=calm if calm > now else math.inf):
+            with anyio.CancelScope(deadline=not_before if not_before > now else math.inf):
                 await self._changed.wait()
 
     def promise(self, entry: Entry, tree: str) -> None:
@@ -63,7 +63,7 @@ class Train:
     def ran(self, entry: Entry, rewrote: bool) -> None:
         entry.untried = False
         if rewrote:
-            self._patience = 2 * (anyio.current_time() - entry.began) + 0.5
+            self._rewrite_seconds = 2 * (anyio.current_time() - entry.began) + 0.5
         self._update()
 
     def at_front(self, entry: Entry) -> bool:
@@ -79,19 +79,19 @@ class Train:
         self.window = min(self.window + 1, self._gates)
 
     def _update(self) -> None:
-        """Doom each run whose tree is no longer expected, and wake all who wait."""
+        """Cancel each run whose tree is no longer expected, and wake all who wait."""
         expected: str | None = self._tip() if self._entries else None
-        doomed = False
+        mispredicted = False
         for entry in self._entries:
             if entry.on and entry.on != expected:
                 entry.on = entry.promise = None
                 # Cancelled at once, first runs would never show their rewrites: n nodes, n * n runs.
                 entry.scope.deadline = self._unsure_until(entry)
-                doomed = True
+                mispredicted = True
             expected = entry.promise
-        if doomed:
+        if mispredicted:
             self.window = max(1, self.window // 2)
         self._changed.notify()
 
     def _unsure_until(self, entry: Entry) -> float:
-        return entry.began + self._patience if entry.untried else 0
+        return entry.began + self._rewrite_seconds if entry.untried else 0

@@ -102,7 +102,7 @@ _BUSY = re.compile("rate_limit|overloaded")
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     """The meaning of an error. A status of 200 is an error event inside a stream."""
-    kind = _kind(status, detail)
+    kind = failure_kind(status, detail)
     advice = headers.get("x-should-retry")
     if advice == "false" and kind in ("transient", "busy"):
         kind = "down"
@@ -112,7 +112,7 @@ def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFa
     return CallFailed(kind, text, status == 200, _retry_after(detail, headers))
 
 
-def _kind(status: int, detail: str) -> Kind:
+def failure_kind(status: int, detail: str = "") -> Kind:
     if status == 402 or (status == 429 and "PerDay" in detail):  # Gemini gives that a short delay too
         return "quota"
     if status < 500 and _QUOTA.search(detail) and not _PASSING.search(detail):

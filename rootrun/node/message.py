@@ -1,68 +1,53 @@
 """What a landed commit says: its message, its trailers and its note."""
 
-import re
 import textwrap
 
 from rootrun.base.text import excerpt, one_line, plural, printable
-from rootrun.node.context import Job
+from rootrun.git import trailers
+from rootrun.graph.nodes import Node
+from rootrun.node.origin import origin_of, without_remark
+from rootrun.record.attempt import Attempt
 from rootrun.roles.briefs import disputes_text
 
 SUMMARY_FINDINGS = 5
 
 
-def commit_message(job: Job) -> str:
-    attempt = job.attempt
-    subject = one_line(job.node.intent.splitlines()[0], 72).removesuffix(".")
-    words = attempt.message or subject
-    if attempt.carried:
-        words = attempt.carried.message
-    elif attempt.unchanged and job.repo.changed(job.work):  # a person has made the change since
-        words = subject
-    elif attempt.unchanged:
-        words = f"{subject}\n\nNo change was needed. {attempt.message}"
-    # Indented, an agent's line can pass neither for our trailer nor for the end of the message.
-    words = re.sub(r"(?mi)^ *(?=Rootrun-)|^(?=---)", "  ", excerpt(printable(words), 20_000).strip())
-    return f"{words}\n\n{_summary(job)}\n\n{trailers(job)}"
+def message_body(node: Node, attempt: Attempt, changed: bool) -> str:
+    subject = one_line(node.intent.splitlines()[0], 72).removesuffix(".")
+    written = attempt.message or subject
+    if attempt.unchanged:  # if there is a change all the same, a person has made it since
+        written = subject if changed else f"{subject}\n\nNo change was needed. {attempt.message}"
+    words = excerpt(printable(origin_of(attempt).words(written)), 20_000).strip()
+    return f"{trailers.escape(words)}\n\n{_summary(attempt)}"
 
 
-def trailers(job: Job) -> str:
-    values = {
-        "Graph": job.run.project.graph.name,
-        "Base": job.run.base,
-        "Node": job.id,
-        "Spec": job.node.spec,
-        "Specialist": one_line(job.attempt.agents.get("specialist", job.label("specialist"))),
-        "Reviewer": one_line(job.attempt.agents.get("reviewer", "none")),
-    }
-    if reads := job.attempt.reads:
-        values["Reads"] = reads
-    if carried := job.attempt.carried:  # it answers to the text and the reads that it was written for
-        kept = carried.trailers | {"Carried": carried.commit}
-        renewed = {"Spec": job.attempt.spec} | {role.capitalize(): True for role in job.attempt.agents}
-        values = kept | {key: value for key, value in values.items() if renewed.get(key)}
-    return "".join(f"Rootrun-{key}: {value}\n" for key, value in values.items())
+def message_trailers(node: Node, attempt: Attempt, graph: str, base: str, specialist: str) -> str:
+    """`specialist` is named if none has answered, as when a person accepts the work of a failed turn."""
+    values = {"Graph": graph, "Base": base, "Node": node.id, "Spec": node.spec}
+    values["Specialist"] = one_line(attempt.agents.get("specialist", specialist))
+    values["Reviewer"] = one_line(attempt.agents.get("reviewer", "none"))
+    if attempt.reads:
+        values["Reads"] = attempt.reads
+    return trailers.render(origin_of(attempt).trailers(values))
 
 
-def note(job: Job) -> str:
-    """The whole review."""
-    guidance = [f"Guidance: {text}" for text in job.attempt.guidance]
-    handover = job.attempt.handover and f"Hand-over: {job.attempt.handover}"
-    earlier = job.repo.note(job.attempt.carried.commit).strip() if job.attempt.carried else ""
-    parts = [earlier, _summary(job), disputes_text(job.attempt.disputes.values()), *guidance]
-    parts += [] if earlier else [handover]
+def review_note(attempt: Attempt, earlier_note: str) -> str:
+    parts = [without_remark(earlier_note), _summary(attempt), disputes_text(attempt.disputes.values())]
+    parts += [f"Guidance: {text}" for text in attempt.guidance]
+    if attempt.handover and not earlier_note:
+        parts.append(f"Hand-over: {attempt.handover}")
     return printable("\n\n".join(filter(None, parts))) + "\n"
 
 
-def _summary(job: Job) -> str:
-    attempt, disputes = job.attempt, list(job.attempt.disputes.values())
+def _summary(attempt: Attempt) -> str:
+    origin, disputes = origin_of(attempt), list(attempt.disputes.values())
     upheld = [d for d in disputes if d.ruling and d.ruling.uphold]
-    lines = ["Carried onto a newer base."] * bool(attempt.carried)
-    lines += [f"A follow-up: {one_line(attempt.stale)}."] * bool(attempt.stale)
+    lines = [origin.remark] if origin.remark else []
     if disputes:
         lines.append(f"Reviewed with {plural(len(disputes), 'finding')}, {len(upheld)} upheld.")
     elif "reviewer" in attempt.agents:
         lines.append("Reviewed with no findings.")
-    elif not attempt.carried:
+    elif not origin.replaces:
         lines.append("Not reviewed.")
     for dispute in upheld[:SUMMARY_FINDINGS]:
         outcome = dispute.reply.action if dispute.reply else "upheld"

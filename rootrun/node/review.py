@@ -2,72 +2,74 @@
 
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
-from rootrun.node.amendments import subtasks
-from rootrun.node.context import Job, dispute_facts, shown
+from rootrun.node.context import NodeContext, dispute_facts
+from rootrun.node.subtasks import subtasks
 from rootrun.roles.answers import Review, Rulings
 from rootrun.roles.briefs import disputes_text
 from rootrun.roles.prompting import Brief, quoted
 
 
-async def review(job: Job) -> ev.Reviewed:
-    step, attempt, work = job.step, job.attempt, job.work
-    brief = await _brief(job)
+async def review(node: NodeContext) -> ev.Reviewed:
+    step, attempt, work = node.step, node.attempt, node.work.snapshot
+    brief = await _brief(node)
     if attempt.upheld:
         brief.add("Upheld findings, with the replies", quoted(disputes_text(attempt.upheld)))
     if step == "recheck" and attempt.reviewed:
-        edits = job.repo.diff(work, job.comparable(attempt.reviewed))
-        brief.add("The edits since the review", await shown(job.workspace, "edits.diff", edits))
+        edits = node.work.repo.diff(work, node.work.comparable(attempt.reviewed))
+        brief.add("The edits since the review", await node.work.for_prompt("edits.diff", edits))
     facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
-    answer = await job.ask("reviewer", brief, facts, Review)
+    answer, agent = await node.ask("reviewer", brief, facts, Review)
     first = len(attempt.disputes) + 1
     findings = [ev.Finding(f"F{n}", **found.model_dump()) for n, found in enumerate(answer.findings, first)]
-    if strays := job.strays(work):
-        findings.append(job.stray_finding(strays, first + len(findings)))
-    return ev.Reviewed(job.id, step, job.label("reviewer"), work, findings)
+    if outside := node.outside_writes(first + len(findings)):
+        findings.append(outside)
+    return ev.Reviewed(node.id, step, agent, work, findings)
 
 
-async def rule(job: Job) -> ev.Ruled:
-    """The rulings that the foreman gives. Any finding that it passes over comes round again."""
-    unruled = job.attempt.unruled
+async def rule(node: NodeContext) -> ev.Ruled:
+    """The foreman is asked again about any finding that it leaves out."""
+    unruled = node.attempt.unruled
     for dispute in unruled:
-        if guarded := job.gate_files(dispute.finding.strays):
-            reason = f"Only a node that names it in its writes may change the gate: {', '.join(guarded)}."
-            return ev.Ruled(job.id, "rootrun", [ev.Ruling(dispute.finding.id, True, reason)])
+        if gate_files := node.policy.unnamed_gate_files(dispute.finding.strays):
+            reason = f"Only a node that names it in its writes may change the gate: {', '.join(gate_files)}."
+            return ev.Ruled(node.id, "rootrun", [ev.Ruling(dispute.finding.id, True, reason)])
     ids = [dispute.finding.id for dispute in unruled]
 
     async def check(answer: Rulings) -> None:
         ruled = [ruling.finding for ruling in answer.rulings if ruling.finding in ids]
         if not ruled or len(set(ruled)) < len(ruled):
             raise InvalidAnswer(f"Give one ruling for each of {', '.join(ids)}.")
-        subtasks(job, [ruling for ruling in answer.rulings if ruling.finding in ids])
+        subtasks(node, [ruling for ruling in answer.rulings if ruling.finding in ids])
 
-    earlier = [dispute for dispute in job.attempt.disputes.values() if dispute.ruling]
-    brief = await _brief(job)
+    earlier = [dispute for dispute in node.attempt.disputes.values() if dispute.ruling]
+    brief = await _brief(node)
     if earlier:
         brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
-    if added := job.run.project.graph.added:
-        brief.add("Subtasks so far", quoted("\n\n".join(map(job.run.briefs.node, added))))
+    if added := node.view.graph.added:
+        brief.add("Subtasks so far", quoted("\n\n".join(map(node.settings.briefs.node, added))))
     brief.add("Findings to rule on", quoted(disputes_text(unruled)))
-    answer = await job.ask("foreman", brief, dispute_facts(unruled, earlier), Rulings, check)
+    answer, agent = await node.ask("foreman", brief, dispute_facts(unruled, earlier), Rulings, check)
     given = [ruling for ruling in answer.rulings if ruling.finding in ids]
     rulings = [ev.Ruling(ruling.finding, ruling.uphold, ruling.reason) for ruling in given]
-    return ev.Ruled(job.id, job.label("foreman"), rulings, subtasks(job, given))
+    return ev.Ruled(node.id, agent, rulings, subtasks(node, given))
 
 
-async def _brief(job: Job) -> Brief:
-    await job.workspace.prepare_read_only()
-    brief = job.run.briefs.step(job.step, job.id, job.attempt)
-    if job.attempt.stale:
+async def _brief(node: NodeContext) -> Brief:
+    await node.work.workspace.prepare_read_only()
+    brief = node.brief()
+    if node.attempt.stale:
         brief.add(
-            "A follow-up", f"The node has landed once already. It is open again because {job.attempt.stale}."
+            "A follow-up", f"The node has landed once already. It is open again because {node.attempt.stale}."
         )
-    if job.attempt.proof:
-        brief.add("Its tests, on the old code", quoted(job.attempt.proof))
-    if job.attempt.unchanged:
+    if node.attempt.proof:
+        brief.add("Its tests, on the old code", quoted(node.attempt.proof))
+    if node.attempt.unchanged:
         lead = "The specialist changed nothing, and claims that the repository already meets the acceptance."
-        brief.add("The claim under review", lead, quoted(job.attempt.message))
+        brief.add("The claim under review", lead, quoted(node.attempt.message))
         return brief
-    if job.attempt.message:
-        brief.add("The specialist's commit message", quoted(job.attempt.message))
-    brief.add("The whole change", await shown(job.workspace, "change.diff", job.repo.diff(job.work)))
+    if node.attempt.message:
+        brief.add("The specialist's commit message", quoted(node.attempt.message))
+    brief.add(
+        "The whole change", await node.work.for_prompt("change.diff", node.work.repo.diff(node.work.snapshot))
+    )
     return brief

@@ -1,15 +1,17 @@
 """The specialist's steps: implement, catch-up, reconcile and fix, and the research that briefs it."""
 
+from functools import partial
 from typing import Any
 
 from rootrun import events as ev
 from rootrun.agents.tools.project import Report
 from rootrun.agents.turn import InvalidAnswer, TurnFailed
+from rootrun.base.masking import mask
 from rootrun.base.text import excerpt
 from rootrun.errors import NeedsPerson
-from rootrun.node.amendments import propose_amendment
-from rootrun.node.context import Job, dispute_facts, shown
-from rootrun.node.tests_first import TEST_FILE, prove
+from rootrun.landing.gate import Gate
+from rootrun.node.context import NodeContext, dispute_facts
+from rootrun.node.tests_first import TEST_FILE, prove_tests_fail
 from rootrun.project.staleness import Stale
 from rootrun.roles.answers import Work
 from rootrun.roles.briefs import disputes_text, node_text
@@ -18,133 +20,150 @@ from rootrun.roles.prompting import Brief, quoted
 HANDOVER_CHARACTERS = 2000
 
 
-async def research(job: Job) -> ev.Researched:
-    await job.workspace.prepare_read_only()
-    answer = await job.ask("researcher", job.run.briefs.step("research", job.id, job.attempt), {}, Report)
-    return ev.Researched(job.id, job.label("researcher"), answer.report)
+class Blocked(NeedsPerson):
+    def __init__(self, reason: str, plan_is_wrong: bool) -> None:
+        super().__init__(f"The specialist is blocked: {reason}")
+        self.reason, self.plan_is_wrong = reason, plan_is_wrong
 
 
-async def specialist_turn(job: Job) -> ev.Answered:
-    step, attempt = job.step, job.attempt
-    brief, facts = await _brief(job)
+async def research(node: NodeContext) -> ev.Researched:
+    await node.work.workspace.prepare_read_only()
+    answer, agent = await node.ask("researcher", node.brief(), {}, Report)
+    return ev.Researched(node.id, agent, answer.report)
+
+
+async def specialist_turn(node: NodeContext, gate: Gate) -> ev.Answered:
+    step, attempt = node.step, node.attempt
+    brief, facts = await _brief(node, gate.base_failure)
     try:
-        answer = await job.ask("specialist", brief, facts, Work, lambda a: _check(job, a))
-    except TurnFailed:
-        if not job.ahead:
+        answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate))
+    except TurnFailed as failed:
+        if not node.ahead:
             raise
-        await job.save()
-        answer = Work(status="wait")
+        await node.work.save()
+        answer, agent = Work(status="wait"), failed.agent
     if answer.status == "blocked":
-        if answer.plan_is_wrong and not attempt.carried and job.id not in job.run.project.graph.added:
-            await propose_amendment(job, answer.message)
-        raise NeedsPerson(f"The specialist is blocked: {answer.message}")
-    if answer.status == "unchanged" and job.repo.changed(job.work):
+        raise Blocked(answer.message, answer.plan_is_wrong)
+    if answer.status == "unchanged" and node.work.changed():
         answer = Work(status="ready", replies=answer.replies)  # it can only mean that this step added nothing
     message = "" if answer.status == "wait" else answer.message.strip()
+    secret = mask(message) != message
     if not message and attempt.unchanged == (answer.status == "unchanged"):
-        message = attempt.message
+        message, secret = attempt.message, attempt.secret_in_message
     replies = [r for r in answer.replies or () if step == "reconcile" and r.finding in attempt.disputes]
     return ev.Answered(
-        job.id,
+        node.id,
         step,
-        job.label("specialist"),
+        agent,
         answer.status,
         message,
         [ev.Reply(r.finding, r.action, r.note) for r in replies],
-        recheck=step == "reconcile" or (step == "fix" and _fix_needs_recheck(job)),
+        recheck=step == "reconcile" or (step == "fix" and _fix_needs_recheck(node)),
         handover=excerpt(answer.handover.strip(), HANDOVER_CHARACTERS),
+        secret_in_message=secret,
     )
 
 
-async def _brief(job: Job) -> tuple[Brief, dict[str, Any]]:
-    attempt, briefs, repo = job.attempt, job.run.briefs, job.repo
-    brief = briefs.step(job.step, job.id, attempt)
+async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, dict[str, Any]]:
+    attempt, briefs, repo = node.attempt, node.settings.briefs, node.work.repo
+    brief = briefs.step(node.step, node.id, attempt)
     facts: dict[str, Any] = {}
-    if attempt.brief and job.step == "implement":
+    if attempt.brief and node.step == "implement":
         brief.add("A researcher's brief", quoted(excerpt(attempt.brief, 50_000)))
         facts["brief"] = attempt.brief
-    if job.step == "implement" and (stale := job.run.stale.get(job.id)):
-        await _add_staleness(job, brief, stale)
+    if node.step == "implement" and (stale := node.view.stale.get(node.id)):
+        await _add_staleness(node, brief, stale)
         facts["stale"] = stale.why
-    if job.step in ("implement", "catch-up") and (handovers := _handovers(job)):
+    if node.step in ("implement", "catch-up") and (handovers := _handovers(node)):
         brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handovers.items()))
         facts["handovers"] = handovers
     if attempt.reread:
-        lead = f"Others have changed {', '.join(job.node.reads)} since your last turn. Your work is kept."
+        lead = (
+            f"Others have changed {', '.join(node.definition.reads)} since your last turn. Your work is kept."
+        )
         brief.add("What the node reads has changed", lead)
     if attempt.earlier_text:
         lead = "The node was edited after work on it began, and that work is kept. It used to read:"
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
-    if job.ahead:
-        brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, job.ahead))
-    ancestors = job.run.project.graph.ancestors(job.id) if attempt.behind else []
-    if attempt.behind and (commits := job.landed_since(attempt.behind, repo.parent(job.work), ancestors)):
+    if node.ahead:
+        brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, node.ahead))
+    ancestors = node.view.graph.ancestors(node.id) if attempt.behind else []
+    if attempt.behind and (commits := node.landed_since(attempt.behind, node.work.parent, ancestors)):
         landed = "\n".join(f"{repo.message(commit)}\n{repo.diff(commit)}" for commit in commits)
-        brief.add("What has landed", await shown(job.workspace, "landed.diff", landed))
+        brief.add("What has landed", await node.work.for_prompt("landed.diff", landed))
     if attempt.conflicts:
         brief.add("Conflicts", briefs.wording["conflicts"], quoted("\n".join(attempt.conflicts)))
         facts["conflicts"] = attempt.conflicts
-    if job.step == "reconcile":
+    if node.step == "reconcile":
         brief.add("Upheld findings", quoted(disputes_text(attempt.upheld)))
         facts |= dispute_facts(attempt.upheld, attempt.upheld)
-    if job.step == "fix" and attempt.red:
+    if node.step == "fix" and attempt.red:
         brief.add("The hook's output", quoted(attempt.red.output))
         facts["gate_output"] = attempt.red.output or "The hook failed and printed nothing."
-        if job.run.base_red:
+        if base_failure:
             lead = "The hook also fails on the untouched base, with every file staged. There it says:"
-            brief.add("The base is red too", lead, quoted(excerpt(job.run.base_red, 5000)))
+            brief.add("The base is red too", lead, quoted(excerpt(base_failure, 5000)))
     return brief, facts
 
 
-async def _add_staleness(job: Job, brief: Brief, stale: Stale) -> None:
-    repo, tip = job.repo, job.repo.parent(job.work)
+async def _add_staleness(node: NodeContext, brief: Brief, stale: Stale) -> None:
+    repo, tip = node.work.repo, node.work.parent
     own = f"{repo.message(stale.commit)}\n{repo.diff(stale.commit)}"
-    brief.add("The node is stale", job.run.briefs.wording["stale"], f"The cause: {stale.why}.")
-    brief.add("Its earlier commit", await shown(job.workspace, "earlier.diff", own))
-    redone = job.landed_since(stale.commit, tip, job.run.project.graph.ancestors(job.id))
-    changes = [repo.diff(tip, job.run.base, stale.reads)] * bool(stale.reads) + list(map(repo.diff, redone))
-    if changes:
-        brief.add("What has changed", await shown(job.workspace, "changed.diff", "\n".join(changes)))
+    brief.add("The node is stale", node.settings.briefs.wording["stale"], f"The cause: {stale.why}.")
+    brief.add("Its earlier commit", await node.work.for_prompt("earlier.diff", own))
+    redone = node.landed_since(stale.commit, tip, node.view.graph.ancestors(node.id))
+    changes = [repo.diff(tip, node.settings.base, stale.reads)] if stale.reads else []
+    if changes := changes + list(map(repo.diff, redone)):
+        brief.add("What has changed", await node.work.for_prompt("changed.diff", "\n".join(changes)))
 
 
-def _handovers(job: Job) -> dict[str, str]:
-    """A specialist that left none has still left its commit message."""
-    landed, records = job.run.landed, job.log.state.nodes
+def _handovers(node: NodeContext) -> dict[str, str]:
+    """If a specialist wrote no hand-over, its commit message is used."""
+    landed, records = node.view.landed, node.log.state.nodes
     return {
         id: records[id].attempt.handover
-        or excerpt(job.repo.message(landed[id].commit).partition("\nRootrun-Graph:")[0], HANDOVER_CHARACTERS)
-        for id in job.run.project.graph.deps[job.id]
+        or excerpt(node.work.repo.message(landed[id]).partition("\nRootrun-Graph:")[0], HANDOVER_CHARACTERS)
+        for id in node.view.graph.deps[node.id]
         if id in landed
     }
 
 
-async def _check(job: Job, answer: Work) -> None:
-    await job.save()
-    if answer.status == "blocked" or job.ahead:  # an early node is looked at after its catch-up
+async def _check(node: NodeContext, gate: Gate, answer: Work) -> None:
+    await node.work.save()
+    if answer.status == "blocked" or node.ahead:  # an early node is looked at after its catch-up
         return
     if answer.status == "wait":
         raise InvalidAnswer(
             "There is nothing to wait for: all deps have landed. Finish, or answer `blocked`."
         )
-    if ignored := await job.workspace.left_out(job.node.writes):
+    if ignored := await node.work.workspace.left_out(node.definition.writes):
         raise InvalidAnswer(
             f"Git ignores {', '.join(ignored)}, so it would be lost. Have .gitignore let it in, or delete it."
         )
-    if answer.status == "ready" and not job.repo.changed(job.work):
+    if answer.status == "ready" and not node.work.changed():
         raise InvalidAnswer(
             "It says `ready`, but no file that git would commit has changed. "
             "Make the change, or answer `unchanged` or `blocked` and say why."
         )
-    if marked := job.repo.marked(job.work, job.attempt.conflicts):
+    if marked := node.work.repo.marked(node.work.snapshot, node.attempt.conflicts):
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
-    if job.node.tests_first and job.step != "fix" and not job.attempt.carried and job.repo.changed(job.work):
-        await prove(job)
+    if (
+        node.definition.tests_first
+        and node.step != "fix"
+        and not node.origin.replaces
+        and node.work.changed()
+    ):
+        await prove_tests_fail(node, gate)
 
 
-def _fix_needs_recheck(job: Job) -> bool:
-    """The specialist owns a red hook, unless its fix could be hiding the failure or is new ground."""
-    assert job.attempt.red
-    before = job.comparable(job.attempt.red.work)
-    new_files = set(job.repo.changed(job.work, before)) - set(job.repo.changed(before))
-    undone = not job.repo.changed(job.work)
-    return undone or bool(new_files) or any(map(TEST_FILE.search, job.repo.shrunk(job.work, before)))
+def _fix_needs_recheck(node: NodeContext) -> bool:
+    """A fix for the hook is not reviewed, unless it could be hiding the failure or touches another file."""
+    assert node.attempt.red
+    before = node.work.comparable(node.attempt.red.work)
+    new_files = set(node.work.repo.changed(node.work.snapshot, before)) - set(node.work.repo.changed(before))
+    undone = not node.work.changed()
+    return (
+        undone
+        or bool(new_files)
+        or any(map(TEST_FILE.search, node.work.repo.shrunk(node.work.snapshot, before)))
+    )

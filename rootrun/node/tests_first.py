@@ -5,38 +5,37 @@ import re
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.base.text import excerpt
-from rootrun.node.context import Job
-from rootrun.node.message import commit_message
+from rootrun.landing.gate import Gate
+from rootrun.node.commit import candidate
+from rootrun.node.context import NodeContext
+from rootrun.workspace.results import Green, MessageRefused, Rewrote, SetupFailed
 
 TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/._]|[._](test|spec)\.|Tests?\.\w+$|conftest\.py$")
 
 
-async def prove(job: Job) -> None:
-    """Raises InvalidAnswer, for the specialist, if they do not."""
-    work, command = job.work, job.node.tests_first
-    if not (tests := [path for path in job.repo.changed(work) if TEST_FILE.search(path)]):
-        raise InvalidAnswer(
-            "This node needs a test that fails without its change, and no test file has changed."
-        )
-    old = job.run.merger.part(work, job.repo.parent(work), tests)
-    job.log.append(ev.Acted(job.id, "running its tests on the old code"))
-    try:
-        if isinstance(command, str):
-            # A command that cannot pass at all, such as a mistyped one, would prove anything.
-            if failure := await job.workspace.attempt(work, command):
-                raise InvalidAnswer(f"With your change, the tests must pass. {excerpt(failure, 5000)}")
-            failure = await job.workspace.attempt(old, command)
-        else:
-            verdict = await job.workspace.commit(old, commit_message(job))
-            if verdict.work != old:  # a formatter's rewrite is no failing test
-                verdict = await job.workspace.commit(verdict.work, commit_message(job))
-            failure = None if verdict.green or verdict.about_message else verdict.output or "(no output)"
-    except InvalidAnswer:
-        await job.restore()
-        raise
-    await job.restore()
-    if not failure:
+async def prove_tests_fail(node: NodeContext, gate: Gate) -> None:
+    """Raises InvalidAnswer, for the specialist, unless they do."""
+    if not (tests := [path for path in node.work.changed() if TEST_FILE.search(path)]):
+        raise InvalidAnswer("This node needs a test that fails without its change, but no test file changed.")
+    old = node.work.merger.part(node.work.snapshot, node.work.parent, tests)
+    node.log.append(ev.Acted(node.id, "running its tests on the old code"))
+    workspace, command = node.work.workspace, node.definition.tests_first
+    if isinstance(command, str):
+        # A command that can never pass, such as a mistyped one, would prove anything.
+        if not isinstance(result := await gate.run_tests(workspace, node.work.snapshot, command), Green):
+            await node.work.restore()
+            raise InvalidAnswer(f"With your change, the tests must pass. {excerpt(result.output, 5000)}")
+        result = await gate.run_tests(workspace, old, command)
+    else:
+        message = candidate(node).message
+        if isinstance(result := await gate.run(workspace, old, message), Rewrote):  # which is no failing test
+            result = await gate.run(workspace, result.work, message)
+    await node.work.restore()
+    if isinstance(result, SetupFailed):
+        lead = "The tests could not run on the old code, because `setup` failed with only your test files."
+        raise InvalidAnswer(f"{lead} {excerpt(result.output, 5000)}")
+    if isinstance(result, Green | MessageRefused):
         raise InvalidAnswer(
             f"{', '.join(tests)} also pass without the rest of your change. Make them show it."
         )
-    job.log.append(ev.Proved(job.id, excerpt(failure, 10_000)))
+    node.log.append(ev.Proved(node.id, excerpt(result.output or "(no output)", 10_000)))

@@ -24,12 +24,12 @@ PLANNER = "the planner"
 
 
 def council_required(project: Project, record: CouncilRecord) -> tuple[bool, str]:
-    """Whether a drain needs the council's word, and the rule that says so."""
+    """Whether a drain needs the council, and a notice that says why, unless none is configured."""
     nodes = plural(len(record.nodes), "node")
     if record.verdicts or record.override:
         return True, "The council has sat on this issue, plan and graph, and what it said holds."
     if not project.config.roles.council:
-        return False, "No council sits: `roles.council` names no judges."
+        return False, ""
     if record.denied:
         return True, f"The council sits: the graph writes to the deny list ({record.denied[0]})."
     if len(record.nodes) > SMALL:
@@ -43,14 +43,14 @@ async def convene(project: Project, record: CouncilRecord, limits: Limits) -> No
     if record.finished or (record.verdicts and not project.config.roles.council):
         return
     assignments, repo = Assignments(project.config), project.repo
-    casts: dict[str, RoleAgents] = {
+    assigned: dict[str, RoleAgents] = {
         _seat(record, judge): {"judge": [judge]} for judge in assignments.judges()
     }
-    casts[_seat(record, PLANNER)] = assignments.planner()
+    assigned[_seat(record, PLANNER)] = assignments.for_planning()
     carried = project.log.state.carrying
     base = (carried and carried.onto) or project.base() or repo.resolve(project.graph.base or "HEAD")
     async with open_session(
-        repo, project.config.model_copy(update={"limits": limits}), project.log, casts, base
+        repo, project.config.model_copy(update={"limits": limits}), project.log, assigned, base
     ) as at:
         council = _Council(project, record, at, assignments)
         # A judge who failed may have been replaced in the config; one who has spoken keeps the seat.
@@ -95,7 +95,9 @@ class _Council:
             session,
             assignments,
         )
-        self._nodes = "\n\n".join(map(Briefs(project.graph, session.prompts).node, project.graph.nodes))
+        self._nodes = "\n\n".join(
+            map(Briefs(lambda: project.graph, session.prompts).node, project.graph.nodes)
+        )
 
     async def hear(self, speakers: list[str], speak: Callable[[str], Awaitable[None]]) -> None:
         """All at once. One that fails or pauses does not cost the others their answers."""
@@ -126,7 +128,7 @@ class _Council:
             if not own and answer.verdict == "dissent" and not "".join(answer.objections).strip():
                 raise InvalidAnswer("A dissent needs at least one objection.")
 
-        answer = await self._session.ask(self._task(judge, "judge", step, facts), brief, Verdict, check)
+        answer, _ = await self._session.ask(self._task(judge, "judge", step, facts), brief, Verdict, check)
         used = sum(len(said.objections) for said in (*record.verdicts.values(), *record.second.values()))
         texts = [text for text in answer.objections if text.strip()]
         objections = {f"O{number}": text for number, text in enumerate(texts, used + 1)}
@@ -140,8 +142,8 @@ class _Council:
         record, brief = self._record, self._brief()
         raised = {id: text for j in record.dissenters for id, text in record.verdicts[j].objections.items()}
         task = self._task(planner, "planner", "rebut", _objections(brief, "The objections", raised))
-        answer = await self._session.ask(task, brief, Rebuttal)
-        record.log.append(ev.Rebutted(self._session.dispatcher.label(task.seat, "planner"), answer.rebuttal))
+        answer, agent = await self._session.ask(task, brief, Rebuttal)
+        record.log.append(ev.Rebutted(agent, answer.rebuttal))
 
     def _brief(self) -> Brief:
         brief = Brief()

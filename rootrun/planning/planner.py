@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from rootrun.agents.assignments import Assignments
-from rootrun.agents.dispatcher import Check
-from rootrun.agents.turn import A, InvalidAnswer
+from rootrun.agents.turn import A, Check, InvalidAnswer
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Config
 from rootrun.errors import NeedsPerson, Undecided
@@ -30,7 +29,7 @@ class Planner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.repo, self.config = repo, config
         self.log = Log(repo.folder / "planning" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
-        self._cast = Assignments(config).planner()
+        self._agents = Assignments(config).for_planning()
         self._head = repo.resolve("HEAD")
         self._turns = 0
 
@@ -58,9 +57,9 @@ class Planner:
         for title, text in given.items():
             brief.add(title, quoted(text))
         task = Task(SEAT, "planner", step, {}, {"documents": given}, self._turns)
-        async with open_session(self.repo, self.config, self.log, {SEAT: self._cast}, self._head) as at:
+        async with open_session(self.repo, self.config, self.log, {SEAT: self._agents}, self._head) as at:
             try:
-                return await at.ask(task, brief, kind, check)
+                return (await at.ask(task, brief, kind, check))[0]
             except NeedsPerson as trouble:
                 raise Undecided(str(trouble), f"Try again. What it did is in {self.log.folder}") from None
 

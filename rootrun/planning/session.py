@@ -5,22 +5,20 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from rootrun.agents.assignments import Assignments, RoleAgents
-from rootrun.agents.dispatcher import Check, Dispatcher
-from rootrun.agents.registry import AgentRegistry
-from rootrun.agents.tools.project import ProjectTools
-from rootrun.agents.turn import A, Turn, schema_of
+from rootrun.agents.assignments import RoleAgents
+from rootrun.agents.dispatcher import Dispatcher
+from rootrun.agents.turn import A, Check, Turn, schema_of
 from rootrun.base.text import slug
 from rootrun.config import Config, Role
-from rootrun.drain.start import exclusive
 from rootrun.git.merging import Merger
 from rootrun.git.repo import Repo
 from rootrun.project.checkout import layout
+from rootrun.project.run_lock import exclusive
 from rootrun.record.log import Log
 from rootrun.roles.prompting import Brief, Prompts
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import WorkspaceSettings, prepare_workspaces
-from rootrun.workspace.worktree import Pool
 
 COUNCIL_SUFFIX = ".council.md"
 
@@ -38,37 +36,37 @@ class Task:
 @dataclass(frozen=True)
 class PlanningSession:
     dispatcher: Dispatcher
+    assigned: Mapping[str, RoleAgents]
     prompts: Prompts
     repo: Repo
     pool: Pool
     settings: WorkspaceSettings
     work: str
 
-    async def ask(self, task: Task, brief: Brief, kind: type[A], check: Check[A] = None) -> A:
-        ref = f"refs/rootrun/(desk)/{slug(self.pool.graph)}/{slug(task.seat)}"
+    async def ask(self, task: Task, brief: Brief, kind: type[A], check: Check[A] = None) -> tuple[A, str]:
+        """The answer, and the label of the agent that gave it."""
+        ref = f"refs/rootrun/(planning)/{slug(self.pool.graph)}/{slug(task.seat)}"
         workspace = LocalWorkspace(self.pool.take(ref, self.work), self.settings)
         system = self.prompts.system("council" if task.role == "judge" else task.role, task.documents)
         prompt = str(Brief([f"# Step: {task.step}", self.prompts.wording[task.step], *brief.parts]))
         request = {"node": {"id": task.seat}, **task.facts}
-        turn = Turn(
-            task.seat, task.role, task.step, task.number, system, prompt, request, schema_of(kind), workspace
-        )
+        turn = Turn(task.seat, task.role, task.step, task.number, system, prompt, request, schema_of(kind))
         try:
             await workspace.move(self.work)
-            return await self.dispatcher.ask(turn, kind, check)
+            return await self.dispatcher.ask(self.assigned[task.seat], turn, workspace, kind, check)
         finally:
             self.repo.delete_ref(ref)
 
 
 @asynccontextmanager
 async def open_session(
-    repo: Repo, config: Config, log: Log, casts: Mapping[str, RoleAgents], commit: str | None
+    repo: Repo, config: Config, log: Log, assigned: Mapping[str, RoleAgents], commit: str | None
 ) -> AsyncIterator[PlanningSession]:
-    """`casts` says who takes each seat. With no commit, the checkouts are empty."""
-    tracked, name = layout(repo).tree, f"(desk) {log.folder.name}"  # no graph can have this name
+    """`assigned` says who takes each seat. With no commit, the checkouts are empty."""
+    tracked, name = layout(repo).tree, f"(planning) {log.folder.name}"  # no graph can have this name
     prompts = Prompts(repo.root, config)
-    kit = ProjectTools(config, repo.root, tracked, prompts.system("researcher", {}))
-    dispatcher = Dispatcher(casts, AgentRegistry(repo.root, log, config.limits), kit, Assignments(config))
+    dispatcher = Dispatcher(config, repo.root, log, tracked, prompts.system("researcher", {}))
+    dispatcher.prepare(assigned.values())
     empty = repo.nothing()
     work = repo.snapshot(repo.tree(commit or empty), commit or empty)
     # A judge must not find what an earlier council said, in the files or in their history.
@@ -78,9 +76,15 @@ async def open_session(
     with exclusive(repo, name):
         pool = Pool(repo, name)
         try:
-            async with aclosing(dispatcher):
+            async with aclosing(dispatcher.registry):
                 yield PlanningSession(
-                    dispatcher, prompts, repo, pool, prepare_workspaces(repo, config, pool, None), work
+                    dispatcher,
+                    assigned,
+                    prompts,
+                    repo,
+                    pool,
+                    prepare_workspaces(repo, config, pool, None),
+                    work,
                 )
         finally:
             pool.remove_all()

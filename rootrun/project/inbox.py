@@ -1,46 +1,48 @@
-"""Stopping a drain from another process.
+"""How a running drain receives a person's requests.
 
-The request is a file that the drain looks for. A signal would need a process id, which may have been reused,
-or belong to another container.
+Answers and new nodes are events in the log. A request to stop is a file, because a signal would need a
+process id, which may have been reused or may belong to another container.
 """
 
 from pathlib import Path
 
 import anyio
 
-from rootrun.base.text import slug
-from rootrun.errors import RootrunError
-from rootrun.project.project import Project, is_running
+from rootrun.errors import Interrupted, RootrunError
+from rootrun.project.project import Project
+from rootrun.project.run_lock import is_running, lock_file
 
 POLL_SECONDS = 0.25
-PATIENCE_SECONDS = 30
+STOP_SECONDS = 30
 
 
-async def heed_stop(project: Project, scope: anyio.CancelScope) -> None:
-    """For the drain: cancel the scope when asked."""
-    request = _request(project)
-    request.unlink(missing_ok=True)  # it was meant for an earlier drain
-    while not request.exists():
+async def read_inbox(project: Project) -> RootrunError:
+    """Pass other processes' events to the log's listeners, until there is a reason to end the drain."""
+    _stop_file(project).unlink(missing_ok=True)  # it was meant for an earlier drain
+    while not _stop_file(project).exists():
+        try:
+            project.log.refresh()
+        except RootrunError as error:
+            return error
         await anyio.sleep(POLL_SECONDS)
-    scope.cancel()
+    return Interrupted("Interrupted.")
 
 
-async def stop(project: Project) -> None:
+async def ask_to_stop(project: Project) -> None:
     """Returns once the drain has saved its work and ended."""
-    name = project.graph.name
-    if not is_running(project.repo, name):
-        raise RootrunError(f"No drain of '{name}' is running.", "There is nothing to stop.")
     try:
-        with anyio.fail_after(PATIENCE_SECONDS):
-            while is_running(project.repo, name):
-                _request(project).touch()
+        with anyio.fail_after(STOP_SECONDS):
+            while is_running(project.repo, project.graph.name):
+                _stop_file(project).touch()
                 await anyio.sleep(POLL_SECONDS / 2)
     except TimeoutError:
-        hint = "It may still be saving. A council, or a drain from Python, must be stopped where it runs."
-        raise RootrunError(f"'{name}' has not stopped in {PATIENCE_SECONDS} seconds.", hint) from None
+        cause = f"The drain of '{project.graph.name}' has not stopped in {STOP_SECONDS} seconds."
+        raise RootrunError(
+            cause, "It may still be saving. Stop `rootrun council` in its own terminal."
+        ) from None
     finally:
-        _request(project).unlink(missing_ok=True)
+        _stop_file(project).unlink(missing_ok=True)
 
 
-def _request(project: Project) -> Path:
-    return project.repo.folder / "locks" / f"{slug(project.graph.name)}.stop"
+def _stop_file(project: Project) -> Path:
+    return lock_file(project.repo, project.graph.name, ".stop")

@@ -1,31 +1,10 @@
-"""What a run leaves for people to read: its roadmap, and the lessons that it offers."""
+"""`rootrun lessons`: what went wrong in a run, as advice for the prompts of later runs."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
-from rootrun.base.text import markdown_table, one_line
+from rootrun.base.text import one_line
 from rootrun.project.project import Project
-from rootrun.project.status import Status
 from rootrun.record.attempt import Attempt
-
-ROADMAP = "roadmap.md"
-
-
-def write_roadmap(project: Project, status: Status) -> None:
-    graph, rows = project.graph, []
-    for id, found in status.nodes.items():
-        node, attempt = graph.nodes[id], found.record.attempt
-        writes = [*graph.writes[id].patterns, *attempt.widened]
-        lists = (", ".join(items) for items in (graph.deps[id], node.reads, writes))
-        note = found.reason or attempt.handover or ""
-        rows.append(
-            [id, found.state, (found.commit or "")[:10], one_line(node.intent), *lists, one_line(note, 500)]
-        )
-    headings = ["Node", "State", "Commit", "Intent", "After", "Reads", "Writes", "Note or hand-over"]
-    with suppress(OSError):  # it is only a view
-        (project.folder / ROADMAP).write_text(
-            f"# {graph.name}\n\n{markdown_table(headings, rows)}\n", "utf-8"
-        )
 
 
 def lessons(project: Project) -> list[str]:

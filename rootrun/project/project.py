@@ -1,24 +1,21 @@
 """A graph in its repository, with its branch and its log: what every command starts from."""
 
-import fcntl
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from rootrun.base import masking
+from rootrun.base.clock import Clock
 from rootrun.base.text import slug
-from rootrun.base.writeset import WriteSet
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
 from rootrun.events import Added, Event, Ruled
 from rootrun.git.branch import Branch, Landing
 from rootrun.git.repo import Repo
-from rootrun.graph.file import implied_by, load_graph
-from rootrun.graph.nodes import Graph, Node
+from rootrun.graph.additions import effective_graph
+from rootrun.graph.file import load_graph
+from rootrun.graph.nodes import Graph
 from rootrun.project.checkout import layout
 from rootrun.record.log import Log
 
@@ -26,33 +23,35 @@ from rootrun.record.log import Log
 class Project:
     def __init__(
         self,
-        graph: Path,
+        graph: Path | Graph,
         config: Path | None = None,
         to_run: bool = False,
         cwd: Path | None = None,
         timed: Callable[[Event, float], None] | None = None,
+        clock: Clock | None = None,
     ) -> None:
         self.repo = Repo(cwd or Path.cwd())
         self.config_path = config
         self.config = config_for(self.repo, config)
         self.layout = layout(self.repo)
         self._to_run = to_run
-        self.graph = self.load(graph, to_run)
+        self.graph = graph if isinstance(graph, Graph) else self.load(graph, to_run)
         self.branch = Branch(self.repo, self.graph.name)
         self.folder = run_folder(self.repo, self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
-        self.log = Log(self.folder, self._grow, timed=timed)
+        self._open_log(timed, clock)
 
     def reread(self, subtasks: bool = True) -> None:
-        """The graph's file again, and with `subtasks` the log, whose listeners are then dropped."""
+        """Read the graph's file again. With `subtasks`, read the log again too, and drop its listeners."""
         self.graph = self.load(self.graph.path, self._to_run)
-        self.log = Log(self.folder, self._grow) if subtasks else self.log
+        if subtasks:
+            self._open_log(None, self.log.clock)
 
     def load(self, graph: Path, to_run: bool = False) -> Graph:
         return load_graph(graph, self.repo.root, self.config, to_run, self.layout)
 
     def command(self, verb: str, id: str | None = None, flags: str = "") -> str:
-        """A command to paste."""
+        """A command line about this run, for a person to paste."""
         config = ["--config", str(self.config_path)] if self.config_path else []
         positional = shlex.join([str(self.graph.path), *([id] if id else [])])
         options = f"{flags} {shlex.join(config)}".strip()
@@ -71,7 +70,7 @@ class Project:
         return self.graph.name, place(self.graph.path), place(self.config_path)
 
     def new_backup(self) -> str:
-        """A name for a ref, which sorts by time."""
+        """A new name for a backup ref. These names sort by time."""
         return f"{self.refs}/backup/{datetime.now():%Y%m%d-%H%M%S-%f}"
 
     def work_ref(self, id: str) -> str:
@@ -80,7 +79,8 @@ class Project:
     def known(self, id: str) -> str:
         if id in self.graph.members:
             raise RootrunError(
-                f"Node '{id}' only holds others.", f"Name one of: {', '.join(self.graph.members[id])}."
+                f"Node '{id}' is a parent, and has no work of its own.",
+                f"Name one of: {', '.join(self.graph.members[id])}.",
             )
         if id not in self.graph.nodes:
             raise RootrunError(f"The graph has no node '{id}'.", suggest(id, self.graph.nodes))
@@ -98,24 +98,20 @@ class Project:
         return tip and (self.branch.recorded_base(tip) or tip)
 
     def landed(self) -> dict[str, Landing]:
-        """Git is the truth about this. Only when the branch is gone, merged perhaps, does the log speak."""
+        """The branch says what has landed. The log is used only if the branch is gone, as after a merge."""
         tip, base = self.tip(), self.base()
         if tip and base:
             return self.branch.landed(tip, base)
         return {id: Landing(r.commit, "") for id, r in self.log.state.nodes.items() if r.commit}
 
-    def _grow(self, event: Event) -> None:
-        """What the foreman or a person adds lives in the log. A node of its id in the file replaces it."""
-        match event:
-            case Ruled():
-                origin, nodes = event.node, event.subtasks
-            case Added():
-                origin, nodes = event.origin, [event.fields]
-            case _:
-                return
-        for node in map(Node.model_validate, nodes if not origin or origin in self.graph.nodes else ()):
-            if node.id not in self.graph.nodes and node.id not in self.graph.parents:
-                self.graph.add(node, origin, implied_by(WriteSet(node.writes), self.config, self.layout))
+    def _open_log(self, timed: Callable[[Event, float], None] | None, clock: Clock | None) -> None:
+        self.log = Log(self.folder, timed=timed, clock=clock)
+        self.graph = effective_graph(self.graph, self.log.state.additions, self.config, self.layout)
+        self.log.listeners.append(self._add_nodes)
+
+    def _add_nodes(self, event: Event) -> None:
+        if isinstance(event, Added) or (isinstance(event, Ruled) and event.subtasks):
+            self.graph = effective_graph(self.graph, [event], self.config, self.layout)
 
 
 def run_folder(repo: Repo, graph: str) -> Path:
@@ -131,28 +127,3 @@ def config_for(repo: Repo, named: Path | None) -> Config:
     config = load_config(path) if path else Config()
     masking.learn(agent.api_key_env for agent in config.agents.values() if agent.api_key_env)
     return config
-
-
-@contextmanager
-def drain_lock(repo: Repo, graph: str, patience: float = 1) -> Iterator[bool]:
-    """Whether we got the graph to ourselves. The wait outlasts a `status` that is only looking."""
-    lock = FileLock(repo.folder / "locks" / slug(graph))
-    try:
-        lock.acquire(patience)
-    except Timeout:
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        lock.release()
-
-
-def is_running(repo: Repo, graph: str) -> bool:
-    """The lock is tried shared, so that one watcher does not pass for a drain in another's eyes."""
-    try:
-        with (repo.folder / "locks" / slug(graph)).open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except (BlockingIOError, FileNotFoundError) as error:
-        return isinstance(error, BlockingIOError)
-    return False

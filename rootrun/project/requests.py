@@ -1,94 +1,200 @@
-"""A person's answer to an escalation. It goes into the log, where the running or the next drain finds it."""
+"""What a person can ask of a run. The command line, the HTTP API and the Python API all call `submit`."""
 
-from typing import Literal
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
 
-from rootrun.errors import NeedsPerson, RootrunError
-from rootrun.events import Amended, Approved, Resolved
-from rootrun.node.amendments import digest, proposal_file
+from rootrun import events as ev
+from rootrun.agents.assignments import Assignments
+from rootrun.base.text import slug
+from rootrun.errors import RootrunError, suggest
+from rootrun.graph.additions import needs_approval
+from rootrun.graph.file import MAX_NODES
+from rootrun.graph.nodes import Node
+from rootrun.project.inbox import ask_to_stop
 from rootrun.project.project import Project
-from rootrun.project.status import NodeStatus, read_status
-from rootrun.workspace.local import snapshot
-from rootrun.workspace.worktree import Pool
+from rootrun.project.run_lock import is_running
+from rootrun.project.status import NodeStatus, Status, read_status
+from rootrun.workspace.pool import Pool
+
+Action = Literal["retry", "guide", "accept", "skip"]
+
+_SEE_STATUS = "Run `rootrun status` to see which nodes need you, and what for."
+
+
+@dataclass(frozen=True)
+class Resolve:
+    node: str
+    action: Action
+    guidance: str = ""
+
+
+@dataclass(frozen=True)
+class Approve:
+    node: str
+    fingerprint: str | None = None  # of the diff that the person has read
+
+
+@dataclass(frozen=True)
+class Amend:
+    """Write the planner's amendment into the graph's file."""
+
+    node: str
+
+
+@dataclass(frozen=True)
+class AddNode:
+    node: Node
+    origin: str = ""  # the node that it is a subtask of
+
+
+class Stop:
+    """End the running drain, as Ctrl-C would."""
+
+
+Request = Resolve | Approve | Amend | AddNode | Stop
+
+
+class InvalidRequest(RootrunError):
+    """The request is wrong in itself, whatever state the run is in."""
+
+
+def allowed(node: NodeStatus, answer: str) -> bool:
+    escalation, proposal = node.record.escalation, node.record.proposal
+    if answer == "approve":
+        return node.state == "escalated" and bool(escalation and escalation.approval)
+    if answer == "amend":
+        return node.state == "escalated" and bool(proposal and proposal.diff)
+    return node.state == "escalated" or (node.state == "skipped" and node.record.skipped)
 
 
 def choices(node: NodeStatus) -> list[str]:
-    """The answers that are worth offering."""
-    record = node.record
-    if node.state != "escalated":
-        return ["guide", "accept"] * (node.state == "skipped" and record.skipped)
-    approval = bool(record.escalation and record.escalation.approval)
-    amendment = bool(record.proposal and record.proposal.diff)
-    retry = not record.attempt.upheld and not approval
-    return ["approve"] * approval + ["amend"] * amendment + ["retry"] * retry + ["guide", "accept", "skip"]
+    """The answers to offer: those that are allowed, less those that would leave the node as it is."""
+    attempt = node.record.attempt
+    finding_stands = attempt.upheld and attempt.rebutted and not (attempt.recheck_due or attempt.unruled)
+    futile = {"retry": finding_stands or allowed(node, "approve"), "skip": node.record.skipped}
+    return [a for a in ("approve", "amend", *get_args(Action)) if allowed(node, a) and not futile.get(a)]
 
 
-async def resolve(
-    project: Project, id: str, action: Literal["guide", "accept", "skip", "retry"], guidance: str = ""
-) -> None:
-    state, record = read_status(project).nodes[project.known(id)].state, project.log.state.nodes[id]
-    if state != "escalated" and not (state == "skipped" and record.skipped):
-        hint = "`rootrun status` shows which nodes need you."
-        raise RootrunError(f"Node '{id}' is {state}, so there is nothing to answer.", hint)
-    await _save(project, id)
-    work = project.repo.ref(project.work_ref(id))
-    if action == "accept" and work and (marked := project.repo.marked(work, record.attempt.conflicts)):
-        raise RootrunError(
-            f"Conflict markers remain in {', '.join(marked)}.", "Resolve them in its worktree first."
+async def submit(project: Project, request: Request) -> None:
+    """Record a request for the running or the next drain, or raise RootrunError with the reason not to."""
+    match request:
+        case Resolve():
+            await _resolve(project, request)
+        case Approve():
+            await _approve(project, request)
+        case Amend():
+            _amend(project, request.node)
+        case AddNode():
+            if read_status(project).to_replay:
+                cause = "The run's commits are being replayed on a new base."
+                raise RootrunError(cause, "Add the node once that has finished.")
+            _add_node(project, request.node, request.origin)
+        case Stop():
+            if not is_running(project.repo, name := project.graph.name):
+                raise RootrunError(f"No drain of '{name}' is running.", "There is nothing to stop.")
+            await ask_to_stop(project)
+
+
+def proposal_file(project: Project, id: str) -> Path:
+    return project.folder / "amendments" / slug(id) / project.graph.path.name
+
+
+def digest(*files: Path) -> str:
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+async def _resolve(project: Project, request: Resolve) -> None:
+    id, action = request.node, request.action
+    if action not in get_args(Action):
+        raise InvalidRequest(f"'{action}' is not an answer.", suggest(action, get_args(Action)))
+    if (action == "guide") != bool(request.guidance.strip()):
+        raise InvalidRequest(
+            "`guide` needs guidance, and no other answer takes any.", "Send both or neither."
         )
-    project.log.append(Resolved(id, action, guidance))
+    _require(project, id, action, "is {state}, so there is nothing to answer")
+    work, conflicts = await _save_edits(project, id), project.log.state.nodes[id].attempt.conflicts
+    if action == "accept" and work and (marked := project.repo.marked(work, conflicts)):
+        cause = f"Conflict markers remain in {', '.join(marked)}."
+        raise RootrunError(cause, "Resolve the conflicts in the node's worktree first.")
+    project.log.append(ev.Resolved(id, action, request.guidance))
 
 
-async def approve(project: Project, id: str, read: str | None = None) -> str:
-    """`read` is the fingerprint of the diff that the person saw. Returns the one that is approved."""
-    node = read_status(project).nodes[project.known(id)]
-    if (
-        node.state != "escalated"
-        or not node.record.escalation
-        or not (gated := node.record.escalation.approval)
-    ):
-        raise RootrunError(
-            f"Node '{id}' is not waiting for approval.", "`rootrun status` shows what it needs."
-        )
-    await _save(project, id)
-    if project.repo.fingerprint(str(project.repo.ref(project.work_ref(id)))) != gated:
+async def _approve(project: Project, request: Approve) -> None:
+    id = request.node
+    escalation = _require(project, id, "approve", "is not waiting for approval").nodes[id].record.escalation
+    fingerprint = project.repo.fingerprint(str(await _save_edits(project, id)))
+    if not escalation or fingerprint != escalation.approval:
         hint = (
-            f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, and approve it then."
+            f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, and then approve it."
         )
         raise RootrunError(f"The worktree of '{id}' has changed since the hook passed it.", hint)
-    if read is not None and read != gated:
-        raise RootrunError(
-            f"Node '{id}' now holds another diff than that.", f"Read it: {project.command('show', id)}"
-        )
-    project.log.append(Approved(id, gated))
-    return gated
+    if request.fingerprint not in (None, fingerprint):
+        cause = f"Node '{id}' now holds another diff than the one that you approved."
+        raise RootrunError(cause, f"Read it with `{project.command('show', id)}`.")
+    project.log.append(ev.Approved(id, fingerprint))
 
 
-def amend(project: Project, id: str) -> None:
-    """Put the planner's amendment into the graph's file."""
-    status, file = read_status(project), project.graph.path
-    proposal, proposed = status.nodes[project.known(id)].record.proposal, proposal_file(project, id)
-    if not proposal or not proposal.diff:
-        raise RootrunError(
-            f"Node '{id}' has no amendment to accept.", "`rootrun status` shows what it needs."
-        )
-    if digest(file, proposed) != proposal.digest:
-        raise RootrunError(
-            f"{file} has changed since the amendment was proposed.", f"Take what you want from {proposed}"
-        )
+def _amend(project: Project, id: str) -> None:
+    status = _require(project, id, "amend", "has no amendment to accept")
+    proposal, file, proposed = (
+        status.nodes[id].record.proposal,
+        project.graph.path,
+        proposal_file(project, id),
+    )
+    hint = f"Copy what you want from {proposed} by hand."
+    if not proposal or digest(file, proposed) != proposal.digest:
+        raise RootrunError(f"{file} has changed since the amendment was proposed.", hint)
     new = project.load(proposed).nodes
     for other in set(status.having("landed")) - project.graph.added.keys():
         if other not in new or new[other].spec != project.graph.nodes[other].spec:
-            hint = f"Take what you want from {proposed}. An edited node goes stale, and gets a follow-up."
+            hint += " A landed node that you edit goes stale, and gets a follow-up commit."
             raise RootrunError(f"The amendment changes '{other}', which has landed since.", hint)
-    project.log.append(Amended(id))
+    project.log.append(ev.Amended(id))
     file.write_bytes(proposed.read_bytes())
 
 
-async def _save(project: Project, id: str) -> None:
-    """No drain touches the worktree of a node that is set aside, so the person's edits can be saved now."""
-    tree = Pool(project.repo, project.graph.name).held_by(project.work_ref(id))
-    if tree and tree.label.work:
-        try:
-            await snapshot(tree)
-        except NeedsPerson as trouble:
-            raise RootrunError(str(trouble)) from None
+def _add_node(project: Project, node: Node, origin: str) -> None:
+    """The node must follow the rules of a graph file. A subtask has its origin's settings by default."""
+    ids, agents = [*project.graph.nodes, *project.graph.parents], project.config.agents
+    if origin:
+        if node.deps:
+            raise InvalidRequest(
+                "A subtask takes no deps.", f"It lands after '{origin}'. Or add a plain node."
+            )
+        like = project.graph.nodes[project.known(origin)]
+        own = like.model_dump(include={"specialist", "reviewer", "overlap"}) | node.model_dump(
+            exclude_unset=True
+        )
+        node = Node.model_validate(own | {"deps": [origin], "approve": node.approve or like.approve})
+    if node.id in ids:
+        raise InvalidRequest(f"Duplicate id '{node.id}'.", "Give each node its own id.")
+    if len(ids) >= MAX_NODES:
+        raise InvalidRequest(f"The graph has {MAX_NODES:,} nodes already.", "Start another graph.")
+    for dep in (dep for dep in node.deps if dep not in ids):
+        raise InvalidRequest(f"Node '{node.id}' depends on unknown node '{dep}'.", suggest(dep, ids))
+    for name in (name for name in (node.specialist, node.reviewer) if name and name not in agents):
+        raise InvalidRequest(f"Unknown agent '{name}'.", suggest(name, agents))
+    try:
+        if node.specialist or node.reviewer:
+            Assignments(project.config).for_node(node.specialist, node.reviewer)
+    except RootrunError as one_family:
+        raise InvalidRequest(one_family.cause, one_family.hint) from None
+    approve = needs_approval(node, project.config, project.layout)
+    project.log.append(
+        ev.Added(node.model_dump(mode="json", exclude_defaults=True) | {"approve": approve}, origin)
+    )
+
+
+def _require(project: Project, id: str, answer: str, otherwise: str) -> Status:
+    status = read_status(project)
+    if not allowed(node := status.nodes[project.known(id)], answer):
+        raise RootrunError(f"Node '{id}' {otherwise.format(state=node.state)}.", _SEE_STATUS)
+    return status
+
+
+async def _save_edits(project: Project, id: str) -> str | None:
+    """No drain touches the worktree of a node that waits for a person, so their edits can be saved now."""
+    await Pool(project.repo, project.graph.name).save(project.work_ref(id))
+    return project.repo.ref(project.work_ref(id))

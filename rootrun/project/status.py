@@ -1,14 +1,12 @@
 """Where each node of a run stands, and why."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from rootrun.events import State
-from rootrun.git.branch import Landing
-from rootrun.graph.scheduler import Scheduler
-from rootrun.project.project import Project, is_running
-from rootrun.project.staleness import Stale, read_branch_state
+from rootrun.project.project import Project
+from rootrun.project.run_lock import is_running
+from rootrun.project.view import RunView, read_view
 from rootrun.record.state import NodeRecord
 
 
@@ -26,6 +24,7 @@ class Status:
     nodes: dict[str, NodeStatus]
     running: bool
     parents: dict[str, State]
+    to_replay: int  # the commits that an unfinished --onto has left
 
     @property
     def done(self) -> bool:
@@ -36,69 +35,36 @@ class Status:
 
 
 def read_status(project: Project) -> Status:
-    """The status as seen from outside a drain. The scheduler is rebuilt from the log."""
-    running = is_running(project.repo, project.graph.name)
-    project.log.refresh()
-    state, found = project.log.state, read_branch_state(project)
-    landed = found.landed
-    limits = project.config.limits
-    scheduler = Scheduler(
-        project.graph, state.drain.jobs if state.drain else limits.jobs, landed, limits.gates
-    )
-    for id in project.graph.nodes.keys() & state.nodes.keys() - landed.keys():
-        record = state.nodes[id]
-        scheduler.widen(id, record.attempt.widened)
-        if record.escalation or record.skipped:
-            scheduler.aside.add(id)
-        elif running and (record.busy or record.state == "waiting"):
-            scheduler.holding[id] = None
-            if record.state in ("active", "reviewing"):
-                scheduler.working.add(id)
-            elif record.state == "gating":
-                scheduler.gate(id)
-    return status_of(project, scheduler, landed, found.stale, running)
+    return status_of(read_view(project, is_running(project.repo, project.graph.name)))
 
 
-def status_of(
-    project: Project,
-    scheduler: Scheduler,
-    landed: Mapping[str, Landing],
-    stale: Mapping[str, Stale],
-    running: bool,
-) -> Status:
-    records = {id: project.log.state.nodes.get(id) or NodeRecord() for id in project.graph.nodes}
-    unlanded = {id: record for id, record in records.items() if id not in landed}
-    dropped = scheduler.behind(id for id, record in unlanded.items() if record.skipped)
-    blocked = scheduler.behind(id for id, record in unlanded.items() if record.escalation)
-    nodes = {}
-    for id, record in records.items():
-        if id in landed:
-            nodes[id] = NodeStatus("landed", record, commit=landed[id].commit)
-        elif record.skipped or id in dropped:
+def status_of(view: RunView) -> Status:
+    unlanded = {id: view.state.nodes[id] for id in view.graph.nodes if id not in view.landed}
+    dropped = view.scheduler.behind(id for id, record in unlanded.items() if record.skipped)
+    blocked = view.scheduler.behind(id for id, record in unlanded.items() if record.escalation)
+
+    def of_node(id: str, record: NodeRecord) -> NodeStatus:
+        if id in view.landed:
+            return NodeStatus("landed", record, commit=view.landed[id])
+        if record.skipped or id in dropped:
             why = "skipped by a person" if record.skipped else f"depends on {dropped[id]}, which was skipped"
-            nodes[id] = NodeStatus("skipped", record, why)
-        elif record.escalation:
-            nodes[id] = NodeStatus(
-                "escalated", record, record.escalation.reason, None, record.escalation.worktree
-            )
-        elif id in blocked:
-            nodes[id] = NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
-        elif record.landed and id not in stale:
-            nodes[id] = NodeStatus("pending", record, "its commit is not on the branch yet")
-        elif id in stale and not (running and (record.busy or record.state == "waiting")):
-            nodes[id] = NodeStatus("stale", record, stale[id].why, stale[id].commit)
-        elif not running:
-            nodes[id] = NodeStatus("pending", record, "its work is saved" if record.attempt.text else None)
-        else:
-            nodes[id] = NodeStatus(
-                "pending" if record.state == "stale" else record.state,
-                record,
-                record.doing if record.busy else scheduler.why(id),
-            )
-    parents = {
-        id: _together({nodes[m].state for m in members}) for id, members in project.graph.members.items()
-    }
-    return Status(nodes, running, parents)
+            return NodeStatus("skipped", record, why)
+        if escalation := record.escalation:
+            return NodeStatus("escalated", record, escalation.reason, worktree=escalation.worktree)
+        if id in blocked:
+            return NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
+        if record.landed and id not in view.stale:
+            return NodeStatus("pending", record, "its commit is not on the branch yet")
+        if id in view.stale and not (view.running and (record.busy or record.state == "waiting")):
+            return NodeStatus("stale", record, view.stale[id].why, view.stale[id].commit)
+        if not view.running:
+            return NodeStatus("pending", record, "its work is saved" if record.attempt.text else None)
+        why = record.doing if record.busy else view.scheduler.why(id)
+        return NodeStatus("pending" if record.state == "stale" else record.state, record, why)
+
+    nodes = {id: of_node(id, view.state.nodes[id]) for id in view.graph.nodes}
+    parents = {id: _parent_state({nodes[m].state for m in ids}) for id, ids in view.graph.members.items()}
+    return Status(nodes, view.running, parents, view.to_replay)
 
 
 def status_json(project: Project, status: Status) -> dict[str, Any]:
@@ -115,8 +81,7 @@ def status_json(project: Project, status: Status) -> dict[str, Any]:
     return run | {"nodes": nodes}
 
 
-def _together(states: set[State]) -> State:
-    """A parent's state, from those of the nodes that it holds."""
+def _parent_state(states: set[State]) -> State:
     if states <= {"landed", "skipped"}:
         return "skipped" if "skipped" in states else "landed"
     if states & {"active", "waiting", "reviewing", "gating"}:

@@ -1,6 +1,6 @@
 """Putting prompts together. The wording is in prompts/; this file adds the facts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,8 @@ from rootrun.roles.prompting import Brief, Prompts, quoted
 class Briefs:
     """Each step's prompt for one graph."""
 
-    def __init__(self, graph: Graph, prompts: Prompts) -> None:
+    def __init__(self, graph: Callable[[], Graph], prompts: Prompts) -> None:
+        """`graph` returns the graph as it is at the moment, since nodes can be added during a run."""
         self._graph = graph
         self.prompts = prompts
         self.wording = prompts.wording
@@ -20,9 +21,9 @@ class Briefs:
 
     def _system(self, role: str) -> str:
         """It is the same for every node, so that they share one cached prefix."""
-        documents = {"The requirements": self._graph.issue, "The plan": self._graph.plan}
+        documents = {"The requirements": self._graph().issue, "The plan": self._graph().plan}
         if role in ("foreman", "planner"):
-            documents["The whole graph"] = "\n\n".join(map(self.node, self._graph.nodes))
+            documents["The whole graph"] = "\n\n".join(map(self.node, self._graph().nodes))
         return self.prompts.system(role, documents)
 
     def step(self, step: str, id: str, attempt: Attempt) -> Brief:
@@ -37,8 +38,8 @@ class Briefs:
         return brief
 
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
-        writes = [*self._graph.writes[id].patterns, *widened]
-        return f"Node: {id}\n{node_text(self._graph.nodes[id].text | {'writes': writes})}"
+        writes = [*self._graph().writes[id].patterns, *widened]
+        return f"Node: {id}\n{node_text(self._graph().nodes[id].text | {'writes': writes})}"
 
 
 def node_text(text: dict[str, Any]) -> str:

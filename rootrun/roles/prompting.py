@@ -10,6 +10,7 @@ from rootrun.config import Config
 from rootrun.errors import RootrunError, suggest
 
 DOCUMENT_CHARACTERS = 200_000
+DIFF_CHARACTERS = 120_000
 BUILT_IN = Path(__file__).with_name("prompts")
 
 

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from rootrun import events as ev
 from rootrun.base.text import one_line, plural
-from rootrun.drain.start import Run
-from rootrun.landing.lander import QUEUED
-from rootrun.node.runner import PREPARING
+from rootrun.project.project import Project
 from rootrun.project.status import status_of
+from rootrun.project.view import RunView
+from rootrun.record.phases import Phase
 from rootrun.terminal import out, say
 from rootrun.terminal.table import clock, table, totals
 
@@ -31,28 +31,28 @@ def announce(event: ev.Event) -> None:
             )
 
 
-async def watch(run: Run) -> None:
+async def watch(project: Project, view: RunView) -> None:
     """Show the nodes until cancelled."""
-    began, width = time.monotonic(), min(30, max(map(len, run.project.graph.nodes)))
+    began, width = time.monotonic(), min(30, max(map(len, project.graph.nodes)))
 
     def narrate(event: ev.Event) -> None:
         if isinstance(event, ev.NodeEvent):
-            for text, style in _news(run, event) + ([] if out.is_interactive else _routine(run, event)):
+            for text, style in _news(project, event) + ([] if out.is_interactive else _routine(view, event)):
                 say(f"{clock(time.monotonic() - began):>5}  {event.node:{width}}  {text}", style)
 
-    run.project.log.listeners.append(narrate)
+    project.log.listeners.append(narrate)
     if out.is_interactive:
         from rich.live import Live
 
         with Live(console=out, auto_refresh=False, transient=True) as live:
             while True:
-                status = status_of(run.project, run.scheduler, run.landed, run.stale, running=True)
-                footer = Text(totals(status, run.project.log.state), "dim")
+                status = status_of(view)
+                footer = Text(totals(status, project.log.state), "dim")
                 live.update(Group(Text(), table(status, max(1, out.height - 5)), footer), refresh=True)
                 await anyio.sleep(0.25)
 
 
-def _news(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
+def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
     """What is worth a line that stays."""
     match event:
         case ev.Reviewed() | ev.Strayed():
@@ -71,7 +71,7 @@ def _news(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
         case ev.Answered():
             return [(f"{r.finding} {r.action}: {one_line(r.note, 120)}", "") for r in event.replies]
         case ev.Gated(result="red"):
-            return [("the hook is red", "yellow")]
+            return [("`setup` failed" if event.setup_failed else "the hook failed", "yellow")]
         case ev.Gated(result="rewrote"):
             return [("the hook rewrote files; gating again", "")]
         case ev.Moved() if event.conflicts:
@@ -81,19 +81,19 @@ def _news(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
         case ev.Resolved():
             return [(f"answered with --{event.action}", "")]
         case ev.Landed():
-            subject = run.project.repo.message(event.commit).partition("\n")[0]
+            subject = project.repo.message(event.commit).partition("\n")[0]
             return [(f"landed {event.commit[:10]} {one_line(subject, 100)}", "green")]
     return []
 
 
-def _routine(run: Run, event: ev.NodeEvent) -> list[tuple[str, str]]:
+def _routine(view: RunView, event: ev.NodeEvent) -> list[tuple[str, str]]:
     """What the live table would show."""
     match event:
-        case ev.Entered(state="waiting") if run.scheduler.unlanded_deps(event.node):
-            return [(run.scheduler.why(event.node), "")]
+        case ev.Entered(state="waiting") if view.scheduler.unlanded_deps(event.node):
+            return [(view.scheduler.why(event.node), "")]
         case ev.Entered(state="pending"):
             return [("stopped; its work is saved", "")]
-        case ev.Entered() if event.doing not in ("", PREPARING, QUEUED):
+        case ev.Entered() if event.doing not in ("", Phase.PREPARING, Phase.QUEUED):
             return [(event.doing, "")]
         case ev.Gated(result="void"):
             return [("a node ahead did not land as expected; gating again", "")]

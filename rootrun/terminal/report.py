@@ -4,7 +4,6 @@ from rootrun.base.text import excerpt, plural, printable
 from rootrun.project.lessons import lessons
 from rootrun.project.project import Project
 from rootrun.project.requests import choices
-from rootrun.project.staleness import to_carry
 from rootrun.project.status import NodeStatus, Status
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.terminal import say
@@ -30,11 +29,9 @@ def summary(project: Project, status: Status) -> None:
         _escalation(project, status, id)
     say()
     say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
-    if waiting := to_carry(project):
-        say(
-            f"The move to a new base is not finished: {plural(len(waiting), 'commit')} still to carry.",
-            "yellow",
-        )
+    if status.to_replay:
+        left = plural(status.to_replay, "commit")
+        say(f"The move to a new base is not finished: {left} still to replay.", "yellow")
     elif status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
         carried = project.log.state.carrying
         base = carried.onto if carried and project.repo.contains(project.branch.tip(), carried.onto) else base

@@ -7,8 +7,8 @@ import threading
 import anyio
 
 from rootrun.base.text import excerpt, printable
-from rootrun.errors import RootrunError
 from rootrun.project.project import Project
+from rootrun.project.requests import InvalidRequest
 
 
 def command(verb: str, project: Project, *options: str) -> list[str]:
@@ -41,5 +41,5 @@ async def start_drain(project: Project, *options: str) -> None:
         if ended:
             said = excerpt(printable(output.read_text(errors="replace")), 10_000).strip()
             cause, _, hint = said.rpartition("\n  Hint: ") if "\n  Hint: " in said else (said, "", "")
-            raise RootrunError(cause or f"The drain exited {child.returncode}.", hint)
+            raise InvalidRequest(cause or f"The drain exited {child.returncode}.", hint)
         await anyio.sleep(0.05)

@@ -3,12 +3,12 @@
 import json
 import time
 
+from rootrun.agents.transcripts import conversations
 from rootrun.project.status import read_status
 from rootrun.web import views
 from rootrun.web.detail import detail
 from rootrun.web.document import document
 from rootrun.web.runs import OpenRun
-from rootrun.web.transcripts import conversations
 
 ROOM_BYTES = 8_000_000  # for the nodes' details and transcripts
 DIFF_LINES = 2000  # of each node

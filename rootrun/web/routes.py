@@ -5,8 +5,7 @@ the application means that the run's state does not allow the request.
 """
 
 import json
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
@@ -15,25 +14,19 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
+from rootrun.agents.transcripts import conversations
 from rootrun.base.yamlfile import Section, Text
 from rootrun.errors import RootrunError
 from rootrun.graph.nodes import Node
-from rootrun.node.amendments import add_node
-from rootrun.project import requests as answers
-from rootrun.project.inbox import stop
-from rootrun.project.project import Project, is_running
-from rootrun.project.staleness import to_carry
+from rootrun.project.project import Project
+from rootrun.project.requests import AddNode, Amend, Approve, InvalidRequest, Resolve, Stop, submit
+from rootrun.project.run_lock import is_running
 from rootrun.project.status import read_status, status_json
 from rootrun.web import views
 from rootrun.web.children import start_drain
 from rootrun.web.detail import detail
 from rootrun.web.runs import OpenRun
 from rootrun.web.stream import end_of, stream
-from rootrun.web.transcripts import conversations
-
-
-class Invalid(RootrunError):
-    """What was sent is wrong, whatever the run's state."""
 
 
 class Failure(BaseModel):
@@ -169,33 +162,35 @@ async def transcript(run: Run, id: NodeId) -> Response:
 @router.post("/{name}/nodes/{id}/resolve")
 async def resolve(project: Changed, id: NodeId, answer: Answer) -> Response:
     """As `rootrun resolve`. Returns the status."""
-    if (answer.action == "guide") != bool(answer.guidance.strip()):
-        raise Invalid("`guide` needs guidance, and no other action takes any.", "Send one with the other.")
-    if answer.action == "amend":
-        answers.amend(project, id)
-        project = Project(project.graph.path, project.config_path, cwd=project.repo.root)
+    if answer.action != "amend":
+        await submit(project, Resolve(id, answer.action, answer.guidance))
+    elif answer.guidance.strip():
+        raise InvalidRequest("`amend` takes no guidance.", "Leave it out.")
     else:
-        await answers.resolve(project, id, answer.action, answer.guidance)
+        await submit(project, Amend(id))
+        project = Project(project.graph.path, project.config_path, cwd=project.repo.root)
     return _status(project)
 
 
 @router.post("/{name}/nodes/{id}/approve")
 async def approve(project: Changed, id: NodeId, approval: Approval) -> Response:
     """As `rootrun approve`. Returns the status."""
-    await answers.approve(project, id, approval.fingerprint)
+    await submit(project, Approve(id, approval.fingerprint))
     return _status(project)
 
 
 @router.post("/{name}/nodes", status_code=201)
 async def add(project: Changed, node: NewNode) -> Response:
     """Add a node that lands after its deps. Returns the status."""
-    return _add(project, node)
+    await submit(project, AddNode(node))
+    return _status(project, 201)
 
 
 @router.post("/{name}/nodes/{id}/subtasks", status_code=201)
 async def add_subtask(project: Changed, id: NodeId, node: NewNode) -> Response:
     """Add a node that lands after this one and before its dependants. Returns the status."""
-    return _add(project, node, id)
+    await submit(project, AddNode(node, id))
+    return _status(project, 201)
 
 
 @router.post("/{name}/drain", status_code=202)
@@ -206,15 +201,14 @@ async def start(project: Changed, options: Start | None = None) -> Response:
     options = options or Start()
     values = {"jobs": options.jobs, "budget": options.budget_usd}
     flags = [f"--{flag}={value}" for flag, value in values.items() if value is not None]
-    with _as_invalid():
-        await start_drain(project, *flags, *["--wait"] * options.wait)
+    await start_drain(project, *flags, *(["--wait"] if options.wait else []))
     return _status(project, 202)
 
 
 @router.delete("/{name}/drain")
 async def interrupt(run: Run) -> Response:
     """Stop the drain, as Ctrl-C would. Returns the status once its work is saved."""
-    await stop(run.project)
+    await submit(run.project, Stop())
     return _status(run.project)
 
 
@@ -223,22 +217,6 @@ async def status(run: Run) -> Response:
     """As `rootrun status --json`. If the graph cannot be read, what the log holds, and the `problem`."""
     problem = {"problem": views.explained(run.problem)} if run.problem else {}
     return _json(status_json(run.project, read_status(run.project)) | problem)
-
-
-def _add(project: Project, node: Node, origin: str = "") -> Response:
-    if to_carry(project):
-        raise RootrunError("The run is being carried to a new base.", "Add the node once that is done.")
-    with _as_invalid():
-        add_node(project, node, origin)
-    return _status(project, 201)
-
-
-@contextmanager
-def _as_invalid() -> Iterator[None]:
-    try:
-        yield
-    except RootrunError as error:
-        raise Invalid(error.cause, error.hint) from None
 
 
 def _status(project: Project, code: int = 200) -> Response:

@@ -7,8 +7,9 @@ from typing import Any
 from rootrun.errors import RootrunError, suggest
 from rootrun.events import DrainStarted
 from rootrun.git.repo import Repo
-from rootrun.project.from_log import Remains
-from rootrun.project.project import Project, config_file, is_running, run_folder
+from rootrun.project.from_log import project_from_log
+from rootrun.project.project import Project, config_file, run_folder
+from rootrun.project.run_lock import is_running
 from rootrun.record.log import FILE, last_start
 from rootrun.record.timeline import Timeline
 
@@ -38,7 +39,7 @@ class OpenRun:
             if not name:
                 raise
             self.problem, self.timeline = error, Timeline()
-            self.project = Remains(name, graph or Path(name), cwd, self.timeline.apply)
+            self.project = project_from_log(name, graph or Path(name), cwd, self.timeline.apply)
         self._log = self._log_stamp()
 
     def pulse(self) -> object:

@@ -17,9 +17,10 @@ from starlette.exceptions import HTTPException
 from rootrun import __version__
 from rootrun.base.text import one_line, printable
 from rootrun.errors import RootrunError
+from rootrun.project.requests import InvalidRequest
 from rootrun.web.document import document
 from rootrun.web.guard import failure, guarded
-from rootrun.web.routes import Invalid, router
+from rootrun.web.routes import router
 from rootrun.web.runs import Runs, Unknown
 
 MAX_BODY_BYTES = 1_000_000
@@ -78,7 +79,7 @@ def _application(runs: Runs, is_open: Callable[[], bool]) -> FastAPI:
 
     @app.exception_handler(RootrunError)
     async def refused(request: Request, error: RootrunError) -> Response:
-        status = 404 if isinstance(error, Unknown) else 422 if isinstance(error, Invalid) else 409
+        status = 404 if isinstance(error, Unknown) else 422 if isinstance(error, InvalidRequest) else 409
         return failure(status, printable(error.cause), printable(error.hint))
 
     @app.exception_handler(RequestValidationError)

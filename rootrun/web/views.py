@@ -8,8 +8,8 @@ from rootrun.app.report import measure
 from rootrun.base.text import excerpt, one_line, printable
 from rootrun.errors import RootrunError
 from rootrun.planning.council_record import CouncilRecord
-from rootrun.project.project import is_running
 from rootrun.project.requests import choices
+from rootrun.project.run_lock import is_running
 from rootrun.project.status import NodeStatus, read_status
 from rootrun.record.state import total
 from rootrun.terminal.measures import tables

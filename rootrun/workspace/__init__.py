@@ -1,89 +1,95 @@
-"""Where a node's files are, and where its commands run."""
+"""Where a node's files are and where its commands run: a git worktree, on this machine or on a worker."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from rootrun.system.process import Status
-
-if TYPE_CHECKING:
-    from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.clis import Shell
+from rootrun.workspace.results import GateResult
 
 T = TypeVar("T")
-Hear = Callable[[Any], None]
-HostTask = Callable[["LocalWorkspace", Hear], Awaitable[T]]
+Report = Callable[[Any], None]
 
 
 @dataclass(frozen=True)
 class Output:
     status: Status
-    text: str  # a bounded excerpt that names the whole log
+    text: str  # an excerpt of bounded length, which says where the whole log is
     last_line: str = ""  # of standard output, for a command agent
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What the gate made of a snapshot."""
+class CliHost(Protocol):
+    """What an agent CLI needs on the machine that has the worktree."""
 
-    green: bool
-    work: str  # the snapshot after the hook: another one if the hook rewrote files
-    message: str  # the commit message after the commit-msg hook
-    output: str
-    about_message: bool = False  # the files passed, and it is the message that was refused
-    hook_ran: bool = True
+    path: str
+
+    async def shell(self, read_only: bool) -> Shell: ...
+
+    async def write_scratch(self, name: str, text: str) -> str: ...
+
+    async def run_cli(
+        self, command: list[str], env: Mapping[str, str], stdin: str, read_only: bool, on_line: Report
+    ) -> Output: ...
 
 
-class Workspace(Protocol):
-    confined: bool  # whether `run` can enforce `read_only`
+class AgentFiles(Protocol):
+    """The part of a workspace that agents and their tools use."""
 
-    @property
-    def path(self) -> str: ...
-
-    @property
-    def work(self) -> str | None:
-        """The snapshot that the files grew from. None: they count for nothing until the next `move`."""
-
-    def invalidate(self) -> None:
-        """Make `work` None."""
-
-    def free_bytes(self) -> int: ...
-
-    async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
-        """Run a model's shell command, without API keys."""
-
-    async def run_agent(
-        self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
-    ) -> Output:
-        """Run one of the user's own programs, with the user's environment. Without `keep`, `forget`."""
-
-    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
-        """Run a function of ours on the machine that has the files, and hear what it says meanwhile."""
-
-    async def prepare_read_only(self) -> None:
-        """For a role that only reads: make git show the snapshot as staged, whatever the specialist did."""
+    path: str
+    confined: bool  # whether a sandbox enforces `read_only`
 
     async def read(self, path: str) -> bytes:
-        """Raises OSError for a path that is outside, as for one that is missing."""
+        """Raises OSError for a path outside the worktree, as it does for a missing one."""
 
     async def write(self, path: str, content: bytes) -> None: ...
 
     async def write_scratch(self, name: str, text: str) -> str:
-        """Put text where `read` can reach it but no commit will, and say where."""
+        """Store text where `read` can reach it but no commit will, and return the path."""
+
+    async def run(self, command: str, timeout: float, *, read_only: bool = False) -> Output:
+        """Run a model's shell command in the sandbox, without API keys."""
+
+    async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
+        """Run one of the user's own programs, with the user's environment. `keep` keeps its edits."""
+
+    async def run_on_host(self, task: Callable[[CliHost, Report], Awaitable[T]], *, report: Report) -> T:
+        """Call a function on the machine that has the worktree, and pass on what it reports meanwhile."""
 
     async def snapshot(self) -> str:
         """Save the files as they stand."""
 
-    async def left_out(self, paths: Sequence[str]) -> list[str]:
-        """Those of these files that are here, but not in the snapshot that has just been taken."""
+
+class Checkout(Protocol):
+    """The part of a workspace that the runner uses to lay snapshots out and to test them."""
+
+    @property
+    def work(self) -> str | None:
+        """The snapshot that the files started from. With None, they are ignored until the next `move`."""
+
+    def invalidate(self) -> None:
+        """Set `work` to None."""
+
+    def free_bytes(self) -> int: ...
 
     async def move(self, work: str) -> str | None:
-        """Replace the files with a snapshot and run setup. Returns setup's output if that failed."""
+        """Replace the files with a snapshot and run `setup`. Returns its output if it failed."""
 
-    async def commit(self, work: str, message: str) -> Verdict:
+    async def prepare_read_only(self) -> None:
+        """Make git show the snapshot as staged, whatever git commands the specialist has run."""
+
+    async def left_out(self, paths: Sequence[str]) -> list[str]:
+        """Those of the paths that exist, but are missing from the snapshot that has just been taken."""
+
+    async def run_hooks(self, work: str, message: str) -> GateResult:
         """Put exactly this snapshot through `git commit`. Nothing is published or saved."""
 
-    async def attempt(self, work: str, command: str) -> str | None:
-        """Run a command on a snapshot, and give its output if it fails. Nothing is saved."""
+    async def run_tests(self, work: str, command: str) -> GateResult:
+        """Run a `tests_first` command on a snapshot. Nothing is saved."""
 
-    async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
-        """What these commands make of a snapshot, and the output of one that failed. Nothing is saved."""
+    async def regenerate(self, work: str, commands: Sequence[str]) -> GateResult:
+        """Run the `regenerate` commands on a snapshot, to get a new one. Nothing is saved."""
+
+
+class Workspace(AgentFiles, Checkout, Protocol):
+    pass

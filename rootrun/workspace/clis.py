@@ -17,7 +17,7 @@ from rootrun.workspace.logs import Tail
 
 POLL_SECONDS = 0.1
 
-# A model can write the stand-in's config, which can name programs. So the CLI's own git finds no repository.
+# A model can write the private git config, which can name programs, so the CLI's own git gets no repository.
 _NO_GIT = {"GIT_DIR": os.devnull}
 _CLI_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
 
@@ -31,7 +31,7 @@ class Shell:
     variables: dict[str, str]
     unset: tuple[str, ...]
     tmp: str
-    kept: str  # the folder that `keep` writes to
+    kept: str  # the folder that `write_scratch` writes to
 
 
 def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path, kept: Path) -> Shell:

@@ -1,4 +1,4 @@
-"""The gate: the hooks that a person's `git commit` would hit, and the shim that proves they ran."""
+"""The hooks that a person's `git commit` would run, each wrapped in a shim that proves that it ran."""
 
 import os
 import re
@@ -10,8 +10,9 @@ from pathlib import Path
 
 from rootrun.base.writeset import WriteSet
 from rootrun.errors import RootrunError
-from rootrun.git.program import LOCAL_VARIABLES, fields, git
+from rootrun.git.program import GIT, LOCAL_VARIABLES, fields, git
 from rootrun.git.repo import Repo
+from rootrun.system.process import program
 
 PRE_COMMIT_CONFIG = ".pre-commit-config.yaml"
 OFFERED_GATE = ".rootrun/gate.py"
@@ -43,25 +44,27 @@ exit $status
 
 @dataclass(frozen=True)
 class Hooks:
-    """A gate as it stood when the drain started."""
+    """The repository's hooks, as they stood when the drain started."""
 
     folder: Path
     commands: dict[str, list[str]]  # by hook
-    carried: dict[str, Path]  # ignored files that the hooks need in each worktree, and where they are kept
+    ignored_files: dict[
+        str, Path
+    ]  # ignored files that the hooks need in each worktree, and where they are kept
     files: WriteSet  # a node may write these only if it names them
 
-    @property
-    def shims(self) -> Path:
-        """For core.hooksPath."""
-        return self.folder / "shims"
+    def commit_command(self, message_file: str) -> list[str]:
+        git = [program("git"), *GIT[1:], "-c", f"core.hooksPath={self.folder / 'shims'}"]
+        flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace"]
+        return [*git, "commit", *flags, "--file", message_file]
 
     def write_shims(self) -> None:
-        self.shims.mkdir(parents=True, exist_ok=True)
+        (shims := self.folder / "shims").mkdir(parents=True, exist_ok=True)
         variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
         for name, command in self.commands.items():
             words = shlex.join([sys.executable, *command[1:]] if command == _PRE_COMMIT_RUN else command)
-            (self.shims / name).write_text(_SHIM.format(name=name, variables=variables, command=words))
-            (self.shims / name).chmod(0o755)
+            (shims / name).write_text(_SHIM.format(name=name, variables=variables, command=words))
+            (shims / name).chmod(0o755)
 
     def at(self, folder: Path) -> "Hooks":
         """The same gate, where its folder has been copied to."""
@@ -71,7 +74,10 @@ class Hooks:
 
         commands = {name: list(map(moved, command)) for name, command in self.commands.items()}
         return Hooks(
-            folder, commands, {path: Path(moved(kept)) for path, kept in self.carried.items()}, self.files
+            folder,
+            commands,
+            {path: Path(moved(kept)) for path, kept in self.ignored_files.items()},
+            self.files,
         )
 
 
@@ -105,12 +111,12 @@ def capture_hooks(repo: Repo, base: str, folder: Path) -> Hooks:
     if (repo.root / OFFERED_GATE).exists():
         committed.append(OFFERED_GATE)
     _refuse_uncommitted(repo, base, committed)
-    carried = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
-    gate = Hooks(
-        folder, commands, carried, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
+    ignored_files = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
+    captured = Hooks(
+        folder, commands, ignored_files, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
     )
-    gate.write_shims()
-    return gate
+    captured.write_shims()
+    return captured
 
 
 def _hooks_folder(repo: Repo) -> Path:
@@ -174,11 +180,11 @@ def _refuse_uncommitted(repo: Repo, base: str, paths: list[str]) -> None:
         )
 
 
-def checks_in(output: str) -> dict[str, bool]:
-    """Whether each check passed, where pre-commit, prek or lefthook has named them."""
+def checks(output: str, passed: bool) -> dict[str, bool]:
+    """Whether each check that pre-commit, prek or lefthook names has passed. Any other hook is one check."""
     dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
-    listed = re.findall(
-        r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)",
-        output.rpartition("summary:")[2] * ("summary:" in output),
-    )
-    return {name: said == "Passed" for name, said in dotted} | {name: mark in "✔️✓" for mark, name in listed}
+    named = {name: said == "Passed" for name, said in dotted}
+    if "summary:" in output:
+        line = r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)"
+        named |= {name: mark in "✔️✓" for mark, name in re.findall(line, output.rpartition("summary:")[2])}
+    return named or {"pre-commit": passed}

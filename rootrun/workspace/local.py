@@ -4,21 +4,23 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 import anyio
 
-from rootrun.errors import Fault, NeedsPerson
-from rootrun.git.program import GIT, GitError, without_git_variables
+from rootrun.errors import NeedsPerson
+from rootrun.git.program import GitError, without_git_variables
+from rootrun.git.repo import read_head
 from rootrun.git.submodules import submodule_commands
 from rootrun.system import process, sandbox
-from rootrun.workspace import Hear, HostTask, Output, T, Verdict
+from rootrun.workspace import CliHost, Output, Report, T
 from rootrun.workspace.clis import Shell, make_shell, run_watched
-from rootrun.workspace.hooks import NOT_RUN
+from rootrun.workspace.hooks import NOT_RUN, checks
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
+from rootrun.workspace.results import GateResult, Green, MessageRefused, Red, Rewrote, SetupFailed
 from rootrun.workspace.settings import WorkspaceSettings
 from rootrun.workspace.worktree import Worktree
 
@@ -28,16 +30,13 @@ MAX_FILE_BYTES = 20_000_000
 class LocalWorkspace:
     def __init__(self, tree: Worktree, settings: WorkspaceSettings) -> None:
         self.tree = tree
+        self.path = str(tree.path)
         self.confined = settings.rules is not None
         self._repo = tree.repo
         self._settings = settings
         self._deadline = settings.config.limits.gate_minutes * 60
         self._private_git = PrivateGit(tree, settings.template)
         self._set_up_for: str | None = None  # the tree that setup last passed on
-
-    @property
-    def path(self) -> str:
-        return str(self.tree.path)
 
     @property
     def work(self) -> str | None:
@@ -49,12 +48,11 @@ class LocalWorkspace:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.tree.path).free
 
-    async def run(self, command: str, timeout: float, read_only: bool = False) -> Output:
+    async def run(self, command: str, timeout: float, *, read_only: bool = False) -> Output:
         return await self._untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
 
-    async def run_agent(
-        self, command: Sequence[str], env: Mapping[str, str], stdin: str, keep: bool
-    ) -> Output:
+    async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
+        command = [self._settings.programs.get(command[0], command[0]), *command[1:]]
         if not keep:
             self.invalidate()
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
@@ -69,8 +67,8 @@ class LocalWorkspace:
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
         return Output(status, await finish_log(log, 2000), last_line)
 
-    async def run_on_host(self, task: HostTask[T], hear: Hear) -> T:
-        return await task(self, hear)
+    async def run_on_host(self, task: Callable[[CliHost, Report], Awaitable[T]], *, report: Report) -> T:
+        return await task(self, report)
 
     async def shell(self, read_only: bool) -> Shell:
         """For an agent CLI that `run_cli` is about to start."""
@@ -81,21 +79,16 @@ class LocalWorkspace:
         return make_shell(env, policy if self.confined else None, policy.tmp, self._kept())
 
     async def run_cli(
-        self,
-        command: Sequence[str],
-        env: Mapping[str, str],
-        stdin: str,
-        read_only: bool,
-        watch: Callable[[bytes], None],
+        self, command: list[str], env: Mapping[str, str], stdin: str, read_only: bool, on_line: Report
     ) -> Output:
-        """Unconfined, but with no keys beyond `env`. `watch` gets each line of standard output."""
+        """The CLI runs unconfined, but with no keys beyond `env`. `on_line` gets each line that it prints."""
         if read_only:
             self.invalidate()
         log = self._new_log("cli")
-        # Readers need no stand-in, so several can share a worktree.
+        # Read-only roles need no private git folder, so several can share a worktree.
         async with nullcontext() if read_only else self._private_git.in_place():
             with log.open("ab") as errors:
-                status = await run_watched(command, self.tree.path, env, stdin, errors, watch)
+                status = await run_watched(command, self.tree.path, env, stdin, errors, on_line)
         return Output(status, await finish_log(log, 2000))
 
     async def prepare_read_only(self) -> None:
@@ -130,7 +123,7 @@ class LocalWorkspace:
         return str(file)
 
     async def snapshot(self) -> str:
-        return await snapshot(self.tree)
+        return await self.tree.snapshot()
 
     async def left_out(self, paths: Sequence[str]) -> list[str]:
         return self.tree.left_out(paths)
@@ -140,60 +133,56 @@ class LocalWorkspace:
         self.tree.mark(work)
         return failure
 
-    async def commit(self, work: str, message: str) -> Verdict:
+    async def run_hooks(self, work: str, message: str) -> GateResult:
         if failure := await self._lay_out(work):
-            return Verdict(False, work, message, failure)
-        hooks = ("-c", f"core.hooksPath={self._settings.hooks.shims}")
-        commit = ("commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace")
-        command = [
-            process.program("git"),
-            *GIT[1:],
-            *hooks,
-            *commit,
-            "--file",
-            await self.write_scratch("message", message),
-        ]
+            return SetupFailed(work, failure)
         proof = self._private_git.path / "proof"
+        command = self._settings.hooks.commit_command(await self.write_scratch("message", message))
         done = await self._untrusted("gate", command, self._deadline, ROOTRUN_PROOF=str(proof))
         if isinstance(done.status, str):
-            return Verdict(False, work, message, f"{done.text}\nThe hook {_how(done.status)}.")
+            return Red(work, f"{done.text}\nThe hook {_how(done.status)}.", checks(done.text, passed=False))
         ran = proof.read_text().split() if proof.is_file() else []
-        red = any(not result.endswith("=0") for result in ran)
-        if not red and (done.status != 0 or "pre-commit=0" not in ran or NOT_RUN in done.text.split("\n")):
+        failed, files_passed = any(not result.endswith("=0") for result in ran), "pre-commit=0" in ran
+        if not failed and (done.status != 0 or not files_passed or NOT_RUN in done.text.split("\n")):
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
-        if not red:
-            committed, message = self._private_git.head()
-            if committed == self._repo.tree(work) and await self.tree.tidy():
-                return Verdict(True, work, message, done.text)
-        # New files that the hook leaves, such as caches, are not rewrites unless it stages them.
+        tree, output, found = self._repo.tree(work), done.text, checks(done.text, files_passed)
+        committed, message = ("", message) if failed else read_head(self._private_git.path)
+        if committed == tree and await self.tree.tidy():
+            return Green(work, output, found, message)
+        if failed and files_passed:
+            output, found = f"The commit message was refused.\n{output}", found | {"commit-msg": False}
+        # New files that the hook leaves, such as caches, count as rewrites only if it staged them.
         after = await self.tree.write_tree(new_files=await self._private_git.staged_since(work))
-        if not red and committed == after == self._repo.tree(work):  # files were only touched
-            return Verdict(True, work, message, done.text)
-        if after != self._repo.tree(work):
-            work = self._repo.snapshot(after, self._repo.parent(work), work)
-        if red and "pre-commit=0" in ran:
-            return Verdict(False, work, message, f"The commit message was refused.\n{done.text}", True)
-        return Verdict(False, work, message, done.text)
+        if after != tree:
+            return Rewrote(self._repo.snapshot(after, self._repo.parent(work), work), output, found)
+        if committed == tree:  # the hook touched files without changing them
+            return Green(work, output, found, message)
+        if failed and files_passed:
+            return MessageRefused(work, output, found)
+        return Red(work, output, checks(output, passed=False))
 
-    async def attempt(self, work: str, command: str) -> str | None:
-        return await self._lay_out(work) or await self._run_all("tests_first", [command])
+    async def run_tests(self, work: str, command: str) -> GateResult:
+        if failure := await self._lay_out(work):
+            return SetupFailed(work, failure)
+        failure = await self._run_all("tests_first", [command])
+        return Red(work, failure) if failure else Green(work, "")
 
-    async def regenerate(self, work: str, commands: Sequence[str]) -> tuple[str, str | None]:
-        await self._lay_out(work)  # setup may well fail until a lockfile is made afresh
+    async def regenerate(self, work: str, commands: Sequence[str]) -> GateResult:
+        await self._lay_out(work)  # `setup` may well fail until the lock file has been regenerated
         if failure := await self._run_all("regenerate", commands):
-            return work, failure
-        return self._repo.snapshot(await self.tree.write_tree(), work), None
+            return Red(work, failure)
+        return Green(self._repo.snapshot(await self.tree.write_tree(), work), "")
 
     async def _lay_out(self, work: str) -> str | None:
         await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
-        if self._settings.included or self._settings.hooks.carried:
+        if self._settings.included or self._settings.hooks.ignored_files:
             await anyio.to_thread.run_sync(self._copy_in)
         due, setup = self._set_up_for != self._repo.tree(work), self._settings.config.setup
         failure = await self._fill_submodules(work) or (await self._run_all("setup", setup) if due else None)
         if due:
             self._set_up_for = None if failure else self._repo.tree(work)
-            adds_files = setup or self._settings.included or self._settings.hooks.carried
+            adds_files = setup or self._settings.included or self._settings.hooks.ignored_files
             if adds_files and await self.tree.record_setup_files():
                 await self.tree.check_out(work)  # setup has no say in what is committed
         self._private_git.discard()
@@ -204,7 +193,7 @@ class LocalWorkspace:
         self._private_git.discard()
 
     def _copy_in(self) -> None:
-        for path, source in (self._settings.included | self._settings.hooks.carried).items():
+        for path, source in (self._settings.included | self._settings.hooks.ignored_files).items():
             target = self.tree.path / path
             if not target.parent.resolve().is_relative_to(self.tree.path):
                 raise NeedsPerson(f"{path} cannot be copied in: a link above it leaves the worktree.")
@@ -233,7 +222,7 @@ class LocalWorkspace:
     async def _untrusted(
         self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
     ) -> Output:
-        """Run what a model wrote, or what runs its code: confined, without keys, on the stand-in."""
+        """Run a model's command or code: in the sandbox, without keys, and on the private git folder."""
         env, log = await self._settings.environment.of(self.tree.path) | variables, self._new_log(name)
         if self.confined:
             network = name in ("setup", "regenerate") or self._settings.config.confine.network
@@ -276,20 +265,6 @@ class LocalWorkspace:
         if file.exists() and not file.is_file():
             raise OSError(errno.EISDIR, "it is not a regular file")
         return file
-
-
-async def snapshot(tree: Worktree) -> str:
-    """Save a worktree's files under its holder's ref. If that fails, the files stay as they are."""
-    work = tree.label.work
-    assert work, "the runner was rewriting these files"
-    try:
-        files = await tree.write_tree()
-    except (GitError, OSError) as error:
-        raise Fault(f"The work could not be saved, so it is only in the worktree. {error}") from None
-    if files != tree.repo.tree(work):
-        work = tree.repo.snapshot(files, tree.repo.parent(work), work)
-    tree.mark(work)
-    return work
 
 
 def _how(status: process.Status) -> str:

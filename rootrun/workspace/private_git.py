@@ -1,7 +1,7 @@
-"""A stand-in git folder, which is all that the hook, setup and a model's shell see of the repository.
+"""A private git folder, which is all that the hook, `setup` and a model's shell see of the repository.
 
-Worktrees share their config, hooks, refs and stash with the user's checkout. The stand-in borrows the
-objects and copies the rest, so `git stash`, `git config` and `pre-commit install` work and harm nothing.
+Worktrees share their config, hooks, refs and stash with the user's checkout. The private folder borrows
+the objects and copies the rest, so `git stash`, `git config` and `pre-commit install` work and harm nothing.
 It also means that the runner's own git never reads an index or config that a model could have written.
 """
 
@@ -12,15 +12,14 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
-import pygit2
 
 from rootrun.git.program import SETTINGS, fields, git
-from rootrun.git.repo import Repo, packed
+from rootrun.git.repo import Repo, packed, write_config
 from rootrun.workspace.worktree import Worktree
 
 
 def make_template(repo: Repo, folder: Path) -> Path:
-    """What every stand-in of one drain starts as."""
+    """Every private git folder of a drain starts as a copy of this one."""
     shutil.rmtree(folder, ignore_errors=True)
     for name in ("objects/info", "refs", "hooks", "info"):
         (folder / name).mkdir(parents=True)
@@ -30,17 +29,12 @@ def make_template(repo: Repo, folder: Path) -> Path:
             shutil.copyfile(repo.git_dir / name, folder / name)
     (folder / "packed-refs").write_bytes(packed(repo.public_refs()))
 
-    config = pygit2.Config(str(folder / "overrides"))
+    config = SETTINGS | {"core.bare": "false", "commit.gpgsign": "false", "core.logAllRefUpdates": "false"}
     # An identity may come from a section that is included only for the checkout's own path.
-    for key in ("user.name", "user.email"):
-        if value := git(repo.root, "config", key, check=False):
-            config[key] = value
-    for key, value in (
-        SETTINGS | {"core.bare": "false", "commit.gpgsign": "false", "core.logAllRefUpdates": "false"}
-    ).items():
-        config[key] = value
+    config |= {key: git(repo.root, "config", key, check=False) for key in ("user.name", "user.email")}
     if git(repo.root, "config", "--path", "core.hooksPath", hooks=True, check=False).startswith("/"):
         config["core.hooksPath"] = os.devnull  # or an installer would write to the user's folder
+    write_config(folder / "overrides", {key: value for key, value in config.items() if value})
     for included in (repo.git_dir / "config", folder / "overrides"):
         git(repo.root, "config", "--file", str(folder / "config"), "--add", "include.path", str(included))
     return folder
@@ -57,7 +51,7 @@ class PrivateGit:
 
     @asynccontextmanager
     async def in_place(self) -> AsyncIterator[None]:
-        """Point the worktree at the stand-in. It lasts until discarded, so a model can stage or stash."""
+        """Point the worktree at this folder. It lasts until discarded, so a model can stage or stash."""
         await anyio.to_thread.run_sync(self._put_in_place)
         try:
             yield
@@ -71,11 +65,6 @@ class PrivateGit:
             for name in ("index", "HEAD"):
                 shutil.copy2(self._tree.git_dir / name, self.path / name)
         self._tree.point_at(self.path)
-
-    def head(self) -> tuple[str, str]:
-        """The tree and message of the commit that was made in it."""
-        commit = pygit2.Repository(str(self.path)).head.peel(pygit2.Commit)
-        return str(commit.tree_id), commit.raw_message.decode(errors="replace")
 
     async def staged_since(self, work: str) -> list[str]:
         """The paths that were added to its index."""

@@ -3,19 +3,20 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Config
 from rootrun.errors import RootrunError
+from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.system import process, sandbox
 from rootrun.workspace.environment import Environment, imported_from
 from rootrun.workspace.hooks import Hooks, capture_hooks
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.private_git import make_template
-from rootrun.workspace.worktree import Pool, included_files
 
 GET_A_SANDBOX = (
     "Install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
@@ -28,10 +29,11 @@ class WorkspaceSettings:
     config: Config
     hooks: Hooks
     included: dict[str, Path]
-    template: Path  # of the stand-in git folder
+    template: Path  # of the private git folder
     environment: Environment
     rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
     no_sandbox: str | None  # why not, if one was wanted
+    programs: dict[str, str] = field(default_factory=dict)  # on a worker: its copies of command agents
 
 
 def prepare_workspaces(repo: Repo, config: Config, pool: Pool, commit: str | None) -> WorkspaceSettings:
@@ -57,7 +59,7 @@ def prepare_workspaces(repo: Repo, config: Config, pool: Pool, commit: str | Non
 
 def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]:
     # A tool cannot make its own cache in a home that is read-only.
-    for cache in ["~/.cache", *["~/.npm"] * bool(shutil.which("npm"))]:
+    for cache in ["~/.cache", "~/.npm"] if shutil.which("npm") else ["~/.cache"]:
         if os.access(Path.home(), os.W_OK):
             Path(cache).expanduser().mkdir(exist_ok=True)
 
@@ -72,3 +74,12 @@ def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]
     rules |= dict.fromkeys(configured((*config.confine.hidden, *filter(None, [config.cluster.key]))), "hide")
     rules |= dict.fromkeys(configured(config.confine.readable), "read")
     return rules | dict.fromkeys(configured(config.confine.writable), "write")
+
+
+def included_files(repo: Repo) -> dict[str, Path]:
+    """The ignored files and folders that .worktreeinclude lists, and where each is in the checkout."""
+    if not (repo.root / ".worktreeinclude").exists():
+        return {}
+    args = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-from=.worktreeinclude")
+    ignored = git(repo.root, "check-ignore", "-z", "--stdin", stdin=git(repo.root, *args), check=False)
+    return {path.rstrip("/"): repo.root / path for path in fields(ignored)}

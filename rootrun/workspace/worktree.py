@@ -1,24 +1,21 @@
-"""Detached worktrees, pooled and kept outside the user's checkout."""
+"""One git worktree: checking a snapshot out into it, and saving its files as a new snapshot."""
 
-import hashlib
-import itertools
 import json
 import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import anyio
-import platformdirs
 
 from rootrun.base.files import replace_file
-from rootrun.base.text import slug
-from rootrun.errors import RootrunError
+from rootrun.errors import Fault, RootrunError
 from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
 
@@ -33,7 +30,15 @@ class Label:
     graph: str
     holder: str | None = None  # the ref that keeps the work of the node that is using it
     work: str | None = None  # the snapshot that the files grew from; None while the runner rewrites them
-    furniture: list[str] = field(default_factory=list)  # what setup and the includes left: in no commit
+    setup_files: list[str] = field(default_factory=list)  # from `setup` or .worktreeinclude; never committed
+
+    def to_json(self) -> str:
+        stored = {"graph": self.graph, "holder": self.holder, "work": self.work}
+        return json.dumps(stored | {"furniture": self.setup_files})
+
+    @staticmethod
+    def from_json(text: str) -> "Label":
+        return Label(*itemgetter("graph", "holder", "work", "furniture")(json.loads(text)))
 
 
 class Worktree:
@@ -53,7 +58,7 @@ class Worktree:
         if work and self.label.holder:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
-        if (text := json.dumps(vars(self.label))) != self._written:
+        if (text := self.label.to_json()) != self._written:
             replace_file(self.git_dir / "rootrun.json", text.encode())
             self._written = text
 
@@ -88,13 +93,13 @@ class Worktree:
         return git(self.path, *args, stdin=stdin, env=env)
 
     async def check_out(self, work: str) -> None:
-        """Make the files and index a snapshot's, and HEAD its parent. Only furniture is left lying about."""
-        furniture = self.label.furniture
-        self.label.furniture = [path for path in furniture if not self.repo.has(work, path)]
+        """Check a snapshot out, with HEAD at its parent. Of untracked files, only `setup_files` stay."""
+        setup_files = self.label.setup_files
+        self.label.setup_files = [path for path in setup_files if not self.repo.has(work, path)]
         self.mark(None)
         self.set_head(self.repo.parent(work))
         (old, looked), new = self._indexed, self.repo.tree(work)
-        known = looked == self._index_looks() and furniture == self.label.furniture
+        known = looked == self._index_looks() and setup_files == self.label.setup_files
         done = known and old == new and (self._tidy or await self.tidy())
         # A submodule that is dropped leaves its files behind.
         if not done and known and self._tidy and not (self.path / ".gitmodules").exists():
@@ -122,8 +127,21 @@ class Worktree:
         return self._tidy
 
     def _clean(self) -> None:
-        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.furniture]
+        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.setup_files]
         self._git("clean", "-ffdxq", *keep)
+
+    async def snapshot(self) -> str:
+        """Save the files under the holder's ref. If that fails, the files stay as they are."""
+        work = self.label.work
+        assert work, "the runner was rewriting these files"
+        try:
+            files = await self.write_tree()
+        except (GitError, OSError) as error:
+            raise Fault(f"The work could not be saved, so it is only in the worktree. {error}") from None
+        if files != self.repo.tree(work):
+            work = self.repo.snapshot(files, self.repo.parent(work), work)
+        self.mark(work)
+        return work
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """The tree that the files now make: with these new ones, or else all that git does not ignore.
@@ -144,10 +162,10 @@ class Worktree:
         for flags, batch in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
             if batch:
                 await self.git("update-index", *flags, "-z", "--stdin", stdin="\0".join(batch) + "\0")
-        if self.label.furniture:  # a command agent may have staged it
+        if self.label.setup_files:  # a command agent may have staged it
             flags = ["-rfq", "--cached", "--ignore-unmatch", "--pathspec-from-file=-", "--pathspec-file-nul"]
             await self.git(
-                "rm", *flags, stdin="\0".join(f":(literal){path}" for path in self.label.furniture)
+                "rm", *flags, stdin="\0".join(f":(literal){path}" for path in self.label.setup_files)
             )
         self._indexed = await self.git("write-tree"), self._index_looks()
         return self._indexed[0]
@@ -186,7 +204,7 @@ class Worktree:
         if len(found) > MAX_SETUP_FILES:
             cause = f"Setup leaves over {MAX_SETUP_FILES} loose files, such as {found[0]}."
             raise RootrunError(cause, "List their folders in .gitignore.")
-        self.label.furniture = found
+        self.label.setup_files = found
         return any(entry[1] not in " ?!" for entry in entries)
 
     async def _status(self, *flags: str) -> list[str]:
@@ -206,131 +224,4 @@ class Worktree:
         return not os.path.lexists(file) or file.parent.resolve() != file.parent
 
     def _is_setup_file(self, path: str) -> bool:
-        return any(f"{path}/".startswith(f"{kept}/") for kept in self.label.furniture)
-
-
-class Pool:
-    """One graph's worktrees. Only the holder of that graph's drain lock may use it."""
-
-    def __init__(
-        self, repo: Repo, graph: str, folder: Path | None = None, claim: Callable[[int], bool] = bool
-    ) -> None:
-        """`claim` says whether a worktree may have this number, which becomes its ROOTRUN_SLOT."""
-        self._claim = claim
-        self.repo = repo
-        self.graph = graph
-        self.home = home()
-        digest = hashlib.sha256(bytes(repo.git_dir)).hexdigest()[:8]
-        self.folder = folder or self.home / f"{slug(repo.root.name.lower())}-{digest}" / slug(graph)
-        self.worktrees = [tree for tree in registered(repo) if tree.label.graph == graph]
-        self._free = [t for t in self.worktrees if not t.label.holder and t.path.parent == self.folder]
-
-    def remove_stale_locks(self) -> None:
-        """Git leaves these when it is killed. The caller knows that no git of ours is running."""
-        for tree in self.worktrees:
-            for lock in tree.git_dir.glob("*.lock"):
-                lock.unlink(missing_ok=True)
-
-    def held_by(self, holder: str) -> Worktree | None:
-        return next((t for t in self.worktrees if t.label.holder == holder and _is_whole(t)), None)
-
-    def take(self, holder: str, commit: str) -> Worktree:
-        """The holder's own worktree if it still has one, or else a free one, whose files mean nothing."""
-        tree = self.held_by(holder)
-        while not tree or not _is_whole(tree):
-            tree = self._free.pop() if self._free else self._add(commit)
-        if tree.label.holder != holder:
-            tree.label.holder = holder
-            tree.mark(None)
-            tree.inherited = True
-        tree.scratch.mkdir(exist_ok=True)
-        tree.point_at(tree.git_dir)  # a killed drain may have left it on the stand-in
-        return tree
-
-    def release(self, tree: Worktree) -> None:
-        tree.label.holder = None
-        if _is_whole(tree):
-            tree.mark(None)
-            self._free.append(tree)
-
-    def remove(self, tree: Worktree) -> None:
-        tree.label.holder = None
-        tree.mark(None)  # first, so that half-deleted files are never taken for work
-        for folder in (tree.path, tree.scratch, tree.git_dir):
-            shutil.rmtree(folder, ignore_errors=True)
-        self.worktrees.remove(tree)
-
-    def remove_all(self) -> None:
-        for tree in list(self.worktrees):
-            self.remove(tree)
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _add(self, commit: str) -> Worktree:
-        for lost in [tree for tree in self.worktrees if not _is_whole(tree)]:
-            self.remove(lost)
-        self._free = [tree for tree in self._free if tree in self.worktrees]
-        used = {tree.path for tree in self.worktrees}
-        path = next(
-            p for n in itertools.count(1) if (p := self.folder / str(n)) not in used and self._claim(n)
-        )
-        shutil.rmtree(path, ignore_errors=True)
-        # The layout of gitrepository-layout(5). `git worktree add` is slower, races with itself, and
-        # could be killed before the label is written.
-        name = f"rootrun-{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
-        git_dir, draft = self.repo.git_dir / "worktrees" / name, self.repo.folder / name
-        for folder in (git_dir, draft):
-            shutil.rmtree(folder, ignore_errors=True)
-        for folder in (path, draft, git_dir.parent):
-            folder.mkdir(parents=True, exist_ok=True)
-        (path / ".git").write_bytes(b"gitdir: %s\n" % bytes(git_dir))
-        (draft / "gitdir").write_bytes(bytes(path / ".git") + b"\n")
-        label = Label(self.graph)
-        for file, text in (
-            ("HEAD", commit),
-            ("commondir", "../.."),
-            ("rootrun.json", json.dumps(vars(label))),
-        ):
-            (draft / file).write_text(f"{text}\n")
-        tree = Worktree(self.repo, path, draft.rename(git_dir), label)
-        self.worktrees.append(tree)
-        return tree
-
-
-def home() -> Path:
-    return (
-        Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun")).expanduser().resolve()
-    )
-
-
-def registered(repo: Repo) -> list[Worktree]:
-    """Every worktree of rootrun's in this repository, wherever ROOTRUN_HOME pointed when it was made."""
-    found = []
-    for label in sorted(repo.git_dir.glob("worktrees/*/rootrun.json")):
-        dot_git = label.parent / label.with_name("gitdir").read_text().removesuffix("\n")
-        if _is_anothers(dot_git, label.parent):
-            continue
-        found.append(
-            Worktree(repo, dot_git.resolve().parent, label.parent, Label(**json.loads(label.read_text())))
-        )
-    return found
-
-
-def _is_anothers(dot_git: Path, git_dir: Path) -> bool:
-    """A copy of a repository lists the original's worktrees. One that was only moved may have them back."""
-    with suppress(OSError):
-        owner = Path(os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir: ").removesuffix("\n"))
-        return (owner / "rootrun.json").exists() and not owner.samefile(git_dir)
-    return False
-
-
-def _is_whole(tree: Worktree) -> bool:
-    return (tree.path / ".git").exists()
-
-
-def included_files(repo: Repo) -> dict[str, Path]:
-    """The ignored files and folders that .worktreeinclude lists, and where each is in the checkout."""
-    if not (repo.root / ".worktreeinclude").exists():
-        return {}
-    args = ("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-from=.worktreeinclude")
-    ignored = git(repo.root, "check-ignore", "-z", "--stdin", stdin=git(repo.root, *args), check=False)
-    return {path.rstrip("/"): repo.root / path for path in fields(ignored)}
+        return any(f"{path}/".startswith(f"{kept}/") for kept in self.label.setup_files)

@@ -17,17 +17,18 @@ from pathlib import Path
 
 import pytest
 
+from rootrun.agents.backends import backend_of
 from rootrun.agents.clis import monitor
-from rootrun.agents.registry import AgentRegistry
 from rootrun.agents.turn import Turn
-from rootrun.config import AgentConfig, Config, Limits
+from rootrun.config import AgentConfig, Config
 from rootrun.errors import NeedsPerson, RootrunError
 from rootrun.git.repo import Repo
 from rootrun.record.log import Log
 from rootrun.system import sandbox
 from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
-from rootrun.workspace.worktree import Pool
+from tests.support.agents import context, services
 from tests.support.loopback import Call, Fail, Say, messages, responses
 from tests.support.loopback.dialects import TOKEN, program
 from tests.support.offline import offline_world
@@ -497,14 +498,11 @@ async def one_turn(cli, schema=PLAN, prompt=""):
         pool.take("refs/rootrun/test", head), prepare_workspaces(repo, Config(), pool, None)
     )
     await workspace.move(repo.snapshot(repo.tree(head), head))
-    agent = AgentRegistry(repo.root, Log(repo.folder / "plan"), Limits(retries=1)).hire(
-        cli, AgentConfig(cli=cli)
-    )
-    turn = Turn(
-        "../the plan: é", "planner", "plan", 0, "Plan.", f"# Step: plan\n{prompt}", {}, schema, workspace
-    )
+    config = AgentConfig(cli=cli)
+    agent = backend_of(config).create(cli, config, services(Log(repo.folder / "plan"), retries=1))
+    turn = Turn("../the plan: é", "planner", "plan", 0, "Plan.", f"# Step: plan\n{prompt}", {}, schema)
     try:
-        return json.loads(await agent.take(turn))
+        return json.loads(await agent.take(turn, context(workspace, "planner")))
     except (RootrunError, NeedsPerson) as error:
         return {"error": type(error).__name__, "text": str(error), "until": getattr(error, "until", None)}
 

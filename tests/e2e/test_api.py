@@ -3,12 +3,14 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from rootrun import api
+from rootrun.errors import Interrupted
 from rootrun.events import Landed
-from tests.support.world import ROOT, answer, node
+from tests.support.world import ROOT, answer, node, wait_for
 
 
 @pytest.fixture
@@ -64,3 +66,21 @@ COMP_WORDS=(rootrun {typed}); COMP_CWORD={len(typed.split())}
 _rootrun_completion rootrun; echo "${{COMPREPLY[@]}}" """
     said = subprocess.check_output(["bash", "-c", script], cwd=world.repo, env=world.env, text=True)
     assert said.split() == offered
+
+
+def test_requests_reach_a_drain_that_runs_from_python(world, project):
+    world.on("a.implement.1", answer(status="blocked", message="Which way?"))
+    world.on("held.implement", "sleep 600")
+    held = api.Node(id="held", intent="Wait.", acceptance="It waits.", writes="held.txt")
+    api.submit(project, api.AddNode(held))
+    with pytest.raises(api.RootrunError, match="nothing to answer"):
+        api.submit(project, api.Resolve("a", "skip"))
+    with ThreadPoolExecutor() as threads:
+        drain = threads.submit(api.drain, project)
+        wait_for(lambda: world.states()["a"] == "escalated")
+        api.submit(project, api.Resolve("a", "guide", "Either way."))
+        wait_for(lambda: world.states()["b"] == "landed")
+        api.submit(project, api.Stop())
+        assert isinstance(drain.exception(), Interrupted)
+    assert (world.landed(), api.events(project)[-1].exit_code) == (["a", "b"], 130)
+    assert world.request("a.implement")["guidance"] == "Either way."

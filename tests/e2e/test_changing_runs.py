@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from tests.support.faults import die_at
-from tests.support.world import BRANCH, answer, finds, node
+from tests.support.world import AGENTS, BRANCH, answer, finds, node, wait_for
 
 UNCHANGED = answer(status="unchanged", message="It still holds.")
 
@@ -87,7 +87,7 @@ def test_onto_gates_each_commit_and_gives_trouble_to_its_specialist(world):
     world.on("c.fix", "echo C > c.txt")
     world.on("d.implement", UNCHANGED)
     assert "not a commit" in world.drain("--onto", "mian", code=2)
-    assert "Carrying 5 commits" in world.drain("--onto", "main")
+    assert "Replaying 5 commits" in world.drain("--onto", "main")
     assert world.git("log", "--reverse", "--format=%an", f"main..{BRANCH}").split() == [
         *["Test"] * 4,
         "Other",
@@ -104,7 +104,7 @@ def test_onto_gates_each_commit_and_gives_trouble_to_its_specialist(world):
 
 
 @pytest.mark.parametrize(("choice", "landed"), [("--accept", "abc"), ("--skip", "c")])
-def test_a_carry_waits_for_a_person(world, choice, landed):
+def test_a_replay_waits_for_a_person(world, choice, landed):
     world.graph(node("a"), node("b", "a"), node("c"), overlap=False)
     world.on("c.implement", "await 'landed b.txt'", "echo c > c.txt")
     world.drain()
@@ -129,7 +129,7 @@ def test_a_persons_commit_that_conflicts_is_left_to_them(world):
     assert (world.landed(), world.file("README")) == (["a"], "mine")
 
 
-def test_a_carry_survives_a_kill_at_each_event(world):
+def test_a_replay_survives_a_kill_at_each_event(world):
     """Each drain gets one event further than the last, and the first to finish ends the test."""
     world.graph(node("a"), node("b", "a"), overlap=False)
     world.drain()
@@ -258,7 +258,7 @@ def test_a_skipped_follow_up_does_not_cost_the_commits_that_had_landed(world):
         (f"git merge -q --squash {BRANCH} && git commit -qnm Squashed", 2),
     ],
 )
-def test_what_the_new_base_already_has_is_not_carried(world, merge, code):
+def test_what_the_new_base_already_has_is_not_replayed(world, merge, code):
     world.graph(node("a"), node("b", "a", "a.txt"))
     world.on("b.implement", "echo b >> a.txt")
     world.drain()
@@ -266,17 +266,17 @@ def test_what_the_new_base_already_has_is_not_carried(world, merge, code):
     world.sh(merge)
     world.graph(node("a"), node("b", "a", "a.txt"), node("c", "b"))
     said = world.drain("--onto", "main", code=code)
-    assert ("squashed without their trailers" if code else "Carrying 0 commits") in said
+    assert ("squashed without their trailers" if code else "Replaying 0 commits") in said
     assert len(world.lines("turns")) == (4 if code else 6)
 
 
-def test_a_carry_that_a_person_finishes_by_hand_lands_nothing_twice(world):
+def test_a_replay_that_a_person_finishes_by_hand_lands_nothing_twice(world):
     world.graph(node("a"), node("b", "a"))
     world.drain()
     old = world.git("rev-parse", BRANCH)
     world.commit({"a.txt": "upstream\n"})
     world.on("a.catch-up", BLOCKED)
-    assert "2 commits still to carry" in world.drain("--onto", "main", code=3)
+    assert "2 commits still to replay" in world.drain("--onto", "main", code=3)
     assert "Conflict markers remain" in world.resolve("a", "--accept", code=2)
     world.sh(f"git branch -f {BRANCH} {old} && git rebase -q -Xtheirs main {BRANCH} && git switch -q main")
     world.drain()
@@ -322,3 +322,48 @@ def test_a_subtask_that_reaches_the_deny_list_by_a_glob_needs_a_person(world):
     world.on("a.rule", subtask(writes="src/**"))
     world.on("a.1.implement", "mkdir -p src/migrations; echo x > src/migrations/1.sql")
     assert "It was added during the run" in world.drain(code=3)
+
+
+def test_replaying_twice_keeps_the_author_and_says_so_once(world):
+    world.graph(node("a"))
+    world.drain()
+    author = world.git("log", "-1", "--format=%an %ae %at", BRANCH)
+    world.git("config", "user.name", "Other")
+    said = []
+    for name in ("one.txt", "two.txt"):
+        world.commit({name: "upstream\n"})
+        world.drain("--onto", "main")
+        assert world.git("log", "-1", "--format=%an %ae %at%n%cn", BRANCH) == f"{author}\nOther"
+        note = world.git("notes", "--ref=rootrun", "show", BRANCH)
+        said.append((world.message().partition("Rootrun-Carried")[0], note))
+    assert said[0] == said[1]
+    assert [text.count("Carried onto a newer base.") for text in said[1]] == [1, 1]
+
+
+def test_a_persons_commit_is_replayed_although_the_branch_moves_under_its_hook(world):
+    world.graph(node("a"))
+    world.drain()
+    on_the_branch(world, {"mine.txt": "mine\n"})
+    world.commit({"new.txt": "upstream\n"})
+    pause = 'touch "$STAGE/in"; for _ in $(seq 1200); do test -e "$STAGE/go" && break; sleep 0.05; done'
+    world.hook(f"if [ -e mine.txt ]; then {pause}; fi")
+    drain = world.start("--onto", "main")
+    wait_for((world.stage / "in").exists)
+    on_the_branch(world, {"meanwhile.txt": "mine too\n"})
+    (world.stage / "go").touch()
+    assert drain.wait(90) == 0
+    assert (world.file("mine.txt"), world.file("meanwhile.txt")) == ("mine", "mine too")
+
+
+def test_a_foremans_subtask_keeps_its_agents_after_a_restart(world):
+    agents = AGENTS | {"third": AGENTS["writer"] | {"family": "three"}}
+    world.config(agents=agents, roles={"specialist": "writer", "reviewer": "reader"})
+    world.graph(node("a", specialist="third"))
+    world.on("a.review", finds("Elsewhere."))
+    world.on("a.rule", subtask(writes="a.1.txt"))
+    world.on("a.1.implement.1", BLOCKED)
+    world.drain(code=3)
+    world.resolve("a.1", "--retry")
+    world.drain()
+    assert world.landed() == ["a", "a.1"]
+    assert "Rootrun-Specialist: third" in world.message()

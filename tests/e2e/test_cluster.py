@@ -3,8 +3,10 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -164,6 +166,28 @@ def test_a_cluster_that_cannot_work_says_why(world, cluster):
     cluster.config(tls=certificate(world.root, "foreign") | {"ca": cluster.tls["ca"]})
     assert "No Dask scheduler answers" in world.drain(code=2)
     assert world.lines("turns") == []
+
+
+def test_a_cluster_that_cannot_be_reached_leaves_the_run_as_it_was(world):
+    world.graph(node("a"))
+    world.drain()
+    before = world.git("for-each-ref"), (world.repo / ".git" / LOG).read_text()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        world.where = ["--cluster", f"127.0.0.1:{closed.getsockname()[1]}"]
+        assert "No Dask scheduler answers" in world.drain("--fresh", code=2)
+    assert (world.git("for-each-ref"), (world.repo / ".git" / LOG).read_text()) == before
+
+
+def test_waiting_for_a_worker_names_a_time_that_is_still_to_come(world, cluster):
+    world.graph(node("a"))
+    cluster.config(wait=0.001)
+    began, drain, log = time.time(), world.start("--wait"), world.repo / ".git" / LOG
+    wait_for(lambda: log.exists() and '"Slept"' in log.read_text())
+    [slept] = (json.loads(line) for line in log.read_text().splitlines() if '"Slept"' in line)
+    assert slept["until"] > began
+    drain.terminate()
+    assert drain.wait(30) == 130
 
 
 @pytest.mark.parametrize(

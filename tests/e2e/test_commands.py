@@ -13,7 +13,7 @@ from tests.support.world import node
 
 def test_the_demo_shows_what_it_promises(world):
     output = world.rootrun("demo", str(world.root / "demo"))
-    for words in ("scripted", "implement, early", "F1 upheld", "the hook is red", "4 of 4 landed"):
+    for words in ("scripted", "implement, early", "F1 upheld", "the hook failed", "4 of 4 landed"):
         assert words in output
     world.repo = world.root / "demo"
     commits = world.git("rev-list", "main..rootrun/search").split()

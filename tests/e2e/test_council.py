@@ -169,7 +169,7 @@ def test_a_drain_says_which_rule_it_applied(world):
     assert world.steps("ann") == ["judge"]
     world.config()
     world.graph(*map(node, "acdef"))
-    assert "names no judges" in world.drain()
+    assert "council" not in world.drain()
 
 
 @pytest.mark.parametrize(

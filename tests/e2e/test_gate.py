@@ -47,7 +47,7 @@ def test_fixes_are_bounded_and_a_red_base_is_told(world):
     output = world.drain(code=3)
     assert world.steps("a") == ["implement", "review", "fix", "fix"]
     assert len(world.lines("gated")) == 4
-    assert "red on the untouched base" in output
+    assert "fails on the untouched base" in output
     assert "fails on the untouched base" in world.prompt("a.fix")
 
 
@@ -163,7 +163,7 @@ def test_commit_msg_hooks_apply_and_post_commit_does_not(world):
     assert "Ticket: 7" in world.message()
     assert world.landed() == ["a"]
     assert not (world.stage / "post").exists()
-    assert "red on the untouched base" not in output
+    assert "fails on the untouched base" not in output
 
 
 def test_commits_are_signed_where_signing_is_on(world):

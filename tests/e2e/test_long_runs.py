@@ -8,13 +8,14 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import anyio
 import pytest
 
-from rootrun.agents.api import calls
-from rootrun.drain import loop as drain
+from rootrun.app.drain import DrainOptions
+from rootrun.base.clock import Clock
+from rootrun.cli.drain import drain_in_terminal
+from rootrun.project.project import Project
 from tests.support.loopback import Call, Fail, Say
 from tests.support.scripts import READY, WIRES, WRITE, billed_usd, in_order, serving
 from tests.support.world import BRANCH, answer, finds, node, rules
@@ -97,7 +98,7 @@ def test_a_report_counts_tokens_as_the_server_did_and_compares_runs(world):
     assert "| @<!-- -->b\\| | landed |" in world.rootrun("report", "graph.yaml", "--markdown")
 
 
-class Clock:
+class VirtualClock(Clock):
     """Seconds that the runner and the server have both skipped, in a file that they share."""
 
     def __init__(self, path):
@@ -110,30 +111,24 @@ class Clock:
     def skip(self, seconds):
         self._shared[:] = struct.pack("d", self.skipped() + max(seconds, 0))
 
+    def now(self):
+        return time.time() + self.skipped()
 
-def use_clock(path):
-    """In the runner: waits for a vendor take no time. Deadlines on real processes stay real."""
-    clock, real = Clock(path), time.time
-    time.time = lambda: real() + clock.skipped()
-
-    async def sleep(seconds):
-        clock.skip(seconds)
+    async def sleep_until(self, moment):
+        self.skip(moment - self.now())
         await anyio.lowlevel.checkpoint()
 
-    class Virtual(SimpleNamespace):
-        def __getattr__(self, name):
-            return getattr(anyio, name)
 
-    def sleep_until(deadline):
-        return sleep(deadline - time.time())
-
-    calls.anyio = drain.anyio = Virtual(sleep=sleep, sleep_until=sleep_until, current_time=time.time)
+def drain_on_virtual_clock(path):
+    """In the runner: waits for a vendor take no time. Deadlines on real processes stay real."""
+    project = Project(Path("graph.yaml"), to_run=True, clock=VirtualClock(path))
+    sys.exit(drain_in_terminal(project, DrainOptions(wait=True)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_day_with_outages_and_quota_pauses_ends_in_bounded_memory(world):
     (path := world.stage / "clock").write_bytes(bytes(8))
-    clock, megabytes = Clock(path), []
+    clock, megabytes = VirtualClock(path), []
 
     def script(request):
         """Every six hours, half an hour's outage and a quota that is spent for one."""
@@ -151,7 +146,7 @@ def test_a_day_with_outages_and_quota_pauses_ends_in_bounded_memory(world):
 
     world.graph(*(node(f"n{n}") for n in range(96)))
     with serving(world, script, "anthropic", budget_usd=500):
-        assert world.start("--wait", prepare=partial(use_clock, path)).wait(300) == 0
+        assert world.start(prepare=partial(drain_on_virtual_clock, path)).wait(300) == 0
     said, found = (world.root / "output").read_text(), report(world)
     assert (len(found["complete"]), found["drains"], found["seconds"] > 24 * HOUR) == (96, 1, True)
     assert all(re.search(f"HTTP {status}.*Waiting until", said) for status in (429, 529))

@@ -158,3 +158,40 @@ def test_a_failing_notify_is_tried_three_times_and_stops_nothing(world):
     world.graph(node("a"))
     assert "`notify` failed 3 times, and last exited 1. no route" in world.drain()
     assert [message["exit_code"] for message in told(world)] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("how", [True, "sh check.sh"])
+def test_tests_first_stays_within_the_limit_on_gates(world, how):
+    alone = 'mkdir "$STAGE/busy" || touch "$STAGE/clash"; sleep 0.3; rmdir "$STAGE/busy"'
+    passes = 'for test in test_*; do test ! -e "$test" || test -e "${test#test_}" || exit 1; done'
+    world.commit({"check.sh": f"{alone}\n{passes}\n"})
+    world.hook("sh check.sh")
+    world.config(limits={"gates": 1})
+    world.graph(*(node(id, writes=f"{id} test_{id}", tests_first=how) for id in "abc"))
+    for id in "abc":
+        world.on(
+            f"{id}.implement",
+            "await 'seen a.implement && seen b.implement && seen c.implement'",
+            f"touch {id} test_{id}",
+        )
+    world.drain()
+    assert (sorted(world.landed()), (world.stage / "clash").exists()) == (["a", "b", "c"], False)
+
+
+@pytest.mark.parametrize("how", [True, "true"])
+def test_a_failed_setup_does_not_prove_that_the_tests_fail(world, how):
+    world.config(setup="test ! -e test_a || test -e a")
+    world.graph(node("a", writes="a test_a", tests_first=how))
+    world.on("a.implement", "touch a test_a")
+    assert "`setup` failed with only your test files" in world.drain(code=3)
+    assert "review" not in world.steps("a")
+
+
+def test_a_failed_setup_is_fixed_and_is_no_catch_of_the_hook(world):
+    world.config(setup="! grep -qs broken a.txt")
+    world.graph(node("a"))
+    world.on("a.implement", "echo broken > a.txt")
+    world.on("a.fix", "echo a > a.txt")
+    assert "`setup` failed" in world.drain()
+    report = json.loads(world.rootrun("report", "graph.yaml", "--json"))
+    assert (report["hooks"], report["fixes"]) == ({"pre-commit": {"runs": 1, "caught": 0}}, 1)

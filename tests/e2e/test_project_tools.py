@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.loopback import Call, Say
+from tests.support.loopback import Call, Fail, Say
 from tests.support.scripts import READY, WIRES, WRITE, billed_usd, in_order, serving, step
 from tests.support.world import AGENTS, SUPPORT, alive, answer, needs, node, wait_for
 
@@ -166,3 +166,20 @@ def test_a_node_may_have_its_brief_researched_first(world):
     world.drain()
     assert world.steps("b") == ["research", "implement", "catch-up", "review"]
     assert ("Start at line 3." in world.prompt("b.implement"), world.file("b.txt")) == (True, "b")
+
+
+def test_a_researchers_outage_does_not_stop_the_specialist(world):
+    def script(request):
+        if step(request) == "research":
+            return Fail(402)
+        return Say([Call("research", {"question": "Where?"}), WRITE, READY][request.replies])
+
+    agents = {"model": {"model": WIRES["anthropic"]}, "scout": {"model": WIRES["responses"]}}
+    with serving(world, script) as server:
+        world.config(
+            agents=agents | AGENTS, roles={"specialist": "model", "reviewer": "reader", "researcher": "scout"}
+        )
+        world.graph(node("a"))
+        world.drain()
+    [told] = server.requests[2].results
+    assert "out of quota" in told and told.endswith("Find it out yourself.")

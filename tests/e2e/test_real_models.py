@@ -8,16 +8,14 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rootrun.agents.api.agent import ModelAgent
-from rootrun.agents.api.calls import Caller, Pace
 from rootrun.agents.api.transcript import Transcript
+from rootrun.agents.backends import backend_of
 from rootrun.agents.turn import InvalidAnswer, Turn, ask, schema_of
-from rootrun.config import AgentConfig, Limits
+from rootrun.config import AgentConfig
 from rootrun.models.messages import Completion
-from rootrun.models.model import Model
-from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.roles.answers import Work
+from tests.support.agents import context, services
 from tests.support.world import node
 
 LLAMA = os.environ.get("ROOTRUN_TEST_LLAMA")
@@ -50,18 +48,17 @@ def test_a_local_model_drives_the_tool_loop(workspace, tmp_path, monkeypatch, ve
         max_tokens=200,
     )
     log = Log(tmp_path / "run")
-    agent = ModelAgent(
-        "local", Caller(Model("local", config), log, Budget(log, Limits()), Pace(), retries=2), log, calls=8
-    )
+    agent = backend_of(config).create("local", config, services(log, retries=2, calls=8))
 
-    turn = Turn("a", "specialist", "implement", 1, SYSTEM, PROMPT, {}, SCHEMA, workspace)
+    turn = Turn("a", "specialist", "implement", 1, SYSTEM, PROMPT, {}, SCHEMA)
+    given = context(workspace, "specialist")
 
     async def two_turns():
         async with aclosing(agent):
-            answer = await ask(agent, turn, Work, minutes=10)
+            answer = await ask(agent, turn, given, Work, minutes=10, check=None)
             # This sends the calls and their results back. The model rarely makes a second call.
             with suppress(InvalidAnswer):
-                await agent.take(replace(turn, number=2, prompt="Thank you."))
+                await agent.take(replace(turn, number=2, prompt="Thank you."), given)
         return answer
 
     assert anyio.run(two_turns).status == "ready"

@@ -82,3 +82,12 @@ def test_a_streamed_secret_is_masked_and_still_replayed_verbatim(world, wire):
     assert f"Found {TOKEN}" in str(server.requests[-1].body)
     assert "Found [masked]" in stored(world)
     assert TOKEN not in output + stored(world)
+
+
+def test_the_text_of_the_mask_is_no_secret_but_a_kept_message_still_holds_one(world):
+    world.on("a.implement", "echo a > a.txt", answer(status="ready", message=f"Use {TOKEN}"))
+    world.on("a.fix.1", answer(status="ready"))
+    world.on("a.fix.2", answer(status="ready", message="Show [masked] in place of a password"))
+    world.drain()
+    assert world.steps("a") == ["implement", "review", "fix", "fix"]
+    assert world.message().startswith("Show [masked] in place of a password")

@@ -11,7 +11,8 @@ _FORKS.set_forkserver_preload(
     [
         __name__,
         "rootrun.cli",
-        "rootrun.drain.loop",
+        "rootrun.app.drain",
+        "rootrun.agents.api.agent",
         "rootrun.models.anthropic_messages",
         "rootrun.models.openai_responses",
         "rootrun.models.chat_completions",

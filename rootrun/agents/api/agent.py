@@ -2,16 +2,23 @@
 
 import hashlib
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from rootrun.agents.api import compaction
 from rootrun.agents.api.calls import Caller, preamble_bytes
 from rootrun.agents.api.transcript import Transcript
+from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
-from rootrun.agents.turn import InvalidAnswer, Turn
+from rootrun.agents.transcripts import call_text
+from rootrun.agents.turn import InvalidAnswer, Turn, TurnContext
+from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.events import Acted, Notice
 from rootrun.models.messages import Completion, Message, Prompt, Result, Tool
+from rootrun.models.model import Model
 from rootrun.record.log import Log
 
 WARN_REPEATS, MAX_REPEATS = 3, 5
@@ -35,16 +42,35 @@ _DEAD_ENDS = {
 }
 
 
+def create(name: str, config: AgentConfig, services: Services) -> "ModelAgent":
+    return ModelAgent(name, Caller(Model(name, config), services), services.log, services.limits.calls)
+
+
+def check(name: str, config: AgentConfig, root: Path) -> str:
+    model = Model(name, config)
+    key = f"{model.key_env} is set but was not tried" if model.key_env else "no key is needed"
+    return f"{config.model}: {key}. A call reserves ${model.worst_case(1):.2f} plus the cost of its input."
+
+
+def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    match line:
+        case {"purpose": _, "text": str(text)}:
+            yield "prompt", text
+        case {"calls": list(calls), "text": str(text)}:
+            yield "reply", text
+            yield from (("call", call_text(call["name"], call["arguments"])) for call in calls)
+        case {"call": _, "text": str(text)}:
+            yield "result", text
+
+
 class ModelAgent:
     def __init__(self, name: str, caller: Caller, log: Log, calls: int) -> None:
         self.label = f"{name} ({caller.model.config.model})"
-        self._caller = caller
-        self._log = log
-        self._calls = calls
+        self._caller, self._log, self._calls = caller, log, calls
 
-    async def take(self, turn: Turn) -> str:
-        async with turn.equip(turn) as extras:
-            return await self._converse(turn, Toolbox(turn.workspace, turn.role, extras))
+    async def take(self, turn: Turn, context: TurnContext) -> str:
+        async with context.open_tools() as tools:
+            return await self._converse(turn, Toolbox(tools))
 
     async def aclose(self) -> None:
         await self._caller.model.close()
@@ -55,9 +81,8 @@ class ModelAgent:
         history = self._open(turn, system, tools)
         while (answer := await self._act(turn, toolbox, history)) is None:
             self._stop_if_stuck(turn, history)
-            if compaction.due(
-                history, history.tokens(preamble_bytes(system, tools), 3), self._caller.model.room
-            ):
+            tokens = history.tokens(preamble_bytes(system, tools), bytes_per_token=3)
+            if compaction.due(history, tokens, self._caller.model.room):
                 self._log.append(Acted(turn.node, "writing a hand-over for a new conversation"))
                 history.add(compaction.request(turn))
             reply = await self._caller.complete(turn, system, tools, history)
@@ -69,9 +94,10 @@ class ModelAgent:
     def _open(self, turn: Turn, system: str, tools: list[Tool]) -> Transcript:
         """The turn's conversation, made valid to continue. A specialist keeps one for the whole node."""
         # Reasoning is signed against all of these, so a change in any starts a new conversation.
-        harness = hashlib.sha256(f"{self.label}{system}{tools}".encode()).hexdigest()[:8]
+        # The hash covers the repr of `Tool`, so that class and its fields must keep their names.
+        digest = hashlib.sha256(f"{self.label}{system}{tools}".encode()).hexdigest()[:8]
         name = "specialist" if turn.role == "specialist" else f"{turn.number:03}-{turn.step}"
-        history = Transcript(self._log.transcripts(turn.node) / f"{name}-{harness}.jsonl")
+        history = Transcript(self._log.transcripts(turn.node) / f"{name}-{digest}.jsonl")
         reply, results = history.last_reply()
         unanswered = reply.calls[len(results) :] if reply else []
         if history.turn(turn.number) and not turn.correction:

@@ -1,45 +1,26 @@
 """One model call as the run sees it: reserved, paced, retried and charged."""
 
 import random
-import time
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
-
-import anyio
+from dataclasses import astuple, replace
 
 from rootrun.agents.api.transcript import Transcript
-from rootrun.agents.turn import Turn
+from rootrun.agents.backends import Services
+from rootrun.agents.turn import LONGEST_WAIT, Turn
 from rootrun.base.text import one_line
 from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Acted, Charged, Notice, Usage
 from rootrun.models.messages import CallFailed, Completion, Tool
 from rootrun.models.model import Model
 from rootrun.models.portable import portable, restored
-from rootrun.record.budget import Budget
-from rootrun.record.log import Log
-
-LONGEST_WAIT = 120
-
-
-@dataclass
-class Pace:
-    """Shared by all who call one provider, so that a rate limit on one call holds back the rest."""
-
-    not_before: float = 0
-
-    async def wait(self) -> None:
-        while anyio.current_time() < self.not_before:
-            await anyio.sleep_until(self.not_before + random.uniform(0, 0.25))
 
 
 class Caller:
-    def __init__(self, model: Model, log: Log, budget: Budget, pace: Pace, retries: int) -> None:
+    def __init__(self, model: Model, services: Services) -> None:
         self.model = model
-        self._name = str(model.config.model)
-        self._log = log
-        self._budget = budget
-        self._pace = pace
-        self._retries = retries
+        self._name, self._server = str(model.config.model), model.endpoint.url
+        self._log, self._budget, self._retries = services.log, services.budget, services.limits.retries
+        self._clock, self._busy_until = services.log.clock, services.busy_until
         self._told_of_odd_usage = False
 
     async def complete(
@@ -63,20 +44,22 @@ class Caller:
                 hopeless = failure.kind in ("quota", "down") or failure.retry_after > LONGEST_WAIT
                 if hopeless or retry == self._retries:
                     state = "is out of quota" if failure.kind == "quota" else "is unavailable"
-                    until = time.time() + failure.retry_after if failure.retry_after else None
+                    until = self._clock.now() + failure.retry_after if failure.retry_after else None
                     raise Unavailable(f"{self._name} {state}. {said}", until) from None
                 wait = min(max(failure.retry_after, 2**retry * random.uniform(0.5, 1)), LONGEST_WAIT)
-                if failure.kind == "busy":
-                    self._pace.not_before = max(self._pace.not_before, anyio.current_time() + wait)
+                until = self._clock.now() + wait
+                if failure.kind == "busy":  # a rate limit on one call holds back all calls to that server
+                    self._busy_until[self._server] = max(self._busy_until.get(self._server, 0), until)
                 self._log.append(Acted(turn.node, f"retrying in {wait:.0f} s: {said}"))
-                await anyio.sleep(wait)
+                await self._clock.sleep_until(until)
                 retry += 1
 
     async def _once(self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript) -> Completion:
         wire = await self.model.connect()
         # No token is shorter than a byte, so this is a bound and not a guess.
         usd = self.model.worst_case(history.tokens(preamble_bytes(system, tools), bytes_per_token=1))
-        await self._pace.wait()
+        while self._clock.now() < (until := self._busy_until.get(self._server, 0)):
+            await self._clock.sleep_until(until + random.uniform(0, 0.25))
         call = await self._budget.reserve(turn.node, usd)
         usage = None
         try:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -69,15 +68,3 @@ class Transcript:
 
     def _verbatim(self) -> Path:
         return self.path.with_suffix(f".{len(self.messages)}.verbatim")
-
-
-def forget_secrets(folder: Path) -> None:
-    """Once a node has landed, nothing in its transcripts' folder is replayed."""
-    for file in folder.glob("*.verbatim"):
-        file.unlink()
-
-
-def retire(folder: Path) -> None:
-    """Put a node's conversations aside, since its next commit starts new ones."""
-    if folder.exists():
-        folder.rename(folder.with_name(f"{folder.name}.{time.time_ns()}"))

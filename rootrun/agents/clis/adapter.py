@@ -1,61 +1,26 @@
 """What an adapter does for one CLI: say how to start it, and translate what it prints."""
 
-import json
 import os
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from rootrun.agents.clis.session import Session
+from rootrun.agents.clis.stream import Reader
 from rootrun.agents.turn import Turn
 from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
-from rootrun.events import Usage
+from rootrun.workspace import CliHost
 from rootrun.workspace.clis import Shell
 from rootrun.workspace.environment import without_keys
 
-Json = dict[str, Any]
 Login = Literal["plan", "metered", "none"]
-Trouble = Literal["limit", "outage", "setup", "rejected", "endless"]
 
 STATUS_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Started:
-    session: str
-
-
-@dataclass(frozen=True)
-class Activity:
-    text: str = ""  # empty for a sign of life that is not worth showing
-
-
-@dataclass(frozen=True)
-class Used:
-    total: Usage  # of the whole session
-
-
-@dataclass(frozen=True)
-class Failed:
-    kind: Trouble
-    text: str
-    until: float | None = None
-    retrying: bool = False  # the CLI goes on by itself
-
-
-@dataclass(frozen=True)
-class Finished:
-    answer: str
-
-
-CliEvent = Started | Activity | Used | Failed | Finished
-Reader = Callable[[Json], Iterator[CliEvent]]
 
 
 @dataclass(frozen=True)
@@ -102,10 +67,10 @@ class Adapter(ABC):
         return f"Run `{self.log_in}`, or pay by the token with `api_key_env: {key}` in the agent's config"
 
     @abstractmethod
-    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch: ...
+    async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch: ...
 
     @abstractmethod
-    def reader(self, turn: Turn, session: Session) -> Reader:
+    def reader(self, turn: Turn, worktree: str, session: Session) -> Reader:
         """For the events of one run, and then an empty one when it has ended, however it did."""
 
     @abstractmethod
@@ -124,21 +89,3 @@ class Adapter(ABC):
         except (OSError, subprocess.TimeoutExpired) as error:
             hint = f"Install it again with `npm install -g {self.package}`."
             raise RootrunError(f"{self.title} does not work: {error}", hint) from None
-
-
-def trouble_of(status: int) -> Trouble:
-    """What an HTTP status means for the run."""
-    if status in (401, 403, 404):
-        return "setup"
-    if status in (402, 429):
-        return "limit"
-    return "outage" if status in (408, 409) or status >= 500 else "rejected"
-
-
-def json_object(text: str | bytes) -> Json:
-    """Empty for anything else: a CLI may print a notice among its events, and a kill leaves half a line."""
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}

@@ -2,55 +2,80 @@
 
 import hashlib
 import re
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import anyio
 
-from rootrun.agents.clis.adapter import Adapter, Failed, Finished, Login, json_object
-from rootrun.agents.clis.meter import Meter
+from rootrun.agents.backends import Services
+from rootrun.agents.clis import claude, codex
+from rootrun.agents.clis.adapter import Adapter, Login
+from rootrun.agents.clis.meter import Meter, prices
 from rootrun.agents.clis.monitor import Monitor
 from rootrun.agents.clis.session import Session
-from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnFailed
+from rootrun.agents.clis.stream import Failed, Finished, json_object
+from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnContext, TurnFailed
 from rootrun.base.text import one_line
-from rootrun.config import Limits
+from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson, RootrunError, Unavailable
 from rootrun.events import Acted
-from rootrun.record.budget import Budget
-from rootrun.record.log import Log
 from rootrun.system.process import describe
-from rootrun.workspace import Hear, Output
-from rootrun.workspace.local import LocalWorkspace
+from rootrun.workspace import AgentFiles, CliHost, Output, Report
 
 _MOVED = "Your worktree is now {}. Edits from a step that you had not finished may be missing from it."
 
 
-class CliAgent:
-    def __init__(self, name: str, cli: Adapter, log: Log, budget: Budget, limits: Limits) -> None:
-        self.label = f"{name} ({cli.config.cli}:{cli.model})"
-        self._cli = cli
-        self._meter = Meter(name, cli, log, budget)
-        self._log = log
-        self._limits = limits
+ADAPTERS: dict[str, type[Adapter]] = {"claude": claude.Claude, "codex": codex.Codex}
 
-    async def take(self, turn: Turn) -> str:
+
+def create(name: str, config: AgentConfig, services: Services) -> "CliAgent":
+    return CliAgent(name, _logged_in(name, config), services)
+
+
+def check(name: str, config: AgentConfig, root: Path) -> str:
+    cli = _logged_in(name, config)
+    paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
+    return f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
+
+
+def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    yield from claude.read_transcript(line)
+    yield from codex.read_transcript(line)
+
+
+def _logged_in(name: str, config: AgentConfig) -> Adapter:
+    cli = ADAPTERS[str(config.cli)](name, config)
+    if cli.login == "none":
+        raise RootrunError(f"Agent '{name}' cannot work: {cli.title} is not logged in.", f"{cli.remedy}.")
+    return cli
+
+
+class CliAgent:
+    def __init__(self, name: str, cli: Adapter, services: Services) -> None:
+        self.label = f"{name} ({cli.config.cli}:{cli.model})"
+        self._cli, self._log, self._limits = cli, services.log, services.limits
+        self._meter = Meter(name, cli, services.log, services.budget)
+
+    async def take(self, turn: Turn, context: TurnContext) -> str:
         session = self._open(turn)
         for _ in range(TRIES):
             await self._meter.admit(turn)
             resumed = bool(session.id)
-            watch, ending = await self._run(turn, session)
+            monitor, ending = await self._run(turn, context.workspace, session)
             # A kill can leave half a reply in a session, and the vendor then rejects all that follows.
-            rejected = isinstance(watch.outcome, Failed) and watch.outcome.kind == "rejected"
-            if resumed and (rejected or not watch.started):
+            rejected = isinstance(monitor.outcome, Failed) and monitor.outcome.kind == "rejected"
+            if resumed and (rejected or not monitor.started):
                 self._log.append(Acted(turn.node, "its session cannot go on; starting a new one"))
                 session.become(None)  # not saved: if a new one fails too, the session was not the cause
-            elif isinstance(watch.outcome, Finished):
+            elif isinstance(monitor.outcome, Finished):
                 session.briefed = True
                 session.save()
-                return _json_in(watch.outcome.answer)
-            elif watch.outcome:
-                raise self._error(turn, session, watch.outcome)
-            elif not watch.started:
+                return _json_in(monitor.outcome.answer)
+            elif monitor.outcome:
+                raise self._error(turn, monitor.outcome)
+            elif not monitor.started:
                 hint = f"If it lacks an option, update it: `npm install -g {self._cli.package}`."
                 raise RootrunError(f"{self._cli.title} did not start. It {ending}", hint)
         raise TurnFailed(f"The {turn.role} failed {TRIES} times. {self._cli.title} last {ending}")
@@ -63,26 +88,26 @@ class CliAgent:
         name, brief = f"{turn.number:03}-{turn.step}", turn.system + turn.prompt
         if turn.role == "specialist":
             name, brief = "specialist", turn.system
-        harness = hashlib.sha256(f"{self.label}{brief}".encode(errors="replace")).hexdigest()[:8]
-        return Session(self._log.transcripts(turn.node), f"{name}-{harness}")
+        digest = hashlib.sha256(f"{self.label}{brief}".encode(errors="replace")).hexdigest()[:8]
+        return Session(self._log.transcripts(turn.node), f"{name}-{digest}")
 
-    async def _run(self, turn: Turn, session: Session) -> tuple[Monitor, str]:
+    async def _run(self, turn: Turn, workspace: AgentFiles, session: Session) -> tuple[Monitor, str]:
         """What was seen, and how the program ended."""
         correction = turn.correction and f"Your answer could not be used. {turn.correction}"
         parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
-        moved = session.id and session.worktree != turn.workspace.path and turn.role == "specialist"
-        prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(turn.workspace.path) if moved else ""]))
-        session.worktree = turn.workspace.path
-        watch, ending = Monitor(turn, session, self._meter, self._log, self._limits), "was stopped."
-        errand = partial(_run_there, self._cli, self._cli.login, turn, session, prompt)
-        with watch.scope:
-            done = await turn.workspace.run_on_host(errand, watch.hear)
+        moved = session.id and session.worktree != workspace.path and turn.role == "specialist"
+        prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(workspace.path) if moved else ""]))
+        session.worktree = workspace.path
+        monitor, ending = Monitor(turn, session, self._meter, self._log, self._limits), "was stopped."
+        task = partial(_run_on_host, self._cli, self._cli.login, turn, session, prompt)
+        with monitor.scope:
+            done = await workspace.run_on_host(task, report=monitor.handle)
             ending = f"{describe(done.status)}:\n{done.text}"
-        if isinstance(watch.outcome, Finished) and not watch.calls:
+        if isinstance(monitor.outcome, Finished) and not monitor.calls:
             self._meter.count_unreported(turn, prompt)
-        return watch, ending
+        return monitor, ending
 
-    def _error(self, turn: Turn, session: Session, failure: Failed) -> Exception:
+    def _error(self, turn: Turn, failure: Failed) -> Exception:
         title, said = self._cli.title, one_line(failure.text, 600)
         if failure.kind == "setup":
             hint = f"{self._cli.remedy}. Check the model id and address too, then run the same command."
@@ -94,39 +119,31 @@ class CliAgent:
         return Unavailable(f"{title} {state}. {said}", failure.until)
 
 
-async def _run_there(
-    cli: Adapter,
-    login: Login,
-    turn: Turn,
-    session: Session,
-    prompt: str,
-    workspace: LocalWorkspace,
-    tell: Hear,
+async def _run_on_host(
+    cli: Adapter, login: Login, turn: Turn, session: Session, prompt: str, host: CliHost, report: Report
 ) -> Output:
-    """The part of a run that belongs on the machine with the files. It tells of each event and sign."""
+    """The part of a run that needs the worktree. It reports each line of output, raw and translated."""
     if await anyio.to_thread.run_sync(lambda: cli.login) != login:  # or its spend would be counted wrongly
         raise RootrunError(f"{cli.title} is not logged in as it is on the coordinator.", f"{cli.remedy}.")
-    turn, read_only = replace(turn, workspace=workspace), turn.role != "specialist"
-    launch, read = (
-        await cli.launch(turn, await workspace.shell(read_only), session),
-        cli.reader(turn, session),
-    )
+    read_only = turn.role != "specialist"
+    launch = await cli.launch(turn, host, await host.shell(read_only), session)
+    read = cli.reader(turn, host.path, session)
     prompt += f"\n\n{launch.how_to_answer}"
-    tell({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
+    report({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
 
     def take(line: bytes) -> None:
         if event := json_object(line):
             # Deltas would split a secret where no mask could find it, and the whole message follows.
             if event.get("type") != "stream_event":
-                tell(event)
-            for sign in read(event):
-                tell(sign)
+                report(event)
+            for translated in read(event):
+                report(translated)
 
     try:
-        return await workspace.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, take)
+        return await host.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, take)
     finally:
-        for sign in read({}):
-            tell(sign)
+        for translated in read({}):
+            report(translated)
 
 
 def _json_in(answer: str) -> str:

@@ -4,27 +4,17 @@ import json
 import shlex
 import time
 from collections.abc import Iterator
+from typing import Any
 
-from rootrun.agents.clis.adapter import (
-    Activity,
-    Adapter,
-    CliEvent,
-    Failed,
-    Finished,
-    Json,
-    Launch,
-    Login,
-    Reader,
-    Started,
-    Trouble,
-    Used,
-    json_object,
-    trouble_of,
-)
+from rootrun.agents.clis import stream
+from rootrun.agents.clis.adapter import Adapter, Launch, Login
 from rootrun.agents.clis.session import NOTHING, Session
+from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Trouble, Used
+from rootrun.agents.transcripts import call_text
 from rootrun.agents.turn import Turn
 from rootrun.events import Usage
 from rootrun.system import process
+from rootrun.workspace import CliHost
 from rootrun.workspace.clis import Shell
 
 # Without partial messages, the output tokens of a run that is stopped are never reported.
@@ -65,16 +55,10 @@ class Claude(Adapter):
     log_in = "claude auth login"
     tokens = ("CLAUDE_CODE_OAUTH_TOKEN",)
 
-    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch:
+    async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
         arguments = f"{_STREAM} {_ISOLATED} {_WRITER if turn.role == 'specialist' else _READER}".split()
-        arguments += [
-            "--add-dir",
-            shell.kept,
-            "--model",
-            self.model,
-            "--json-schema",
-            json.dumps(turn.schema),
-        ]
+        arguments += ["--add-dir", shell.kept, "--model", self.model]
+        arguments += ["--json-schema", json.dumps(turn.schema)]
         arguments += ["--effort", self.config.effort] if self.config.effort else []
         arguments += ["--resume", session.id] if session.id else []
         bearer = self.config.api_key_env == "ANTHROPIC_AUTH_TOKEN"
@@ -90,25 +74,40 @@ class Claude(Adapter):
             how = f"{_PROTECTED} {how}"
             # This file is read after the snapshot of the user's shell, which sets PATH.
             exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in shell.variables.items())
-            env["CLAUDE_ENV_FILE"] = await turn.workspace.write_scratch("environment.sh", exports)
+            env["CLAUDE_ENV_FILE"] = await host.write_scratch("environment.sh", exports)
         if self.config.base_url:
             env["ANTHROPIC_BASE_URL"] = self.config.base_url
         return Launch(arguments, env, how)
 
-    def reader(self, turn: Turn, session: Session) -> Reader:
-        return _Events(turn, session).read
+    def reader(self, turn: Turn, worktree: str, session: Session) -> stream.Reader:
+        return _Events(worktree, session).read
 
     def _ask_login(self) -> Login:
-        status = json_object(self._output("--restricted", "auth", "status").stdout)
+        status = stream.json_object(self._output("--restricted", "auth", "status").stdout)
         if status.get("loggedIn") is False:
             return "none"
         subscribed = status.get("authMethod") in (None, "claude.ai", "oauth_token")
         return "plan" if subscribed and not status.get("apiKeySource") else "metered"
 
 
+def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    match line:
+        case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+            for block in blocks:
+                yield from read_transcript(block)
+        case {"type": "text", "text": str(text)}:
+            yield "reply", text
+        case {"type": "tool_use", "name": name, "input": arguments}:
+            yield "call", call_text(name, json.dumps(arguments))
+        case {"type": "tool_result", "content": str(text)}:
+            yield "result", text
+        case {"type": "tool_result", "content": list(blocks)}:
+            yield from (("result", text) for block in blocks for _, text in read_transcript(block))
+
+
 class _Events:
-    def __init__(self, turn: Turn, session: Session) -> None:
-        self._root = f"{turn.workspace.path}/"
+    def __init__(self, worktree: str, session: Session) -> None:
+        self._root = f"{worktree}/"
         self._resumed, self._before = session.id, session.charged
         self._calls: list[Json] = []  # the usage of each, as far as it is known
         self._error = ""
@@ -121,7 +120,7 @@ class _Events:
                 yield Started(id)
             case {"type": "system", "subtype": "api_retry"}:
                 status, error = event.get("error_status"), event.get("error", "")
-                kind = _TROUBLES.get(error) or (trouble_of(status) if status else "outage")
+                kind = _TROUBLES.get(error) or (stream.trouble_of(status) if status else "outage")
                 until = time.time() + event.get("retry_delay_ms", 0) / 1000
                 yield Failed(kind, f"{status} {error}" if status else "no connection", until, retrying=True)
             case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": usage}}}:
@@ -163,7 +162,7 @@ class _Events:
             return Finished("")
         if not result.get("is_error"):
             return Finished(text)
-        kind = _TROUBLES.get(self._error) or trouble_of(result.get("api_error_status") or 400)
+        kind = _TROUBLES.get(self._error) or stream.trouble_of(result.get("api_error_status") or 400)
         return Failed(kind, text, self._resets if kind == "limit" else None)
 
     def _describe(self, call: Json) -> str:

@@ -8,29 +8,18 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from rootrun.agents.clis.adapter import (
-    Activity,
-    Adapter,
-    CliEvent,
-    Failed,
-    Finished,
-    Json,
-    Launch,
-    Login,
-    Reader,
-    Started,
-    Trouble,
-    Used,
-    json_object,
-    trouble_of,
-)
+from rootrun.agents.clis import stream
+from rootrun.agents.clis.adapter import Adapter, Launch, Login
 from rootrun.agents.clis.session import Session
+from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Trouble, Used
 from rootrun.agents.clis.strict import relaxed, strict
 from rootrun.agents.turn import Turn
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
 from rootrun.system.sandbox import Policy, existing
+from rootrun.workspace import CliHost
 from rootrun.workspace.clis import Shell
 from rootrun.workspace.logs import Tail
 
@@ -68,11 +57,11 @@ class Codex(Adapter):
     log_in = "codex login"
     tokens = ("CODEX_ACCESS_TOKEN",)
 
-    async def launch(self, turn: Turn, shell: Shell, session: Session) -> Launch:
+    async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
         key = {"CODEX_API_KEY": self.key, str(self.config.api_key_env): self.key}
         env = key if self.key else self._subscription()
         settings = self._connection | _SETTINGS | _permissions(shell.policy, turn.role == "specialist")
-        settings["projects"] = {turn.workspace.path: {"trust_level": "untrusted"}}
+        settings["projects"] = {host.path: {"trust_level": "untrusted"}}
         variables = shell.variables | {"TMPDIR": shell.tmp}
         settings["shell_environment_policy"] = {"exclude": [*env, *shell.unset], "set": variables}
         if "openai_base_url" in settings:  # only OpenAI's own server is sure to take zstd
@@ -80,22 +69,20 @@ class Codex(Adapter):
         if self.config.effort:
             settings["model_reasoning_effort"] = self.config.effort
         # Without --cd a resumed thread works where it began, which may by now be another node's worktree.
-        arguments = [*_EXEC.split(), "--model", self.model, "--cd", turn.workspace.path]
+        arguments = [*_EXEC.split(), "--model", self.model, "--cd", host.path]
         for name, value in settings.items():
             arguments += ["--config", f"{name}={_toml(value)}"]
         how = "End this step with a message that holds only your answer, as JSON."
         if schema := strict(turn.schema):
-            file = await turn.workspace.write_scratch(
-                f"{session.events.stem}.schema.json", json.dumps(schema)
-            )
+            file = await host.write_scratch(f"{session.events.stem}.schema.json", json.dumps(schema))
             arguments += ["--output-schema", file]
             how += " To leave out an optional field, give null."
         else:
             how += f" Its schema:\n\n{json.dumps(turn.schema)}"
         return Launch([*arguments, *(["resume", session.id] if session.id else []), "-"], env, how)
 
-    def reader(self, turn: Turn, session: Session) -> Reader:
-        return _Events(turn).read
+    def reader(self, turn: Turn, worktree: str, session: Session) -> stream.Reader:
+        return _Events(turn.schema, worktree).read
 
     def _ask_login(self) -> Login:
         status = self._output("login", "status")
@@ -122,9 +109,19 @@ class Codex(Adapter):
         return carried | ({"openai_base_url": url} if url else {})
 
 
+def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    match line:
+        case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+            yield "reply", text
+        case {"type": "item.completed", "item": {"type": "command_execution"} as item}:
+            yield from (("call", item.get("command")), ("result", item.get("aggregated_output")))
+        case {"type": "item.completed", "item": {"type": "file_change", "changes": list(changes)}}:
+            yield "call", f"edit {', '.join(change['path'] for change in changes)}"
+
+
 class _Events:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self, schema: Json, worktree: str) -> None:
+        self._schema, self._worktree = schema, worktree
         self._thread = ""
         self._rollout: Tail | None = None
         self._message = ""
@@ -140,7 +137,7 @@ class _Events:
             case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
                 yield Activity(re.sub(r"(?s)^\S+ -l?c (['\"]?)(.*)\1$", r"bash \2", command))
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
-                paths = (change["path"].removeprefix(f"{self._turn.workspace.path}/") for change in changes)
+                paths = (change["path"].removeprefix(f"{self._worktree}/") for change in changes)
                 yield Activity(f"edit {', '.join(paths)}")
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                 self._message = text
@@ -155,8 +152,8 @@ class _Events:
                 yield Failed(kind, message, _reset_time(message))
             case {"type": "turn.completed"}:
                 yield _used(event.get("usage", {}))
-                answer = json_object(self._message)
-                yield Finished(json.dumps(relaxed(answer, self._turn.schema)) if answer else self._message)
+                answer = stream.json_object(self._message)
+                yield Finished(json.dumps(relaxed(answer, self._schema)) if answer else self._message)
 
     def _calls(self) -> Iterator[Used]:
         """The stream counts only a turn that completes. Codex's own file of the thread counts each call."""
@@ -164,7 +161,7 @@ class _Events:
             file = next(_home().glob(f"sessions/*/*/*/rollout-*{self._thread}.jsonl"), None)
             self._rollout = Tail(file) if file else None
         for line in self._rollout.lines() if self._rollout else ():
-            match json_object(line):
+            match stream.json_object(line):
                 case {"type": "token_usage_record", "payload": {"thread_token_usage": usage}}:
                     yield _used(usage)
 
@@ -204,7 +201,7 @@ def _used(usage: Json) -> Used:
 
 def _trouble(message: str, otherwise: Trouble) -> Trouble:
     if status := re.search(r"(?:unexpected status|last status:) (\d{3})", message):
-        return trouble_of(int(status[1]))
+        return stream.trouble_of(int(status[1]))
     return next((kind for kind, words in _TROUBLES.items() if re.search(words, message, re.I)), otherwise)
 
 
@@ -215,5 +212,7 @@ def _reset_time(message: str) -> float | None:
         return None
     month, day, year, hour, minute, half = found.groups()
     date = datetime(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else datetime.now()
-    moment = datetime(date.year, date.month, date.day, int(hour) % 12 + 12 * (half == "P"), int(minute))
+    moment = datetime(
+        date.year, date.month, date.day, int(hour) % 12 + (12 if half == "P" else 0), int(minute)
+    )
     return (moment + timedelta(minutes=1)).timestamp()

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import anyio
 
-from rootrun.agents.api.calls import LONGEST_WAIT
-from rootrun.agents.clis.adapter import Activity, CliEvent, Failed, Finished, Json, Started, Used
 from rootrun.agents.clis.meter import Meter
 from rootrun.agents.clis.session import Session
-from rootrun.agents.turn import Turn
+from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Used
+from rootrun.agents.turn import LONGEST_WAIT, Turn
 from rootrun.base.text import one_line
 from rootrun.config import Limits
 from rootrun.events import Acted
@@ -32,25 +31,25 @@ class Monitor:
         self._limits = limits
         self._retries = 0  # in a row
 
-    def hear(self, sign: CliEvent | Json) -> None:
-        match sign:
+    def handle(self, event: CliEvent | Json) -> None:
+        match event:
             case dict():
-                self._session.record(sign)
+                self._session.record(event)
             case Started():
                 self.started = True
-                self._session.become(sign.session)
+                self._session.become(event.session)
                 self._session.save()
             case Activity():
-                self._progress(sign.text)
+                self._progress(event.text)
             case Used():
-                self.calls += self._meter.count(self._turn, self._session, sign.total)
+                self.calls += self._meter.count(self._turn, self._session, event.total)
                 if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
                     self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
                     self.scope.cancel()
             case Failed(retrying=True):
-                self._retrying(sign)
+                self._retrying(event)
             case _:
-                self.outcome = sign
+                self.outcome = event
 
     def _progress(self, text: str) -> None:
         if self._retries and not self.scope.cancel_called:

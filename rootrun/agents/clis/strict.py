@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rootrun.agents.clis.adapter import Json
+from rootrun.agents.clis.stream import Json
 
 
 class _Inexpressible(Exception):

@@ -1,4 +1,7 @@
-"""A model's tools. Each is its arguments, its description (the docstring) and what it does."""
+"""The built-in tools. Each class holds a tool's arguments, and its docstring is what the model reads.
+
+A saved conversation continues only with the same tools, so rewording one starts such conversations again.
+"""
 
 import inspect
 import json
@@ -14,7 +17,7 @@ from rootrun.base.masking import mask_own
 from rootrun.base.text import one_line
 from rootrun.config import Role
 from rootrun.models.messages import Call, Result, Tool
-from rootrun.workspace import Workspace
+from rootrun.workspace import AgentFiles
 
 PAGE_CHARACTERS = 50_000
 LINE_CHARACTERS = 2000
@@ -31,7 +34,7 @@ class Failure(Exception):
 
 
 class Action(BaseModel, defer_build=True):
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         raise NotImplementedError
 
 
@@ -42,7 +45,7 @@ class Read(Action):
     offset: int = Field(1, ge=1, description="The first line to show.")
     limit: int = Field(2000, ge=1, description="How many lines to show.")
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         data = await workspace.read(self.path)
         if b"\0" in data[:8000]:
             return f"{self.path} is binary, {len(data):,} bytes."
@@ -66,7 +69,7 @@ class Search(Action):
     path: str = Field(".", description="A folder, a file or a glob such as `*.py`.")
     ignore_case: bool = False
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         grep = [
             "grep",
             "--no-color",
@@ -89,7 +92,7 @@ class Write(Action):
     path: str = Field(description="From the repository root.")
     content: str
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         await workspace.write(self.path, self.content.encode())
         return f"Wrote {self.path}."
 
@@ -101,7 +104,7 @@ class Edit(Action):
     old: str = Field(min_length=1, description="The exact text, indentation included, without line numbers.")
     new: str
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         # Working on bytes leaves the rest of the file as it is, whatever its encoding and line ends.
         data = await workspace.read(self.path)
         old = re.compile(rb"\r?\n".join(map(re.escape, re.split(rb"\r?\n", self.old.encode()))))
@@ -130,9 +133,9 @@ class Bash(Action):
     command: str
     timeout: int = Field(300, ge=1, description="In seconds, 3600 at most.")
 
-    async def run(self, workspace: Workspace) -> str:
+    async def run(self, workspace: AgentFiles) -> str:
         seconds = min(self.timeout, 3600)  # many models think in milliseconds
-        done = await workspace.run(self.command, seconds, self.read_only)
+        done = await workspace.run(self.command, seconds, read_only=self.read_only)
         if done.status == "timeout":
             raise Failure(f"{done.text}\n[Stopped after {seconds} s. Pass a longer timeout if it needs one.]")
         ending = "[Stopped: it printed too much.]" if done.status == "flood" else f"[exit {done.status}]"
@@ -150,17 +153,22 @@ class ReadOnlyBash(Bash):
     read_only = True
 
 
+def builtin_tools(workspace: AgentFiles, role: Role) -> list[BoundTool]:
+    kinds: dict[str, type[Action]] = {"read": Read, "search": Search}
+    if role == "specialist":
+        kinds |= {"write": Write, "edit": Edit, "bash": Bash}
+    # Unconfined, a shell could write anywhere. Even confined, it could read another judge's verdict.
+    elif workspace.confined and role != "judge":
+        kinds["bash"] = ReadOnlyBash
+    return [_bind(name, kind, workspace) for name, kind in kinds.items()]
+
+
 class Toolbox:
-    def __init__(self, workspace: Workspace, role: Role, extras: Sequence[BoundTool] = ()) -> None:
-        kinds: dict[str, type[Action]] = {"read": Read, "search": Search}
-        if role == "specialist":
-            kinds |= {"write": Write, "edit": Edit, "bash": Bash}
-        # Unconfined, a shell could write anywhere. Even confined, it could read another judge's verdict.
-        elif workspace.confined and role != "judge":
-            kinds["bash"] = ReadOnlyBash
-        own = [_as_extra(name, kind, workspace) for name, kind in kinds.items()]
-        self._runs = {extra.tool.name: extra.run for extra in (*own, *extras)}
-        self.tools = [extra.tool for extra in (*own, *extras)]
+    """Runs a model's tool calls, and turns each error into a result that the model can act on."""
+
+    def __init__(self, tools: Sequence[BoundTool]) -> None:
+        self._runs = {bound.tool.name: bound.run for bound in tools}
+        self.tools = [bound.tool for bound in tools]
 
     async def run(self, call: Call) -> Result:
         try:
@@ -180,7 +188,7 @@ class Toolbox:
         return Result(call.id, f"Error: {problem}", error=True, failed=True)
 
 
-def _as_extra(name: str, kind: type[Action], workspace: Workspace) -> BoundTool:
+def _bind(name: str, kind: type[Action], workspace: AgentFiles) -> BoundTool:
     tool = Tool(name, inspect.getdoc(kind) or "", schema_of(kind))
     return BoundTool(tool, lambda arguments: kind.model_validate_json(arguments).run(workspace))
 

@@ -37,10 +37,10 @@ async def connected(
     servers: Mapping[str, McpServer], root: Path, cwd: Path
 ) -> AsyncIterator[list[BoundTool]]:
     async with AsyncExitStack() as stack:
-        extras = []
+        tools = []
         for name, server in servers.items():
-            extras += await stack.enter_async_context(_session(name, server, root, cwd))
-        yield extras
+            tools += await stack.enter_async_context(_session(name, server, root, cwd))
+        yield tools
 
 
 @asynccontextmanager
@@ -50,9 +50,9 @@ async def _session(name: str, server: McpServer, root: Path, cwd: Path) -> Async
         try:
             transport = _http(server) if server.url else _stdio(server, root, cwd, errors)
             async with Client(transport, read_timeout_seconds=CALL_SECONDS) as client:
-                extras, began = await _tools(name, server, client), True
+                tools, began = await _tools(name, server, client), True
                 try:
-                    yield extras
+                    yield tools
                 except Exception as error:  # the turn's own, which the client's task groups would wrap
                     trouble = error
         except Exception as error:

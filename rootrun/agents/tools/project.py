@@ -1,4 +1,4 @@
-"""The tools that a project adds to a model's own: skills, scripts, MCP servers and a researcher."""
+"""The tools that a project adds to the built-in ones: skills, scripts, MCP servers and a researcher."""
 
 import hashlib
 import shlex
@@ -10,13 +10,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from rootrun.agents.tools.builtin import Bash, ReadOnlyBash, Refusal
+from rootrun.agents.tools.builtin import Bash, ReadOnlyBash, Refusal, builtin_tools
 from rootrun.agents.tools.skills import Skills
 from rootrun.agents.turn import BoundTool, Turn, schema_of
-from rootrun.config import Config, Script
-from rootrun.errors import NeedsPerson
-from rootrun.graph.implied.tree import Tree
+from rootrun.config import Config
+from rootrun.errors import NeedsPerson, Unavailable
 from rootrun.models.messages import Tool
+from rootrun.workspace import AgentFiles
 
 _RESEARCH = (
     "Hand a question about the repository to a read-only agent, and get its report. It starts with no "
@@ -36,43 +36,38 @@ class _Arguments(BaseModel, defer_build=True):
     args: list[str] = Field(default_factory=list, description="Added to the command, each as one word.")
 
 
-Ask = Callable[[Turn, type[Report]], Awaitable[Report]]
+Research = Callable[[Turn], Awaitable[str]]
 
 
 class ProjectTools:
-    """`researcher` is that role's system prompt."""
-
-    def __init__(self, config: Config, root: Path, tracked: Tree, researcher: str) -> None:
-        self.minutes = config.limits.turn_minutes
-        self._config = config
-        self._root = root
-        self._skills = Skills(tracked)
-        self._researcher = researcher
+    def __init__(self, config: Config, root: Path, skills: Skills, researcher: str) -> None:
+        self._config, self._root, self._skills, self._researcher = config, root, skills, researcher
 
     @asynccontextmanager
-    async def open(self, ask: Ask, turn: Turn) -> AsyncIterator[list[BoundTool]]:
-        extras = self._skills.tools()
-        if turn.role == "specialist" or turn.workspace.confined:  # unconfined, a script could write anywhere
+    async def open(
+        self, turn: Turn, workspace: AgentFiles, research: Research
+    ) -> AsyncIterator[list[BoundTool]]:
+        """All the tools of the turn's role, the built-in ones first."""
+        tools = builtin_tools(workspace, turn.role) + self._skills.tools()
+        if turn.role == "specialist" or workspace.confined:  # unconfined, a script could write anywhere
+            shell = Bash if turn.role == "specialist" else ReadOnlyBash
             for name, script in self._config.scripts.items():
                 if turn.role in script.roles:
                     about = f"{script.description or ''} It runs `{script.run}`.".strip()
-                    extras.append(
-                        BoundTool(Tool(name, about, schema_of(_Arguments)), partial(_run, turn, script))
-                    )
+                    run = partial(_run_script, shell, workspace, script.run)
+                    tools.append(BoundTool(Tool(name, about, schema_of(_Arguments)), run))
         if turn.role in ("specialist", "planner"):
             tool = Tool("research", _RESEARCH, schema_of(_Question))
-            extras.append(BoundTool(tool, partial(self._research, ask, turn)))
-        if servers := {
-            name: server for name, server in self._config.mcp.items() if turn.role in server.roles
-        }:
+            tools.append(BoundTool(tool, partial(self._research, research, turn)))
+        if servers := {name: s for name, s in self._config.mcp.items() if turn.role in s.roles}:
             from rootrun.agents.tools.mcp import connected
 
-            async with connected(servers, self._root, Path(turn.workspace.path)) as served:
-                yield extras + served
+            async with connected(servers, self._root, Path(workspace.path)) as served:
+                yield tools + served
         else:
-            yield extras
+            yield tools
 
-    async def _research(self, ask: Ask, asker: Turn, arguments: str) -> str:
+    async def _research(self, research: Research, asker: Turn, arguments: str) -> str:
         question = _Question.model_validate_json(arguments).question
         turn = replace(
             asker,
@@ -81,15 +76,14 @@ class ProjectTools:
             system=self._researcher,
             prompt=f"# Step: research (node {asker.node})\n\n{question}",
             schema=schema_of(Report),
-            correction="",
         )
         try:
-            return (await ask(turn, Report)).report
-        except NeedsPerson as trouble:
-            raise Refusal(f"{trouble} Find it out yourself.") from None
+            return await research(turn)
+        except (NeedsPerson, Unavailable) as trouble:  # the asker is not at fault, and can go on
+            cause = trouble.cause if isinstance(trouble, Unavailable) else trouble
+            raise Refusal(f"{cause} Find it out yourself.") from None
 
 
-async def _run(turn: Turn, script: Script, arguments: str) -> str:
-    command = f"{script.run} {shlex.join(_Arguments.model_validate_json(arguments).args)}"
-    kind = Bash if turn.role == "specialist" else ReadOnlyBash
-    return await kind(command=command, timeout=3600).run(turn.workspace)
+async def _run_script(shell: type[Bash], workspace: AgentFiles, script: str, arguments: str) -> str:
+    command = f"{script} {shlex.join(_Arguments.model_validate_json(arguments).args)}"
+    return await shell(command=command, timeout=3600).run(workspace)

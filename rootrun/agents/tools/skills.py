@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Protocol
 
 from pydantic import BaseModel
 
@@ -9,11 +11,16 @@ from rootrun.agents.tools.builtin import Refusal
 from rootrun.agents.turn import BoundTool, schema_of
 from rootrun.base.text import excerpt, one_line
 from rootrun.errors import suggest
-from rootrun.graph.implied.tree import Tree, folder_of, name_of
 from rootrun.models.messages import Tool
 
 MOST_SKILLS = 100
 _LOAD = "Load the instructions of one of this repository's skills, when it fits the work at hand:"
+
+
+class TrackedFiles(Protocol):
+    paths: list[str]
+
+    def text(self, path: str) -> str | None: ...
 
 
 class _Choice(BaseModel, defer_build=True):
@@ -29,13 +36,13 @@ class _Skill:
 class Skills:
     """They are read once, so that no node can change them during a drain."""
 
-    def __init__(self, tracked: Tree) -> None:
+    def __init__(self, tracked: TrackedFiles) -> None:
         self._skills: dict[str, _Skill] = {}
         paths = [path for path in tracked.paths if f"/{path}".endswith("/SKILL.md")]
         for path in sorted(paths, key=lambda path: path.count("/"))[:MOST_SKILLS]:
             text = (tracked.text(path) or "").replace("\r\n", "\n")
             if front := re.match(r"\s*---\s*\n(.*?)\n---", text, re.DOTALL):
-                name = _field(front[1], "name") or name_of(folder_of(path)).rstrip("/")
+                name = _field(front[1], "name") or PurePosixPath(path).parent.name
                 lead = f"This is {path}. Paths in it start from its folder."
                 if name != "rootrun":  # ours tells an agent to start a drain, and this one is inside one
                     skill = _Skill(_field(front[1], "description"), f"{lead}\n\n{excerpt(text, 100_000)}")

@@ -1,10 +1,11 @@
-"""Who is hired when no config says, and what a CLI that cannot work is told."""
+"""Which agents are chosen when no config says, and what a CLI that cannot work is told."""
 
 from pathlib import Path
 
 import pytest
 
-from rootrun.agents.registry import available_agents, check_agent
+from rootrun.agents.assignments import available_agents
+from rootrun.agents.registry import check_agent
 from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError

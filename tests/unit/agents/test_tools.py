@@ -8,14 +8,14 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rootrun.agents.tools.builtin import Toolbox
+from rootrun.agents.tools.builtin import Toolbox, builtin_tools
 from rootrun.models.messages import Call
 
 
 class Tools:
     def __init__(self, workspace):
         self.path = Path(workspace.path)
-        self.box = Toolbox(workspace, "specialist")
+        self.box = Toolbox(builtin_tools(workspace, "specialist"))
 
     def __call__(self, name, **arguments):
         return anyio.run(self.box.run, Call("id", name, json.dumps(arguments))).text

@@ -1,6 +1,6 @@
 import json
 
-from rootrun.web.transcripts import conversations
+from rootrun.agents.transcripts import conversations
 
 
 def test_the_transcripts_of_agent_clis_take_the_same_shape(tmp_path):

@@ -119,7 +119,7 @@ def simulate(rng):
         elif luck < 0.25:
             path = rng.choice(files)
             writes[id].add(path)
-            scheduler.widen(id, [path])
+            scheduler.widen(id, writes[id])
             continue
         elif id not in scheduler.gating:
             scheduler.gate(id)

@@ -10,19 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rootrun.agents.api.calls import Caller, Pace
+from rootrun.agents.api.calls import Caller
 from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.turn import Turn, schema_of
-from rootrun.config import AgentConfig, Limits
+from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import Unavailable
 from rootrun.events import Usage
 from rootrun.models.messages import CallFailed, Prompt, Result, Tool, http_failure
 from rootrun.models.model import Model
 from rootrun.models.portable import portable
-from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.roles.answers import Work
+from tests.support.agents import services
 from tests.support.loopback import Call, Fail, Say, Server
 from tests.support.loopback.server import Handler
 from tests.support.scripts import THREE, WIRES, in_order
@@ -50,8 +50,8 @@ class Client:
 
         async def complete():
             log, made = Log(self.folder / "run"), Model("model", config)
-            caller = Caller(made, log, Budget(log, Limits()), Pace(), retries=1)
-            turn = Turn("a", "specialist", "implement", 1, "", "", {}, {}, None)
+            caller = Caller(made, services(log, retries=1))
+            turn = Turn("a", "specialist", "implement", 1, "", "", {}, {})
             try:
                 return await caller.complete(turn, "System.", tools, self.history)
             finally:

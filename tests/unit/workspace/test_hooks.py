@@ -1,11 +1,11 @@
-from rootrun.workspace.hooks import checks_in
+from rootrun.workspace.hooks import checks
 
 
 def test_checks_are_told_apart_where_the_hook_names_them():
-    assert checks_in(
-        "ruff check....Passed\nmypy...(no files to check)Skipped\ntests....Failed\n- hook id: t\n"
+    assert checks(
+        "ruff check....Passed\nmypy...(no files to check)Skipped\ntests....Failed\n- hook id: t\n", False
     ) == {
         "ruff check": True,
         "tests": False,
     }
-    assert checks_in("✓ a test of its own\nall good...\n") == {}
+    assert checks("✓ a test of its own\nall good...\n", True) == {"pre-commit": True}

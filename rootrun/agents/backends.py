@@ -1,0 +1,50 @@
+"""The kinds of agent. To add one, write a module with the functions of `Backend`, and list it here."""
+
+import importlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from rootrun.agents.turn import Agent
+from rootrun.config import AgentConfig, Limits
+from rootrun.record.budget import Budget
+from rootrun.record.log import Log
+
+# By the key of an agent's config that selects it. The first that is set wins, since a CLI may name a model.
+BACKENDS = {
+    "cli": "rootrun.agents.clis.agent",
+    "command": "rootrun.agents.command",
+    "model": "rootrun.agents.api.agent",
+}
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all the agents of one drain or planning command share."""
+
+    root: Path  # the user's checkout
+    log: Log
+    budget: Budget
+    limits: Limits
+    busy_until: dict[str, float] = field(default_factory=dict)  # by server, after a rate limit
+
+
+class Backend(Protocol):
+    def create(self, name: str, config: AgentConfig, services: Services) -> Agent:
+        """Raises RootrunError for an agent that could not work, so that a run fails before it spends."""
+
+    def check(self, name: str, config: AgentConfig, root: Path) -> str:
+        """For `doctor`: raise what `create` would, or describe the agent in a sentence."""
+
+    def read_transcript(self, line: Any) -> Iterator[tuple[str, str]]:
+        """The prompts, replies, calls and results in one JSON line, if this back end wrote that line."""
+
+
+def load(key: str) -> Backend:
+    """A back end is imported on first use, which keeps the others out of start-up."""
+    return cast(Backend, importlib.import_module(BACKENDS[key]))
+
+
+def backend_of(config: AgentConfig) -> Backend:
+    return load(next(key for key in BACKENDS if getattr(config, key)))

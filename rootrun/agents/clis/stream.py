@@ -1,0 +1,59 @@
+"""What a CLI prints, translated into events that are the same for every CLI."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from rootrun.events import Usage
+from rootrun.models.messages import failure_kind
+
+Json = dict[str, Any]
+Trouble = Literal["limit", "outage", "setup", "rejected", "endless"]
+
+
+@dataclass(frozen=True)
+class Started:
+    session: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    text: str = ""  # empty for a sign of life that is not worth showing
+
+
+@dataclass(frozen=True)
+class Used:
+    total: Usage  # of the whole session
+
+
+@dataclass(frozen=True)
+class Failed:
+    kind: Trouble
+    text: str
+    until: float | None = None
+    retrying: bool = False  # the CLI goes on by itself
+
+
+@dataclass(frozen=True)
+class Finished:
+    answer: str
+
+
+CliEvent = Started | Activity | Used | Failed | Finished
+Reader = Callable[[Json], Iterator[CliEvent]]
+
+
+def trouble_of(status: int) -> Trouble:
+    if (kind := failure_kind(status)) == "quota" or status == 429:
+        return "limit"
+    return "setup" if kind == "setup" else "outage" if kind in ("transient", "busy") else "rejected"
+
+
+def json_object(text: str | bytes) -> Json:
+    """Empty for anything else: a CLI may print a notice among its events, and a kill leaves half a line."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

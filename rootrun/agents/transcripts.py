@@ -1,0 +1,53 @@
+"""The folder that holds a node's conversations, whichever back ends wrote them."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rootrun.agents.backends import BACKENDS, load
+from rootrun.base.text import excerpt, printable
+
+TAIL_BYTES = 2_000_000  # of each file
+MAX_FILES = 30
+MAX_ENTRIES = 400
+MAX_ENTRY = 6000  # characters
+
+
+def conversations(folder: Path) -> list[dict[str, Any]]:
+    """Read the masked files, for display. Only the end of a long one is kept, and `cut` says so."""
+    found, readers = [], [load(key).read_transcript for key in BACKENDS]
+    for path in sorted(folder.glob("*.jsonl"), key=lambda path: path.stat().st_mtime)[-MAX_FILES:]:
+        with path.open("rb") as file:
+            skipped = file.seek(max(0, path.stat().st_size - TAIL_BYTES))
+            lines = file.readlines()
+        entries: list[tuple[str, str]] = []
+        for line in lines:
+            with suppress(ValueError):  # the first and last lines may be torn
+                parsed = json.loads(line)
+                entries += [entry for read in readers for entry in read(parsed) if entry[1]]
+        shown = [(kind, excerpt(printable(text), MAX_ENTRY)) for kind, text in entries[-MAX_ENTRIES:]]
+        name = path.stem.rpartition("-")[0].lstrip("0123456789").removeprefix("-")
+        found.append({"name": name, "entries": shown, "cut": bool(skipped) or len(entries) > MAX_ENTRIES})
+    return found
+
+
+def call_text(name: str, arguments: str) -> str:
+    """With code in the arguments as lines, and not as one JSON string."""
+    with suppress(ValueError, AttributeError):
+        pairs = json.loads(arguments).items()
+        arguments = "\n".join(f"{k}: {v if isinstance(v, str) else json.dumps(v)}" for k, v in pairs)
+    return f"{name}\n{arguments}"
+
+
+def forget_secrets(folder: Path) -> None:
+    """Once a node has landed, nothing in its transcripts' folder is sent to a model again."""
+    for file in folder.glob("*.verbatim"):
+        file.unlink()
+
+
+def archive(folder: Path) -> None:
+    """Move a node's conversations aside, since its next commit starts new ones."""
+    if folder.exists():
+        folder.rename(folder.with_name(f"{folder.name}.{time.time_ns()}"))

@@ -1,0 +1,42 @@
+"""Nodes that are added during a run. They are kept in the log, and not in the graph's file."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rootrun.base.writeset import WriteSet
+from rootrun.config import Config
+from rootrun.events import Added, Ruled
+from rootrun.graph.deny import denied
+from rootrun.graph.file import implied_by
+from rootrun.graph.implied import Layout
+from rootrun.graph.nodes import Graph, Node
+
+
+def effective_graph(
+    graph: Graph, additions: Iterable[Added | Ruled], config: Config, layout: Layout
+) -> Graph:
+    """A copy of the graph with the added nodes. A node in the file replaces an added node of the same id."""
+    flat = {name: dict(getattr(graph, name)) for name in ("nodes", "writes", "depth", "implied", "added")}
+    lists = {
+        name: {id: list(ids) for id, ids in getattr(graph, name).items()} for name in ("deps", "members")
+    }
+    graph = replace(graph, **flat, **lists)  # type: ignore[arg-type]
+    for event in additions:
+        origin = event.node if isinstance(event, Ruled) else event.origin
+        if origin and origin not in graph.nodes:
+            continue
+        if isinstance(event, Ruled):  # the foreman's subtasks get the same agents as their origin
+            agents = graph.nodes[origin].model_dump(include={"specialist", "reviewer"})
+            added = [agents | subtask for subtask in event.subtasks]
+        else:
+            added = [event.fields]
+        for node in map(Node.model_validate, added):
+            if node.id not in graph.nodes and node.id not in graph.parents:
+                graph.add(node, origin, implied_by(WriteSet(node.writes), config, layout))
+    return graph
+
+
+def needs_approval(node: Node, config: Config, layout: Layout) -> bool:
+    """No council has seen an added node, so a person must approve one that reaches the deny list."""
+    writes = [*node.writes, *implied_by(WriteSet(node.writes), config, layout)]
+    return node.approve or bool(denied(writes, config.deny, layout.tree))

@@ -1,0 +1,60 @@
+"""The gate. Every run of the repository's hook starts here, so that `limits.gates` holds for all of them."""
+
+import shutil
+
+import anyio
+
+from rootrun.base.writeset import WriteSet
+from rootrun.config import Config
+from rootrun.errors import NeedsPerson, RootrunError
+from rootrun.git.merging import Merger
+from rootrun.git.repo import Repo
+from rootrun.landing.write_policy import WritePolicy
+from rootrun.workspace import Checkout, Workspace
+from rootrun.workspace.results import GateResult, Green, Red, SetupFailed
+
+FULL_DISK_BYTES = 1_000_000
+
+
+class Gate:
+    def __init__(self, repo: Repo, config: Config) -> None:
+        self.base_failure: str | None = None  # its output on the untouched base: "" if green, None if untried
+        self._repo = repo
+        self._generated = {path: rule.regenerate for path, rule in config.merge.items() if rule.regenerate}
+        self._limit = anyio.Semaphore(config.limits.gates, fast_acquire=True)
+
+    async def run(self, workspace: Checkout, work: str, message: str) -> GateResult:
+        async with self._limit:
+            return await workspace.run_hooks(work, message)
+
+    async def run_tests(self, workspace: Checkout, work: str, command: str) -> GateResult:
+        """Tests compete with the hook for the same ports and databases, so they share its limit."""
+        async with self._limit:
+            return await workspace.run_tests(work, command)
+
+    async def try_base(self, workspace: Checkout, base: str, message: str) -> None:
+        result = await self.run(workspace, self._repo.all_staged(base), message)
+        self.base_failure = (result.output or "(no output)") if isinstance(result, Red | SetupFailed) else ""
+
+    async def regenerate(self, workspace: Checkout, work: str, policy: WritePolicy) -> tuple[str, str]:
+        """The snapshot with its generated files made again, and the output of a command that failed."""
+        if not self._generated:
+            return work, ""
+        result = await workspace.regenerate(work, list(dict.fromkeys(self._generated.values())))
+        if not isinstance(result, Green):
+            return work, result.output
+        paths = list(filter(WriteSet(self._generated).covers, self._repo.changed(result.work, work)))
+        if not paths:
+            return work, ""
+        if gate_files := policy.unnamed_gate_files(paths):
+            raise NeedsPerson(f"`merge` would regenerate the gate's own files: {', '.join(gate_files)}.")
+        tree = self._repo.tree(Merger(self._repo, {}).part(result.work, work, paths))
+        return self._repo.snapshot(tree, self._repo.parent(work), work), ""
+
+
+def refuse_full_disk(workspace: Workspace, repo: Repo) -> None:
+    """Anything can fail on a full disk, and no node should be blamed for that."""
+    free = {workspace.path: workspace.free_bytes(), repo.git_dir: shutil.disk_usage(repo.git_dir).free}
+    for folder in (folder for folder in free if free[folder] < FULL_DISK_BYTES):
+        hint = "Free some space, then run the same command. The worktrees are kept."
+        raise RootrunError(f"The disk that holds {folder} is full.", hint)

@@ -1,0 +1,49 @@
+"""The last step of a node: handing its reviewed work to the lander."""
+
+import anyio
+
+from rootrun import events as ev
+from rootrun.errors import NeedsPerson
+from rootrun.landing.lander import Candidate, CandidateNode, Conflicted, Lander, Published
+from rootrun.node.context import NodeContext
+from rootrun.node.message import message_body, message_trailers, review_note
+
+
+async def commit(node: NodeContext, lander: Lander) -> None:
+    """Returns when the node has landed, or needs another step such as a fix or a catch-up."""
+    with lander.train.joined() as entry:
+        while node.step == "commit":
+            await anyio.lowlevel.checkpoint_if_cancelled()  # a widening can cost the node its hold
+            if finding := node.outside_writes(len(node.attempt.disputes) + 1):
+                node.log.append(
+                    _widen_to(node, finding.strays) if node.attempt.accepted else ev.Strayed(node.id, finding)
+                )
+                continue
+            match await lander.land(candidate(node), node.work.workspace, entry):
+                case Published(commit):
+                    return node.log.append(ev.Landed(node.id, commit))
+                case Conflicted():
+                    return None  # the node's next start moves its work to the tip, and records the conflicts
+
+
+def candidate(node: NodeContext) -> Candidate:
+    attempt, work, replaces = node.attempt, node.work, node.origin.replaces
+    specialist = node.dispatcher.registry.get(node.agents["specialist"][0]).label
+    trailers = message_trailers(
+        node.definition, attempt, node.view.graph.name, node.settings.base, specialist
+    )
+    body = message_body(node.definition, attempt, changed=attempt.unchanged and bool(work.changed()))
+    note = review_note(attempt, work.repo.note(replaces) if replaces else "")
+    owner = CandidateNode(
+        node.id, work.ref, node.policy, trailers, attempt.message, attempt.secret_in_message
+    )
+    return Candidate(work.snapshot, f"{body}\n\n{trailers}", note, replaces, owner)
+
+
+def _widen_to(node: NodeContext, paths: list[str]) -> ev.Widened:
+    if gate_files := node.policy.unnamed_gate_files(paths):
+        raise NeedsPerson(
+            f"Accepting cannot widen a node to the gate's own files: {', '.join(gate_files)}. "
+            "Revert them in the worktree, or name them in the node's writes."
+        )
+    return ev.Widened(node.id, paths)
