@@ -1,5 +1,5 @@
-# rootrun's settings. All are optional; the values shown are the defaults or examples.
-# With no agents listed, the roles go to two model families found among your API keys and agent CLIs.
+# rootrun's settings. Every setting is optional, and the values shown are defaults or examples.
+# If you list no agents, rootrun picks two model families from your API keys and installed agent CLIs.
 
 # agents:
 #   opus: {model: "anthropic:claude-opus-5-5"}  # needs ANTHROPIC_API_KEY
@@ -8,58 +8,62 @@
 #   local:                                      # any Chat Completions server
 #     model: "chat:my-model"
 #     base_url: http://127.0.0.1:8080/v1
-#     family: qwen                              # who trained it, where the id does not show that
-#     price: {input: 0, output: 0}              # USD per million tokens, where it is not known
+#     family: qwen                              # who trained the model, if its id does not show that
+#     price: {input: 0, output: 0}              # USD per million tokens, if rootrun does not know the price
 #   cc: {cli: claude}                           # or codex; uses your subscription
 #   mine: {command: [python3, /opt/agent.py], family: mine}
 
-# The reviewer must be of another family than the specialist. A list is an order of fallbacks.
-# The council is three judges of three families, none of them the planner's.
+# The specialist writes each change, and a reviewer from a different model family reviews it.
+# If you list several agents for a role, the next one takes over when one is unavailable.
+# The council judges a graph before it is built. It needs three agents from three families other than the planner's.
 # roles:
 #   specialist: [opus, gemini]
 #   reviewer: gpt
 #   planner: opus
 #   council: [gpt, gemini, local]
 
-# One judge's dissent stops a graph that writes here. By default: auth, billing and migrations.
+# If a graph writes to one of these paths, a single dissenting judge stops it.
+# The default list covers auth, billing and migrations.
 # deny: [src/auth/, "**/migrations/"]
 
-# Where `rootrun plan` writes.
+# The folder in which `rootrun plan` writes.
 # plans: docs/plans
 
 limits:
-  jobs: 4           # nodes that have an agent at work
-  gates: 2          # hooks that run at once; 1 if yours shares a port or a database
-  budget_usd: 25    # the whole run, across restarts
-  # month_usd: 200  # all your runs together
-  node_usd: 10      # one node, before it asks you
-  calls: 150        # model calls in one turn
-  turn_minutes: 60  # one agent's turn
-  gate_minutes: 60  # one run of the hook or of setup
-  fixes: 3          # tries at a red hook
+  jobs: 4           # nodes that agents work on at the same time
+  gates: 2          # hook and tests_first runs at the same time; use 1 if your tests share a port or a database
+  budget_usd: 25    # spend for the whole run, across restarts
+  # month_usd: 200  # spend for all your runs in a calendar month
+  node_usd: 10      # spend for one node, before it stops to ask you
+  calls: 150        # model calls in one turn of an agent
+  turn_minutes: 60  # time for one turn of an agent
+  gate_minutes: 60  # time for one run of the hook or of setup
+  fixes: 3          # attempts to fix a failing hook, before the node stops to ask you
 
-# Worktrees start with tracked files only. This gives each its own environment.
-# Ignored files that they need, such as .env, go in .worktreeinclude.
+# Agents work in worktrees that start with tracked files only. This command installs what else each one needs.
+# To copy ignored files such as .env into the worktrees, list them in .worktreeinclude.
 # setup: uv sync --frozen
 
-# Whoever writes the key also writes the values.
+# A node that may write the path on the left may also write the paths on the right.
 # implies: {api/schema.yaml: [client/generated/]}
 
-# Files that many nodes write, and that need not make them take turns.
+# Files that several nodes may change at the same time, and how to combine their changes.
 # merge:
 #   CHANGES.md: union
 #   uv.lock: {regenerate: uv lock}
 
-# Told of an escalation, a pause and the end, with JSON on standard input.
+# A command to run when a node needs you, or when a drain pauses or ends. It gets JSON on standard input.
 # notify: [./tell-me.sh]
 
-# More tools for API agents.
+# Extra tools for models that rootrun calls through an API.
 # scripts: {unit_tests: uv run pytest}
 # mcp: {browser: {command: [npx, "@playwright/mcp", --headless, --isolated], roles: [specialist]}}
 
-# The hook, setup and a model's shell run in a sandbox where there is one. `required` refuses to run without.
+# The hook, setup and a model's shell run in a sandbox if one is available.
+# Set `sandbox` to `required` to refuse to run without one. Use `confine` to adjust what it allows.
 # sandbox: auto
 # confine: {network: true, writable: [~/.pub-cache], readable: [], hidden: [~/secrets]}
 
-# Regular expressions that no added line or commit message may match, beside the known key formats.
+# Regular expressions that no added line or commit message may match.
+# Known API key formats are refused too, unless you make this list empty.
 # forbid: ['pytest\.mark\.skip', 'DO NOT COMMIT']
