@@ -43,7 +43,7 @@ def check(project: Project, jobs: int | None = None) -> Checked:
 
 
 def events(project: Project) -> list[Event]:
-    """All that the run has recorded so far, also while another process drains it."""
+    """The events that the run has recorded so far. This is safe while another process drains it."""
     found: list[Event] = []
     Log(project.folder, found.append)
     return found

@@ -1,4 +1,4 @@
-"""Trying all that a drain depends on, without a model call."""
+"""`rootrun doctor`: testing everything that a drain depends on, without calling a model."""
 
 import shlex
 from collections.abc import AsyncIterator, Callable
@@ -32,9 +32,7 @@ import importlib.util, sys
 for found in filter(None, map(importlib.util.find_spec, sys.argv[1:])):
     print(found.origin)
 """
-_OWN_ENVIRONMENT = (
-    "Give each worktree its own environment with `setup:`, such as `uv sync --frozen` or `npm ci`."
-)
+_OWN_ENVIRONMENT = "Give each worktree its own environment with `setup:`, such as `uv sync` or `npm ci`."
 _LIST_PATHS = " If it needs a path outside the worktree, list that path under `confine:`."
 
 
@@ -48,16 +46,14 @@ class Check:
 
 async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
     head = repo.resolve("HEAD")
-    yield _attempt("git", lambda: _git(repo, head))
+    yield _check("git", lambda: _git(repo, head))
     yield _sandbox(config)
     assignments = Assignments(config)
-    yield _attempt(
-        "families", lambda: "; ".join(f"{r}: {', '.join(n)}" for r, n in assignments.for_node().items())
-    )
+    yield _check("families", partial(_roles, assignments))
     if config.roles.council:
-        yield _attempt("council", lambda: ", ".join(assignments.judges()))
+        yield _check("council", lambda: ", ".join(assignments.judges()))
     for name, agent in assignments.agents.items():
-        yield _attempt(f"agent {name}", partial(check_agent, name, agent, repo.root))
+        yield _check(f"agent {name}", partial(check_agent, name, agent, repo.root))
     if head:
         yield await _signing(repo, head)
         with exclusive(repo, POOL):
@@ -72,11 +68,15 @@ async def examine(repo: Repo, config: Config) -> AsyncIterator[Check]:
                 repo.delete_ref(WORK)
 
 
-def _attempt(name: str, action: Callable[[], str]) -> Check:
+def _check(name: str, action: Callable[[], str]) -> Check:
     try:
         return Check(name, "ok", action())
     except RootrunError as error:
         return Check(name, "fail", error.cause, error.hint)
+
+
+def _roles(assignments: Assignments) -> str:
+    return "; ".join(f"{role}: {', '.join(names)}" for role, names in assignments.for_node().items())
 
 
 def _git(repo: Repo, head: str | None) -> str:
@@ -136,13 +136,9 @@ async def _imports(repo: Repo, workspace: Workspace) -> Check:
     found = [Path(line) for line in done.text.splitlines() if line.startswith("/")]
     ours = [path for path in found if path.is_relative_to(workspace.path)]
     for path in set(found) - set(ours):
-        if path.is_relative_to(repo.root) or (
-            path.suffix == ".py" and path.parent.name not in ("test", "tests")
-        ):
+        in_checkout = path.is_relative_to(repo.root)
+        if in_checkout or (path.suffix == ".py" and path.parent.name not in ("test", "tests")):
             detail = f"In a worktree, code is imported from {path}, so tests would not see a node's change."
-            return Check(
-                "imports", "fail" if path.is_relative_to(repo.root) else "warn", detail, _OWN_ENVIRONMENT
-            )
-    return Check(
-        "imports", "ok", "They resolve to the worktree." if ours else "None resolves to your checkout."
-    )
+            return Check("imports", "fail" if in_checkout else "warn", detail, _OWN_ENVIRONMENT)
+    detail = "They resolve to the worktree." if ours else "None of them resolves to your checkout."
+    return Check("imports", "ok", detail)

@@ -67,25 +67,14 @@ async def run_drain(
     worktrees = prepare_workspaces(repo, config, pool, start.builds_on)
     briefs = Briefs(lambda: project.graph, prompts := Prompts(repo.root, config))
     dispatcher = Dispatcher(config, repo.root, log, project.layout.tree, briefs.system("researcher"))
-    named = dict.fromkeys(
-        (node.specialist, node.reviewer) for node in map(project.graph.nodes.__getitem__, start.nodes)
-    )
-    roles = dispatcher.prepare([dispatcher.assignments.for_node(*names) for names in named])
-    limits, versions = config.limits, (__version__, prompts.version, prompts.hashes)
-    started = DrainStarted(
-        start.base,
-        limits.jobs,
-        limits.budget_usd,
-        roles,
-        *versions,
-        limits.model_dump(),
-        *project.whereabouts(),
-    )
+    nodes = (project.graph.nodes[id] for id in start.nodes)
+    named = dict.fromkeys((node.specialist, node.reviewer) for node in nodes)
+    roles = dispatcher.prepare(dispatcher.assignments.for_node(*names) for names in named)
+    limits = config.limits
+    used = roles, __version__, prompts.version, prompts.hashes, limits.model_dump()
+    started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *project.whereabouts())
 
-    async with (
-        aclosing(dispatcher.registry),
-        _connected(address, project, pool, worktrees, start) as provider,
-    ):
+    async with aclosing(dispatcher.registry), _connect(address, project, pool, worktrees, start) as provider:
         await record_start(project, start, pool, started)
         if why := worktrees.no_sandbox:
             risk = "A model's shell and the hook can do all that you can."
@@ -99,10 +88,10 @@ async def run_drain(
 
 
 async def _run_stages(runner: NodeRunner, wait: bool) -> None:
-    """Finish any replay, hear the council if the graph needs that, and then run the nodes."""
+    """Finish any replay, ask the council if the graph needs that, and then run the nodes."""
     project, view, log = runner.project, runner.view, runner.project.log
 
-    async def patiently(stage: Callable[[], Awaitable[T]]) -> T:
+    async def with_waits(stage: Callable[[], Awaitable[T]]) -> T:
         """Each stage continues where it stopped, so with --wait it is simply run again after an outage."""
         while True:
             try:
@@ -114,7 +103,7 @@ async def _run_stages(runner: NodeRunner, wait: bool) -> None:
                 await log.clock.sleep_until(until)
 
     if (stored := log.state.carrying) and stored.commits:
-        finished = await patiently(partial(replay, project, stored, runner))
+        finished = await with_waits(partial(replay, project, stored, runner))
         view.reset(read_branch_state(project))
         if not finished:
             return
@@ -123,14 +112,13 @@ async def _run_stages(runner: NodeRunner, wait: bool) -> None:
         if why:
             log.append(Notice(why))
         if required:
-            await patiently(partial(convene, project, council, runner.settings.config.limits))
+            await with_waits(partial(convene, project, council, runner.settings.config.limits))
             if council.stop:
                 raise stopped(project, council)
             log.append(Notice(f"The council: {council.outcome}"))
-    await patiently(DrainLoop(view, log, runner).run)
-    await runner.workspaces.pool.save_and_release(
-        set(map(project.work_ref, status_of(view).having("skipped")))
-    )
+    await with_waits(DrainLoop(view, log, runner).run)
+    skipped = {project.work_ref(id) for id in status_of(view).having("skipped")}
+    await runner.workspaces.pool.save_and_release(skipped)
 
 
 async def _supervise(
@@ -179,7 +167,7 @@ async def _supervise(
 
 
 @asynccontextmanager
-async def _connected(
+async def _connect(
     address: int | str | None, project: Project, pool: Pool, settings: WorkspaceSettings, start: Start
 ) -> AsyncIterator[Callable[[], WorkspaceProvider]]:
     """Reach the cluster before the run changes. Make the provider later, since --fresh moves the log."""

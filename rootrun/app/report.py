@@ -14,6 +14,7 @@ from rootrun.record.timeline import Timeline
 
 _USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "spend_usd", "subscription_calls")
 _NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config")
+_REVIEWS = ("reviews", "raised", "upheld")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
 
 Tally = defaultdict[str, float]
@@ -39,7 +40,7 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
         | {"roles": {role: _total(used) for role, used in by_node[id].items()}}
         for id, state in states.items()
     }
-    agents = sum(used["seconds"] for (_, role), used in counts.use.items() if role != "gate")
+    busy = sum(used["seconds"] for (_, role), used in counts.use.items() if role != "gate")
     return {
         "branch": project.branch.name,
         "complete": [id for id, state in states.items() if state == "landed"],
@@ -48,16 +49,10 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
         "seconds": round(seconds, 1),
         "spend_usd": log.state.spend,  # with the reservations of calls that a kill left uncharged
         "drains": len(counts.harnesses),
-        "parallelism": {
-            "peak": timeline.most_agents,
-            "average": round(agents / seconds, 2) if seconds else 0,
-        },
+        "parallelism": {"peak": timeline.most_agents, "average": round(busy / seconds, 2) if seconds else 0},
         "fixes": counts.fixes.total(),
         "findings": {key: sum(r[key] for r in counts.reviewers.values()) for key in ("raised", "upheld")},
-        "reviewers": {
-            name: {key: r[key] for key in ("reviews", "raised", "upheld")}
-            for name, r in counts.reviewers.items()
-        },
+        "reviewers": {name: {key: r[key] for key in _REVIEWS} for name, r in counts.reviewers.items()},
         "gate": {key: counts.gate[key] for key in _RESULTS},
         "hooks": {name: {key: h[key] for key in ("runs", "caught")} for name, h in counts.hooks.items()},
         "council": [_council(CouncilRecord(project, hash)) for hash in timeline.councils],
@@ -118,9 +113,5 @@ def _total(*uses: Tally) -> dict[str, float]:
 def _council(council: CouncilRecord) -> dict[str, Any]:
     raised = sum(len(said.objections) for said in council.verdicts.values())
     standing = [text for judge in council.standing for text in council.still_objects(judge).values()]
-    return {
-        "hash": council.hash,
-        "objections": raised,
-        "standing": standing,
-        "overridden": bool(council.override),
-    }
+    overridden = bool(council.override)
+    return {"hash": council.hash, "objections": raised, "standing": standing, "overridden": overridden}

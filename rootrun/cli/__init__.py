@@ -1,31 +1,71 @@
-"""The command line. Commands import what they need when they run, so that --help is quick."""
+"""The command line. Each command is the function of its name, in the module that COMMANDS gives."""
 
 import atexit
 import gc
 import io
+import os
 import sys
 import tempfile
 import traceback
-from typing import Annotated
+from collections.abc import Container
+from importlib import import_module
 
 import typer
 
 from rootrun import __version__
-from rootrun.cli import check, clean, council, demo, doctor, drain, eval, graph, init, lessons, plan, report
-from rootrun.cli.resolve import approve, resolve
-from rootrun.cli.schema import schema
-from rootrun.cli.serve import serve
-from rootrun.cli.status import show, status
-from rootrun.errors import RootrunError
+from rootrun.errors import INTERRUPTED, RootrunError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    *(demo.demo, init.init, doctor.doctor),
-    *(plan.plan, graph.graph, check.check, council.council),
-    *(drain.drain, status, show, resolve, approve),
-    *(report.report, serve, lessons.lessons, eval.eval, clean.clean, schema),
-):
-    app.command()(command)
+COMMANDS = {
+    "demo": ("demo", "Drain a sample graph with scripted agents. It needs no key and no network."),
+    "init": ("init", "Write a commented config, and offer a hook and a skill."),
+    "doctor": (
+        "doctor",
+        "Test git, the hook, setup, signing, the sandbox and the agents. It calls no model.",
+    ),
+    "plan": ("plan", "Turn a request into requirements and a plan."),
+    "graph": ("plan", "Turn a plan into a graph."),
+    "check": ("check", "Validate a graph, and show its schedule and what slows it. It calls no model."),
+    "council": ("council", "Have three judges say whether a graph meets the requirements."),
+    "drain": ("drain", "Start or continue a run."),
+    "status": ("status", "Show where each node stands, and what needs you."),
+    "show": ("status", "Show one node's diff, findings, rulings and cost."),
+    "resolve": ("resolve", "Answer a node that needs you."),
+    "approve": ("resolve", "Approve the diff that a node now holds, and no other."),
+    "report": ("report", "Measure a run, or compare two."),
+    "serve": ("serve", "Watch and answer this repository's runs in a browser, or over HTTP."),
+    "lessons": ("report", "Offer what a run taught as an edit to the lessons file."),
+    "eval": ("eval", "Measure a configuration on fixed cases, or compare two."),
+    "clean": ("clean", "Remove idle worktrees. Unlanded work, branches and logs stay."),
+    "schema": ("check", "Print the JSON Schema of a graph or of rootrun.yaml."),
+}
+
+
+def build_app(wanted: Container[str]) -> typer.Typer:
+    """Only the wanted commands are imported. The others are just listed, which keeps start-up quick."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_root)
+    for name, (module, summary) in COMMANDS.items():
+        function = getattr(import_module(f"rootrun.cli.{module}"), name) if name in wanted else lambda: None
+        app.command(name, help=summary)(function)
+    return app
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # nor is there any use in collecting on the way out
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    completing = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
+    try:
+        build_app([*sys.argv[1:], *completing.split()])(prog_name="rootrun")
+    except KeyboardInterrupt:  # while a command is being imported
+        sys.exit(INTERRUPTED)
+    except (RootrunError, OSError) as error:
+        _fail(str(error), error.exit_code if isinstance(error, RootrunError) else 2)
+    except Exception:
+        with tempfile.NamedTemporaryFile("w", prefix="rootrun-crash-", suffix=".log", delete=False) as log:
+            traceback.print_exc(file=log)
+        _fail(f"This is a bug in rootrun. Your work is kept. Please report it with {log.name}", 1)
 
 
 def _print_version(wanted: bool) -> None:
@@ -34,28 +74,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
+    _: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
 ) -> None:
     """Run a graph of small changes through coding agents: one reviewed, green commit per node."""
-
-
-def main() -> None:
-    gc.set_threshold(100_000)  # imports make many objects and no garbage
-    atexit.register(gc.freeze)  # nor is there any use in collecting on the way out
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="rootrun")
-    except (RootrunError, OSError) as error:
-        _fail(str(error), error.exit_code if isinstance(error, RootrunError) else 2)
-    except Exception:
-        with tempfile.NamedTemporaryFile("w", prefix="rootrun-crash-", suffix=".log", delete=False) as log:
-            traceback.print_exc(file=log)
-        _fail(f"This is a bug in rootrun. Your work is kept. Please report it with {log.name}", 1)
 
 
 def _fail(message: str, code: int) -> None:

@@ -1,21 +1,20 @@
 """What several commands share."""
 
+import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rootrun.errors import RootrunError
-
-if TYPE_CHECKING:
-    from rootrun.project.project import Project
+from rootrun.project.project import Project
 
 
 def _node_ids(context: typer.Context) -> list[str]:
     """For shell completion, where an error would only garble the line."""
     try:
-        return list(open_project(Path(context.params["graph"]), None).graph.nodes)
+        return list(Project(Path(context.params["graph"]), None).graph.nodes)
     except RootrunError:
         return []
 
@@ -23,27 +22,28 @@ def _node_ids(context: typer.Context) -> list[str]:
 GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="The graph file.")]
 NodeId = Annotated[str, typer.Argument(metavar="NODE", help="The node's id.", autocompletion=_node_ids)]
 ConfigFile = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE", help="Use this in place of rootrun.yaml.")
+    Path | None, typer.Option("--config", metavar="FILE", help="Use this file, not rootrun.yaml.")
 ]
 Jobs = Annotated[
-    int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="Nodes at work at once (limits.jobs).")
+    int | None, typer.Option("-j", "--jobs", min=1, metavar="N", help="The most nodes with an agent at work.")
 ]
-Budget = Annotated[
-    float | None, typer.Option(min=0, metavar="USD", help="The ceiling on spend (limits.budget_usd).")
-]
+Budget = Annotated[float | None, typer.Option(min=0, metavar="USD", help="The most to spend, in USD.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def open_project(graph: Path, config: Path | None, to_run: bool = False) -> "Project":
-    from rootrun.project.project import Project
-
-    return Project(graph, config, to_run)
 
 
 def bundled(path: str) -> Path:
     """A file from graphs/ or hooks/: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent.parent
     return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / path
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def confirmed(flag: bool | None, question: str) -> bool:
+    """A flag decides. Without one the user is asked, and without a terminal the answer is no."""
+    return typer.confirm(question, default=True) if flag is None and can_ask() else bool(flag)
 
 
 def can_ask() -> bool:

@@ -5,34 +5,29 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
+from rootrun.app.drain import DrainOptions
+from rootrun.base.yamlfile import YamlFile
 from rootrun.cli.common import bundled
 from rootrun.cli.drain import drain_in_terminal
 from rootrun.errors import RootrunError
+from rootrun.git.program import git
+from rootrun.project.clean import remove_idle_worktrees
+from rootrun.project.project import Project
+from rootrun.terminal import say
 
 _INTRODUCTION = """\
 The agents in this demo are scripted: no model is called, and no key or network is needed.
 Git, the worktrees and the pre-commit hook, which runs the sample's tests, are real.
-Watch four nodes overlap, a finding be upheld and fixed, and a red hook turn green.
+Watch four nodes overlap, a finding be upheld and fixed, and a failed hook be fixed too.
 """
 
 
 def demo(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FOLDER]", help="Where to make it; by default, a temporary folder."),
-    ] = None,
+    folder: Path | None = typer.Argument(None, metavar="[FOLDER]", help="By default, a temporary one."),
 ) -> None:
-    """Drain a sample graph with scripted agents. Needs no key and no network."""
-    from rootrun.app.drain import DrainOptions
-    from rootrun.git.program import git
-    from rootrun.project.clean import clean
-    from rootrun.project.project import Project
-    from rootrun.terminal import say
-
     folder = (folder or Path(tempfile.mkdtemp(prefix="rootrun-demo-"))).absolute()
     if folder.exists() and any(folder.iterdir()):
         raise RootrunError(f"{folder} is not empty.", "Name a new folder, or none.")
@@ -47,18 +42,15 @@ def demo(
         try:
             code = drain_in_terminal(project, DrainOptions())
         finally:
-            clean(project.repo, None)
+            remove_idle_worktrees(project.repo, None)
     say(f"\n$ git log main..{project.branch.name}", "bold")
     say(git(folder, "log", "--format=%h %s%n%w(0,4,4)%b", f"main..{project.branch.name}"))
     say(f"Look around: cd {shlex.quote(str(folder))} && rootrun show search.yaml index")
-    say("Or, there, see it in a browser: rootrun serve")
+    say("Or, in that folder, see it in a browser: rootrun serve")
     raise typer.Exit(code)
 
 
 def _make_sample(folder: Path) -> None:
-    from rootrun.base.yamlfile import YamlFile
-    from rootrun.git.program import git
-
     script = bundled("graphs/search.script.yaml")
     command = [sys.executable, str(bundled("graphs/scripted_agent.py")), str(script)]
     agents = {f"scripted-{n}": {"command": command, "family": f"script-{n}"} for n in ("writer", "reader")}

@@ -1,21 +1,18 @@
 from pathlib import Path
 
+import anyio
 import typer
 
+from rootrun.app.doctor import examine
 from rootrun.cli.common import ConfigFile
+from rootrun.git.repo import Repo
+from rootrun.project.project import config_for
+from rootrun.terminal import say
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
 
 def doctor(config: ConfigFile = None) -> None:
-    """Try git, the gate, setup, signing, the sandbox and the agents. No model is called."""
-    import anyio
-
-    from rootrun.app.doctor import examine
-    from rootrun.git.repo import Repo
-    from rootrun.project.project import config_for
-    from rootrun.terminal import say
-
     async def all_pass(repo: Repo) -> bool:
         results = []
         async for check in examine(repo, config_for(repo, config)):

@@ -1,57 +1,42 @@
 import gc
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs, open_project
+from rootrun.app.drain import DrainOptions, run_drain
+from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
 from rootrun.cli.serve import Port, beside
+from rootrun.cli.signals import until_signal
 from rootrun.errors import Interrupted, Undecided
-
-if TYPE_CHECKING:
-    from rootrun.app.drain import DrainOptions
-    from rootrun.project.project import Project
+from rootrun.project.project import Project
+from rootrun.project.run_lock import exclusive
+from rootrun.project.status import read_status
+from rootrun.terminal import progress, report, say
 
 
 def drain(
     graph: GraphFile,
     jobs: Jobs = None,
     budget: Budget = None,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Start over, keeping a backup of the branch.")
-    ] = False,
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Sleep through a usage limit or an outage, in place of pausing.")
-    ] = False,
-    onto: Annotated[
-        str | None, typer.Option(metavar="REF", help="Carry the run onto a newer base, gating each commit.")
-    ] = None,
-    cluster: Annotated[
-        str | None,
-        typer.Option(
-            metavar="WHERE", help="Run worktrees on Dask workers: local:N, or a scheduler's address."
-        ),
-    ] = None,
-    serve: Annotated[bool, typer.Option("--serve", help="Serve the page beside the drain.")] = False,
+    fresh: bool = typer.Option(False, "--fresh", help="Start over, and keep a backup of the branch."),
+    wait: bool = typer.Option(False, "--wait", help="Sleep through a usage limit or an outage."),
+    onto: str | None = typer.Option(
+        None, metavar="REF", help="Replay the commits on this base, gating each."
+    ),
+    cluster: str | None = typer.Option(
+        None, metavar="WHERE", help="Use Dask workers: local:N, or an address."
+    ),
+    serve: bool = typer.Option(False, "--serve", help="Serve the browser page during the drain."),
     port: Port = None,
     config: ConfigFile = None,
 ) -> None:
-    """Start or continue a run."""
-    from rootrun.app.drain import DrainOptions
-
-    project = open_project(graph, config, to_run=True)
+    project = Project(graph, config, to_run=True)
     with beside(project, serve, port):
         raise typer.Exit(drain_in_terminal(project, DrainOptions(jobs, budget, fresh, wait, onto, cluster)))
 
 
-def drain_in_terminal(project: "Project", options: "DrainOptions") -> int:
+def drain_in_terminal(project: Project, options: DrainOptions) -> int:
     """Show the drain's progress and then its summary, and return the exit code."""
-    from rootrun.app.drain import run_drain
-    from rootrun.cli.signals import until_signal
-    from rootrun.project.run_lock import exclusive
-    from rootrun.project.status import read_status
-    from rootrun.terminal import progress, report, say
-
     gc.freeze()
     gc.set_threshold(5000)  # start-up is over, and a drain may last for days
     project.log.listeners.append(progress.announce)
@@ -69,9 +54,7 @@ def drain_in_terminal(project: "Project", options: "DrainOptions") -> int:
     if error:
         raise error
     if (ended := project.log.state.ended) and ended.exit_code == 0 and (stale := status.having("stale")):
-        say(
-            f"The branch changed during the drain, so the next one will follow up: {', '.join(stale)}.",
-            "yellow",
-        )
+        lead = "The branch changed during the drain, so the next one will follow up"
+        say(f"{lead}: {', '.join(stale)}.", "yellow")
         return 0
     return 0 if status.done else Undecided.exit_code

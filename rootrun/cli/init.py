@@ -1,13 +1,14 @@
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rootrun.cli.common import bundled, can_ask
-
-if TYPE_CHECKING:
-    from rootrun.git.repo import Repo
+from rootrun.cli.common import bundled, confirmed
+from rootrun.config import FILE_NAME
+from rootrun.git.repo import Repo
+from rootrun.project.project import config_file
+from rootrun.terminal import say
+from rootrun.workspace.hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
 
 _SKILLS = (".claude/skills/rootrun/SKILL.md", ".agents/skills/rootrun/SKILL.md")  # Claude Code's and Codex's
 _PRE_COMMIT = """\
@@ -24,23 +25,13 @@ repos:
 """
 _OFFER = """\
 There is no pre-commit hook, and a drain needs one. rootrun has one for Python and JavaScript:
-lint, type check, and the tests of changed packages and of those that depend on them."""
+it lints, checks types, and runs the tests of changed packages and of those that depend on them."""
 
 
 def init(
-    gate: Annotated[
-        bool | None, typer.Option("--gate/--no-gate", help="Where there is no hook, add rootrun's or don't.")
-    ] = None,
-    skill: Annotated[
-        bool | None, typer.Option("--skill/--no-skill", help="Teach your coding agents rootrun, or don't.")
-    ] = None,
+    gate: bool | None = typer.Option(None, "--gate/--no-gate", help="Add rootrun's hook if there is none."),
+    skill: bool | None = typer.Option(None, "--skill/--no-skill", help="Teach your coding agents rootrun."),
 ) -> None:
-    """Write a commented config, and offer a gate and a skill."""
-    from rootrun.config import FILE_NAME
-    from rootrun.git.repo import Repo
-    from rootrun.project.project import config_file
-    from rootrun.terminal import say
-
     repo = Repo(Path.cwd())
     if existing := config_file(repo.root):
         say(f"{existing.name} is already there, and is left as it is.")
@@ -52,12 +43,10 @@ def init(
 
 
 def _offer_skill(root: Path, wanted: bool | None) -> None:
-    from rootrun.terminal import say
-
     if not (absent := [path for path in _SKILLS if not (root / path).exists()]):
         return
     question = "Add a skill that teaches Claude Code and Codex to plan and drain with rootrun?"
-    if not (typer.confirm(question, default=True) if wanted is None and can_ask() else wanted):
+    if not confirmed(wanted, question):
         say("`rootrun init --skill` adds a skill that teaches your coding agents to use rootrun.")
         return
     for path in absent:
@@ -66,15 +55,12 @@ def _offer_skill(root: Path, wanted: bool | None) -> None:
         say(f"Wrote {path}.")
 
 
-def _offer_gate(repo: "Repo", gate: bool | None) -> None:
-    from rootrun.terminal import say
-    from rootrun.workspace.hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
-
+def _offer_gate(repo: Repo, gate: bool | None) -> None:
     if has_gate(repo):
         say("This repository has a pre-commit hook or its config. That is the gate.")
         return
     say(_OFFER)
-    if not (typer.confirm("Add it?", default=True) if gate is None and can_ask() else gate):
+    if not confirmed(gate, "Add it?"):
         say("Add your own, or run `rootrun init --gate`.")
         return
     script = repo.root / OFFERED_GATE

@@ -4,56 +4,47 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import anyio
 import typer
 
+from rootrun.base.text import one_line
+from rootrun.cli.check import describe
 from rootrun.cli.common import Budget, ConfigFile, can_ask
 from rootrun.errors import RootrunError
-
-if TYPE_CHECKING:
-    from rootrun.planning.documents import Documents
-    from rootrun.planning.planner import Planner
+from rootrun.git.repo import Repo
+from rootrun.planning import request as github
+from rootrun.planning.documents import Documents, as_asked, asked_in, new_documents
+from rootrun.planning.graphing import read_source, write_graph
+from rootrun.planning.planner import Planner
+from rootrun.planning.request import read_document
+from rootrun.project.project import Project, config_for
+from rootrun.terminal import interview, say
+from rootrun.terminal.table import spending, usd
 
 
 def plan(
-    words: Annotated[
-        list[str],
-        typer.Argument(metavar="REQUEST", help="A sentence, a file, or a GitHub issue's number or URL."),
-    ],
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Ask nothing: record assumptions instead.")
-    ] = False,
-    revise: Annotated[
-        Path | None, typer.Option(metavar="PLAN", help="Change this plan as the request says.")
-    ] = None,
-    publish: Annotated[
-        bool, typer.Option("--publish", help="Open the requirements as a GitHub issue.")
-    ] = False,
-    commit: Annotated[
-        bool | None, typer.Option("--commit/--no-commit", help="Commit the files, or don't.")
-    ] = None,
+    words: list[str] = typer.Argument(metavar="REQUEST", help="A sentence, a file, or a GitHub issue."),
+    yes: bool = typer.Option(False, "--yes", "-y", help="Ask nothing, and record assumptions instead."),
+    revise: Path | None = typer.Option(None, metavar="PLAN", help="Change this plan as the request says."),
+    publish: bool = typer.Option(False, "--publish", help="Open the requirements as a GitHub issue."),
+    commit: bool | None = typer.Option(None, "--commit/--no-commit", help="Commit the files, or don't."),
     budget: Budget = None,
     config: ConfigFile = None,
 ) -> None:
-    """Turn a request into requirements and a plan."""
-    from rootrun.planning import request as github
-    from rootrun.planning.documents import Documents
-    from rootrun.terminal import interview, say
-
     if not yes and not can_ask():
-        raise RootrunError(
-            "`plan` has questions for you, and there is no terminal.", "Add --yes to record assumptions."
-        )
+        hint = "Add --yes, and the planner will record its assumptions instead."
+        raise RootrunError("`plan` has questions for you, and there is no terminal.", hint)
     with planning(config, budget) as planner:
         root = planner.repo.root
         request = github.read_request(" ".join(words), root)
         if publish and request.url and not revise:
             raise RootrunError(f"The request is already an issue: {request.url}", "Leave --publish out.")
-        documents = Documents(revise.absolute()) if revise else None
-        title, documents = (
-            _revise(planner, documents, request.text) if documents else _first(planner, request.text, yes)
-        )
+        if revise:
+            title, documents = _revise(planner, Documents(revise.absolute()), request.text)
+        else:
+            title, documents = _first(planner, request.text, yes)
         while not yes and (change := interview.review(documents.plan)):
             title, _ = _revise(planner, documents, change)
     files = [os.path.relpath(path) for path in (documents.requirements, documents.plan, documents.index)]
@@ -62,23 +53,15 @@ def plan(
         _commit(files, f"Plan: {title}")
     if publish and (yes or interview.confirm(f"Open a GitHub issue with the text of {files[0]}?", False)):
         say(f"Opened {github.publish(root, title, documents.requirements)}")
-    say(
-        f"Next: {shlex.join(['rootrun', 'graph', files[1], *(['--config', str(config)] if config else [])])}",
-        "bold",
-    )
+    named = ["--config", str(config)] if config else []
+    say(f"Next: {shlex.join(['rootrun', 'graph', files[1], *named])}", "bold")
 
 
 @contextmanager
-def planning(config: Path | None, budget: float | None) -> Iterator["Planner"]:
-    """A planner whose activity is shown, and whose spend is told however it ends."""
-    from rootrun.git.repo import Repo
-    from rootrun.planning.planner import Planner
-    from rootrun.project.project import config_for
-    from rootrun.terminal import interview, say
-    from rootrun.terminal.table import spending, usd
-
+def planning(config: Path | None, budget: float | None) -> Iterator[Planner]:
+    """Show what the planner does, and say what it spent however the command ends."""
     settings = config_for(repo := Repo(Path.cwd()), config)
-    planner = Planner(repo, settings.model_copy(update={"limits": settings.limits.overridden(None, budget)}))
+    planner = Planner(repo, settings.with_limits(None, budget))
     planner.log.listeners.append(interview.announce)
     try:
         yield planner
@@ -87,13 +70,7 @@ def planning(config: Path | None, budget: float | None) -> Iterator["Planner"]:
             say(spending(state, usd(state.spend)), "dim")
 
 
-def _first(planner: "Planner", request: str, yes: bool) -> tuple[str, "Documents"]:
-    import anyio
-
-    from rootrun.base.text import one_line
-    from rootrun.planning.documents import as_asked, new_documents
-    from rootrun.terminal import interview, say
-
+def _first(planner: Planner, request: str, yes: bool) -> tuple[str, Documents]:
     say("Reading the code.", "bold")
     survey = anyio.run(planner.survey, request)
     answers, assumed = interview.settle(survey, ask=not yes)
@@ -104,22 +81,18 @@ def _first(planner: "Planner", request: str, yes: bool) -> tuple[str, "Documents
         if answers:
             planner.log.folder.mkdir(parents=True, exist_ok=True)
             (kept := planner.log.folder / "request.md").write_text(as_asked(request, answers), "utf-8")
-            say(f"Your answers are kept. To go on from them: rootrun plan {shlex.quote(str(kept))}", "yellow")
+            say(
+                f"Your answers are kept. To continue from them: rootrun plan {shlex.quote(str(kept))}",
+                "yellow",
+            )
         raise
     documents = new_documents(planner.repo.root / planner.config.plans, plan.title)
     documents.write(plan, as_asked(request, answers))
     return one_line(plan.title), documents
 
 
-def _revise(planner: "Planner", documents: "Documents", change: str) -> tuple[str, "Documents"]:
-    """From the files as they stand, so that the person's own edits carry over."""
-    import anyio
-
-    from rootrun.base.text import one_line
-    from rootrun.planning.documents import asked_in
-    from rootrun.planning.request import read_document
-    from rootrun.terminal import say
-
+def _revise(planner: Planner, documents: Documents, change: str) -> tuple[str, Documents]:
+    """Start from the files as they are now, so that the person's own edits are kept."""
     old = read_document(documents.plan)
     requirements = read_document(documents.requirements) if documents.requirements.exists() else ""
     say("Revising the plan.", "bold")
@@ -133,9 +106,27 @@ def _revise(planner: "Planner", documents: "Documents", change: str) -> tuple[st
 
 
 def _commit(files: list[str], message: str) -> None:
-    """The person's own commit, through their hook, and of these files alone."""
+    """Commit only these files, as the person and through their hook."""
     for command in (["add"], ["commit", "--quiet", "--message", message]):
         if subprocess.run(["git", "--literal-pathspecs", *command, "--", *files]).returncode:
-            raise RootrunError(
-                "The plan is written, but git did not commit it.", "Mend that, and commit it yourself."
-            )
+            hint = "Fix what git reports, and commit the plan yourself."
+            raise RootrunError("The plan is written, but git did not commit it.", hint)
+
+
+def graph(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan, or a spec-kit tasks.md.")],
+    output: Path | None = typer.Option(None, "-o", "--output", metavar="FILE", help="The graph to write."),
+    force: bool = typer.Option(False, "--force", help="Replace the file if it exists."),
+    budget: Budget = None,
+    config: ConfigFile = None,
+) -> None:
+    source, target = read_source(plan), output or plan.with_suffix(".yaml")
+    if target.exists() and (not force or target.is_dir() or target.samefile(plan)):
+        hint = "Name another file with -o, or replace an old graph with --force."
+        raise RootrunError(f"{target} exists already.", hint)
+    with planning(config, budget) as planner:
+        say("Writing the graph.", "bold")
+        anyio.run(write_graph, planner, source, target)
+    say(f"Wrote {target}, which covers all of: {', '.join(source.items)}.\n")
+    describe(project := Project(target, config, to_run=True))
+    say(f"\nNext: {project.command('drain')}", "bold")

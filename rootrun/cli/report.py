@@ -1,36 +1,30 @@
 import json
 from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
-from rootrun.cli.common import AsJson, ConfigFile, GraphFile
+from rootrun.app.report import measure
+from rootrun.cli.common import AsJson, ConfigFile, GraphFile, can_ask, print_json
 from rootrun.errors import RootrunError
-
-if TYPE_CHECKING:
-    from rootrun.project.project import Project
+from rootrun.project.lessons import new_lessons
+from rootrun.project.project import Project
+from rootrun.terminal import measures, say
 
 _OTHER = "A run to compare with: a graph, a saved `report --json`, or `previous` for the one before --fresh."
 
 
 def report(
     graph: GraphFile,
-    other: Annotated[str | None, typer.Argument(metavar="[OTHER]", help=_OTHER)] = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a pull request.")] = False,
+    other: str | None = typer.Argument(None, metavar="[OTHER]", help=_OTHER),
+    markdown: bool = typer.Option(False, "--markdown", help="Print Markdown, for a pull request."),
     as_json: AsJson = False,
-    html: Annotated[bool, typer.Option("--html", help="Write the browser page as one file.")] = False,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="For --html; by default NAME.report.html."),
-    ] = None,
+    html: bool = typer.Option(False, "--html", help="Write the browser page as one file."),
+    output: Path | None = typer.Option(None, "-o", "--output", metavar="FILE", help="The file for --html."),
     config: ConfigFile = None,
 ) -> None:
-    """Measure a run, or compare two."""
-    from rootrun.app.report import measure
-    from rootrun.project.project import Project
-    from rootrun.terminal import measures, say
-
     if html and other and other.endswith(".html"):  # as in `--html out.html`
         output, other = Path(other), None
     if html and (other or markdown or as_json):
@@ -38,18 +32,17 @@ def report(
     if html:
         return _write_page(graph, config, output)
     if output:
-        raise RootrunError("--output goes with --html.", "Redirect any other format with `>`.")
+        raise RootrunError("--output needs --html.", "Redirect any other format with `>`.")
     project = Project(graph, config)
     this = measure(project)
     that = _other(project, other, this.keys()) if other else None
     if as_json:
-        return typer.echo(json.dumps(this | ({"other": that} if that else {}), indent=2))
+        return print_json(this | ({"other": that} if that else {}))
     tables = measures.comparison(this, that, other) if that and other else measures.tables(this)
-    say(measures.as_markdown(tables) if markdown else measures.as_text(tables))
+    say(measures.as_markdown(tables) if markdown else measures.as_text(tables), wrap=False)
 
 
 def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
-    from rootrun.terminal import say
     from rootrun.web.export import export
     from rootrun.web.runs import OpenRun
 
@@ -59,19 +52,35 @@ def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
     say(f"Wrote {output}")
 
 
-def _other(project: "Project", name: str, keys: Set[str]) -> dict[str, Any]:
-    from contextlib import suppress
-
-    from rootrun.app.report import measure
-    from rootrun.project.project import Project
-
+def _other(project: Project, name: str, keys: Set[str]) -> dict[str, Any]:
     if name == "previous":
         if not (earlier := sorted(project.folder.parent.glob(f"{project.folder.name}.*"))):
-            raise RootrunError(
-                "This graph has no previous run.", "`drain --fresh` keeps the run that it replaces."
-            )
+            hint = "There is one only after `drain --fresh`, which keeps the run that it replaces."
+            raise RootrunError("This graph has no previous run.", hint)
         return measure(project, earlier[-1])
     with suppress(ValueError, OSError):  # then it is a graph, and is judged as one
         if isinstance(saved := json.loads(Path(name).read_bytes()), dict) and saved.keys() >= keys:
             return saved
     return measure(Project(Path(name), project.config_path))
+
+
+def lessons(
+    graph: GraphFile,
+    apply: bool = typer.Option(False, "--apply", help="Add them without asking."),
+    config: ConfigFile = None,
+) -> None:
+    project = Project(graph, config)
+    name, lines = project.config.lessons, new_lessons(project)
+    if not lines:
+        return say("This run has no new lessons.")
+    say(f"To add to {name}, which every later prompt includes:", "bold")
+    say("\n".join(f"+{line}" for line in lines), "green")
+    if not (apply or (can_ask() and typer.confirm("Add them?"))):
+        return say(f"Add them with: {project.command('lessons', flags='--apply')}")
+    (file := project.repo.root / name).parent.mkdir(parents=True, exist_ok=True)
+    old = file.read_bytes() if file.exists() else b"# Lessons of earlier runs\n\n"
+    end = b"\r\n" if b"\r\n" in old else b"\n"
+    file.write_bytes(
+        (old if old.endswith(b"\n") else old + end) + b"".join(line.encode() + end for line in lines)
+    )
+    say("Added. Edit them into lasting rules, and commit the file. Only later drains read it.")

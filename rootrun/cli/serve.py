@@ -1,38 +1,31 @@
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rootrun.cli.common import ConfigFile, can_ask
 from rootrun.errors import Paused, RootrunError, Undecided
+from rootrun.git.repo import Repo
+from rootrun.project.project import Project
+from rootrun.terminal import complain, say
 
-if TYPE_CHECKING:
-    from rootrun.project.project import Project
-
-Port = Annotated[
-    int | None,
-    typer.Option(min=0, max=65535, metavar="N", help="The page's port; by default, the repository's own."),
-]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="The port to serve on.")]
 
 
 def serve(
-    graphs: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[GRAPH]...", help="Graphs that have moved, or were never drained."),
-    ] = None,
+    graphs: list[Path] | None = typer.Argument(None, metavar="[GRAPH]...", help="New or moved graphs."),
     port: Port = None,
     config: ConfigFile = None,
-    descriptor: Annotated[int | None, typer.Option(hidden=True)] = None,  # the socket of `drain --serve`
+    descriptor: int | None = typer.Option(None, hidden=True),  # the socket of `drain --serve`
 ) -> None:
-    """Watch and steer this repository's runs in a browser, or by REST."""
-    from rootrun.git.repo import Repo
     from rootrun.web import address, server
     from rootrun.web.runs import Runs
 
     if config and not graphs:
-        raise RootrunError("--config goes with a graph.", "A run that was drained remembers its own.")
+        raise RootrunError("--config needs a graph.", "A run that has been drained remembers its config.")
     repo = Repo(Path.cwd())
     runs, token = Runs(repo, graphs or (), config), address.token(repo)
     if descriptor is not None:
@@ -43,16 +36,14 @@ def serve(
 
 
 @contextmanager
-def beside(project: "Project", wanted: bool, port: int | None) -> Iterator[None]:
+def beside(project: Project, wanted: bool, port: int | None) -> Iterator[None]:
     """Serve during a drain, from another process, which shares neither its loop nor its objects."""
     if not wanted:
         if port is not None:
-            raise RootrunError("--port goes with --serve.", "Add --serve.")
+            raise RootrunError("--port needs --serve.", "Add --serve.")
         yield
         return
-    import subprocess
 
-    from rootrun.terminal import complain, say
     from rootrun.web import address
     from rootrun.web.children import command
 
@@ -60,7 +51,7 @@ def beside(project: "Project", wanted: bool, port: int | None) -> Iterator[None]
         url = address.url(listener, address.token(project.repo))
         child = subprocess.Popen(
             command("serve", project, f"--descriptor={listener.fileno()}"),
-            stdin=subprocess.PIPE,  # it ends when this closes, however we do
+            stdin=subprocess.PIPE,  # the server ends when this closes, however we end
             stdout=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
             start_new_session=True,

@@ -58,9 +58,8 @@ class DrainLoop:
 
     def _on_event(self, event: ev.Event) -> None:
         """The view has already applied the event. A node that lost its hold saves its work and stops."""
-        if isinstance(event, ev.Progress | ev.Added) or (
-            isinstance(event, ev.Entered) and event.state == "gating"
-        ):
+        frees_a_slot = isinstance(event, ev.Entered) and event.state == "gating"
+        if frees_a_slot or isinstance(event, ev.Progress | ev.Added):
             for id in self._running.keys() - self._scheduler.holding.keys():
                 self._running[id].cancel()
             self._changed.notify()

@@ -35,7 +35,7 @@ async def replay(project: Project, stored: ev.Carrying, runner: NodeRunner) -> b
 
     for pick in remaining_picks(project):
         if not (id := pick.node):
-            await _replay_without_node(project, pick.commit, runner.lander, runner.workspaces)
+            await _replay_plain(project, pick.commit, runner.lander, runner.workspaces)
         elif not any(map(was_skipped, (id, *project.graph.ancestors(id)))):
             lifted = records[id].attempt.carried
             if records[id].landed or not lifted or lifted.commit != pick.commit:
@@ -60,9 +60,8 @@ def _reopen(project: Project, id: str, commit: str, workspaces: WorkspaceProvide
     project.log.append(ev.Lifted(id, commit, *message, *diff, project.graph.nodes[id].spec))
 
 
-async def _replay_without_node(
-    project: Project, commit: str, lander: Lander, workspaces: WorkspaceProvider
-) -> None:
+async def _replay_plain(project: Project, commit: str, lander: Lander, workspaces: WorkspaceProvider) -> None:
+    """Replay a commit that has no specialist, such as a person's."""
     message = f"{project.repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
     ref, outcome = f"{project.refs}/carried", None
     async with workspaces.acquire(ref) as workspace:
@@ -76,9 +75,7 @@ async def _replay_without_node(
         trouble = f"It conflicts in {', '.join(outcome.paths)}."
     else:
         trouble = f"It does not pass the hook:\n{excerpt(outcome.output, 3000)}"
-    raise Undecided(
-        f"Cannot replay commit {commit[:10]}. It does not belong to a single node, so no agent can fix it. "
-        + trouble,
-        f"On {project.branch.name}, run `git cherry-pick -x {commit}` and fix it, or drop it with "
-        f"`git commit --allow-empty -m 'Drop {commit}'`. Then switch to another branch, and drain again.",
-    )
+    cause = f"Cannot replay commit {commit[:10]}. It is not a single node's, so no agent can fix it."
+    hint = f"On {project.branch.name}, run `git cherry-pick -x {commit}` and fix it, or drop it with "
+    hint += f"`git commit --allow-empty -m 'Drop {commit}'`. Then switch to another branch, and drain again."
+    raise Undecided(f"{cause} {trouble}", hint)

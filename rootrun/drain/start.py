@@ -63,11 +63,8 @@ async def record_start(project: Project, start: Start, pool: Pool, event: DrainS
     elif start.nodes and start.tip != start.base:
         head = repo.resolve("HEAD") or start.tip
         if head != start.tip and repo.contains(head, start.tip):
-            advice = "Add `--onto HEAD` to replay it there, or --fresh if this is a new graph."
-            lead = (
-                f"{project.branch.name} is merged, and HEAD has moved on, but this run stays on its old base."
-            )
-            log.append(Notice(f"{lead} {advice}"))
+            merged = f"{project.branch.name} is merged, and HEAD has moved on, but the run has not."
+            log.append(Notice(f"{merged} Add `--onto HEAD` to move it, or --fresh if this is a new graph."))
 
 
 def _new_base(project: Project, branch: BranchState, tip: str, name: str) -> str | None:
@@ -100,10 +97,8 @@ def _position(project: Project) -> tuple[str, str]:
         hint = f"Restore it with `git branch {branch} {last and last[:12]}`, or start over with --fresh."
         raise RootrunError(f"The branch {branch}, where this run's nodes landed, is gone.", hint)
     if landed and not landed.keys() & project.graph.nodes.keys():
-        raise RootrunError(
-            f"The branch {branch} belongs to a graph that shares no node with this one.",
-            "Give this graph its own `name:`, or start over with --fresh, which keeps a backup.",
-        )
+        hint = "Give this graph its own `name:`, or start over with --fresh, which keeps a backup."
+        raise RootrunError(f"The branch {branch} belongs to a graph that shares no node with this one.", hint)
     # A drain that failed before any agent answered has not tied the run to its base.
     records = project.log.state.nodes.values()
     begun = any(record.attempt.implemented or (record.attempt.text and record.spend) for record in records)

@@ -1,7 +1,7 @@
 """Landing a commit: queue on the train, pass the gate on the predicted tree, and move the branch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rootrun import events as ev
 from rootrun.base.text import excerpt
@@ -57,7 +57,7 @@ class Lander:
         self.gate = Gate(branch.repo, config)
         self.train = Train(config.limits.gates, lambda: branch.repo.tree(branch.tip()))
         self._branch, self._repo, self._committer, self._record = branch, branch.repo, committer, record
-        self._merger, self._forbid = Merger(branch.repo, config.merge), config.forbid
+        self.merger, self._forbid = Merger(branch.repo, config.merge), config.forbid
 
     async def land(
         self, candidate: Candidate, workspace: Workspace, entry: Entry
@@ -71,7 +71,7 @@ class Lander:
             self._record(entered(node.id, Phase.QUEUED))
         predicted, tip = await train.place(entry), self._branch.tip()
         parent = tip if predicted == repo.tree(tip) else repo.snapshot(predicted, tip)
-        work, conflicts = self._merger.move(candidate.snapshot, parent)
+        work, conflicts = self.merger.move(candidate.snapshot, parent)
         if conflicts:  # they are real only once the other side has landed
             train.promise(entry, predicted)
             return Conflicted(conflicts) if await train.confirmed(entry) else None
@@ -83,13 +83,9 @@ class Lander:
             return None
         rewrote = isinstance(result, Rewrote)
         train.ran(entry, rewrote)
-        unconfirmed_rewrite = rewrote and not (entry.rewrites or train.at_front(entry))
-        if (
-            node
-            and unconfirmed_rewrite
-            and (own := self._own_rewrites(candidate.snapshot, work, result.work))
-        ):
-            return await self._fail(candidate, node, workspace, entry, result, own)
+        unconfirmed = rewrote and not (entry.rewrites or train.at_front(entry))
+        if node and unconfirmed and (own := self._own_rewrites(candidate.snapshot, work, result.work)):
+            return await self._fail(candidate, workspace, entry, replace(result, work=own))
         if not isinstance(result, Green):
             train.promise(entry, predicted)  # those behind go on without this change
 
@@ -100,7 +96,7 @@ class Lander:
         if isinstance(result, Green):
             return await self._publish(candidate, workspace, result, tip)
         on_tip = repo.snapshot(repo.tree(result.work), tip, candidate.snapshot)
-        return await self._fail(candidate, node, workspace, entry, result, on_tip) if node else result
+        return await self._fail(candidate, workspace, entry, replace(result, work=on_tip))
 
     async def _run_gate(
         self, candidate: Candidate, workspace: Workspace, entry: Entry, work: str
@@ -109,9 +105,8 @@ class Lander:
         expected = work
         if node := candidate.node:
             work, refusal = await self.gate.regenerate(workspace, work, node.policy)
-            if refusal := refusal or forbidden(
-                self._repo, work, node.words, node.secret_in_words, self._forbid
-            ):
+            refusal = refusal or forbidden(self._repo, work, node.words, node.secret_in_words, self._forbid)
+            if refusal:
                 return work, Forbidden(work, refusal, {"forbid or regenerate": False})
             expected = self._repo.parent(work) if self._why_approval(node, work) else work
             self._record(entered(node.id, Phase.HOOK))
@@ -138,28 +133,20 @@ class Lander:
         return Published(commit)
 
     async def _fail(
-        self,
-        candidate: Candidate,
-        node: CandidateNode,
-        workspace: Workspace,
-        entry: Entry,
-        result: GateResult,
-        work: str,
+        self, candidate: Candidate, workspace: Workspace, entry: Entry, result: GateResult
     ) -> GateResult:
+        """Keep what the hook made of a node's work, and record why it did not land."""
+        if not (node := candidate.node):
+            return result
+        work, output, rewrote = result.work, result.output, isinstance(result, Rewrote)
         self._keep(node, workspace, work)
         refuse_full_disk(workspace, self._repo)
-        rewrote, setup_failed = isinstance(result, Rewrote), isinstance(result, SetupFailed)
-        self._record(
-            ev.Gated(
-                node.id, work, "rewrote" if rewrote else "red", result.output, result.checks, setup_failed
-            )
-        )
+        details = output, result.checks, isinstance(result, SetupFailed)
+        self._record(ev.Gated(node.id, work, "rewrote" if rewrote else "red", *details))
         if rewrote:
             entry.rewrites += 1
             if entry.rewrites > MAX_REWRITES:
-                raise NeedsPerson(
-                    f"The hook rewrote files on each of {entry.rewrites} runs.\n{result.output}"
-                )
+                raise NeedsPerson(f"The hook rewrote files on each of {entry.rewrites} runs.\n{output}")
         elif not isinstance(result, Forbidden) and self.gate.base_failure is None:
             # Before anyone pays for a fix, find out whether the gate passes at all.
             self._record(ev.Acted(node.id, "trying the hook on the untouched base"))
@@ -173,7 +160,7 @@ class Lander:
         """While the prediction may still fail, only the hook's changes to the node's own files are kept."""
         repo = self._repo
         own = set(repo.changed(rewritten, gated)).intersection(repo.changed(snapshot))
-        work, conflicts = self._merger.move(self._merger.part(rewritten, gated, own), snapshot)
+        work, conflicts = self.merger.move(self.merger.part(rewritten, gated, own), snapshot)
         if conflicts or repo.tree(work) == repo.tree(snapshot):
             return None
         return repo.snapshot(repo.tree(work), repo.parent(snapshot), snapshot)

@@ -1,4 +1,4 @@
-"""The commit train: nodes queue, and each is gated at once on the tree that those ahead promise.
+"""The commit train: nodes queue, and each is gated at once on the tree that those ahead will produce.
 
 Trees are opaque here. This file decides who runs on what, and whose run still counts; lander.py acts on it.
 """

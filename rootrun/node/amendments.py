@@ -26,9 +26,7 @@ async def propose_amendment(node: NodeContext, project: Project, blocked: str) -
         if not touched:
             return
         if fixed := sorted(touched & (started | before.parents.keys())):
-            raise InvalidAnswer(
-                f"These have landed or hold other nodes, and cannot change: {', '.join(fixed)}."
-            )
+            raise InvalidAnswer(f"These have landed or are parents, and cannot change: {', '.join(fixed)}.")
         if len(touched - before.nodes.keys()) > node.settings.config.limits.subtasks:
             raise InvalidAnswer(f"An amendment may add {node.settings.config.limits.subtasks} nodes at most.")
         nodes = [draft.model_dump(exclude={"covers"}, exclude_none=True) for draft in answer.nodes]
@@ -40,9 +38,8 @@ async def propose_amendment(node: NodeContext, project: Project, blocked: str) -
             raise InvalidAnswer(" ".join(f"{p.cause} {p.hint}" for p in error.problems)) from None
         if node.id in after.nodes and after.nodes[node.id].spec == node.definition.spec:
             raise InvalidAnswer(f"Change or remove {node.id} too, or it would be blocked again.")
-        if moved := [
-            id for id in before.nodes if id not in touched and after.nodes.get(id) != before.nodes[id]
-        ]:
+        untouched = (id for id in before.nodes if id not in touched)
+        if moved := [id for id in untouched if after.nodes.get(id) != before.nodes[id]]:
             raise InvalidAnswer(f"Through an anchor, that would also change {', '.join(moved)}.")
 
     brief = node.brief("amend")
@@ -53,9 +50,7 @@ async def propose_amendment(node: NodeContext, project: Project, blocked: str) -
     try:
         answer, _ = await node.ask("planner", brief, {"blocked": blocked}, Amendment, check)
     except NeedsPerson as trouble:
-        return node.log.append(
-            ev.Proposed(node.id, f"The planner could not propose anything. {trouble}", "", "")
-        )
+        return node.log.append(ev.Proposed(node.id, f"The planner proposed nothing. {trouble}", "", ""))
     files = [project.graph.path, proposal] if answer.nodes or answer.remove else []
     texts = [file.read_text("utf-8-sig", "replace").splitlines() for file in files]
     name = project.graph.path.name

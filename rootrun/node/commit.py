@@ -15,9 +15,8 @@ async def commit(node: NodeContext, lander: Lander) -> None:
         while node.step == "commit":
             await anyio.lowlevel.checkpoint_if_cancelled()  # a widening can cost the node its hold
             if finding := node.outside_writes(len(node.attempt.disputes) + 1):
-                node.log.append(
-                    _widen_to(node, finding.strays) if node.attempt.accepted else ev.Strayed(node.id, finding)
-                )
+                accepted = node.attempt.accepted
+                node.log.append(_widen_to(node, finding.strays) if accepted else ev.Strayed(node.id, finding))
                 continue
             match await lander.land(candidate(node), node.work.workspace, entry):
                 case Published(commit):
@@ -27,23 +26,17 @@ async def commit(node: NodeContext, lander: Lander) -> None:
 
 
 def candidate(node: NodeContext) -> Candidate:
-    attempt, work, replaces = node.attempt, node.work, node.origin.replaces
+    definition, attempt, work, replaces = node.definition, node.attempt, node.work, node.origin.replaces
     specialist = node.dispatcher.registry.get(node.agents["specialist"][0]).label
-    trailers = message_trailers(
-        node.definition, attempt, node.view.graph.name, node.settings.base, specialist
-    )
-    body = message_body(node.definition, attempt, changed=attempt.unchanged and bool(work.changed()))
+    trailers = message_trailers(definition, attempt, node.view.graph.name, node.settings.base, specialist)
+    body = message_body(definition, attempt, changed=attempt.unchanged and bool(work.changed()))
     note = review_note(attempt, work.repo.note(replaces) if replaces else "")
-    owner = CandidateNode(
-        node.id, work.ref, node.policy, trailers, attempt.message, attempt.secret_in_message
-    )
-    return Candidate(work.snapshot, f"{body}\n\n{trailers}", note, replaces, owner)
+    own = CandidateNode(node.id, work.ref, node.policy, trailers, attempt.message, attempt.secret_in_message)
+    return Candidate(work.snapshot, f"{body}\n\n{trailers}", note, replaces, own)
 
 
 def _widen_to(node: NodeContext, paths: list[str]) -> ev.Widened:
     if gate_files := node.policy.unnamed_gate_files(paths):
-        raise NeedsPerson(
-            f"Accepting cannot widen a node to the gate's own files: {', '.join(gate_files)}. "
-            "Revert them in the worktree, or name them in the node's writes."
-        )
+        cause = f"Accepting cannot widen a node to the gate's own files: {', '.join(gate_files)}."
+        raise NeedsPerson(f"{cause} Revert them in the worktree, or name them in the node's writes.")
     return ev.Widened(node.id, paths)

@@ -58,9 +58,8 @@ async def _brief(node: NodeContext) -> Brief:
     await node.work.workspace.prepare_read_only()
     brief = node.brief()
     if node.attempt.stale:
-        brief.add(
-            "A follow-up", f"The node has landed once already. It is open again because {node.attempt.stale}."
-        )
+        lead = "The node has landed once already."
+        brief.add("A follow-up", f"{lead} It is open again because {node.attempt.stale}.")
     if node.attempt.proof:
         brief.add("Its tests, on the old code", quoted(node.attempt.proof))
     if node.attempt.unchanged:
@@ -69,7 +68,6 @@ async def _brief(node: NodeContext) -> Brief:
         return brief
     if node.attempt.message:
         brief.add("The specialist's commit message", quoted(node.attempt.message))
-    brief.add(
-        "The whole change", await node.work.for_prompt("change.diff", node.work.repo.diff(node.work.snapshot))
-    )
+    diff = node.work.repo.diff(node.work.snapshot)
+    brief.add("The whole change", await node.work.for_prompt("change.diff", diff))
     return brief

@@ -9,7 +9,6 @@ from rootrun import events as ev
 from rootrun.agents.dispatcher import Dispatcher
 from rootrun.agents.transcripts import archive, forget_secrets
 from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson, RootrunError
-from rootrun.git.merging import Merger
 from rootrun.landing.gate import refuse_full_disk
 from rootrun.landing.lander import Lander
 from rootrun.node.amendments import propose_amendment
@@ -50,12 +49,9 @@ class NodeRunner:
                 self.workspaces.release(ref)
                 tidy_after_landing(self.project, id)
             elif log.state.nodes[id].busy:
+                holds = replaying or id in self.view.scheduler.holding
                 with suppress(OSError):  # the next append reports a full disk
-                    log.append(
-                        ev.Entered(
-                            id, "waiting" if replaying or id in self.view.scheduler.holding else "pending"
-                        )
-                    )
+                    log.append(ev.Entered(id, "waiting" if holds else "pending"))
 
     def begin(self, id: str) -> None:
         """Record a new start: the node's first, one on changed text or reads, or one after it landed."""
@@ -77,10 +73,8 @@ class NodeRunner:
         self.dispatcher.prepare([agents])  # a person may have added this node since the drain began
         try:
             await work.save()  # a killed drain or a person may have left edits
-            ahead = [] if replaying else self.view.unlanded_ancestors(id)
-            node = NodeContext(
-                id, self.settings, self.view, self.project.log, work, self.dispatcher, agents, ahead
-            )
+            log, ahead = self.project.log, [] if replaying else self.view.unlanded_ancestors(id)
+            node = NodeContext(id, self.settings, self.view, log, work, self.dispatcher, agents, ahead)
             await _move_to_tip(node, self.project.branch.tip())
             await self._take_steps(node)
         except NeedsPerson:
@@ -128,15 +122,11 @@ class NodeRunner:
             return f"A finding still stands after the specialist's one reply. {claims}"
         why = f"The hook still fails, and limits.fixes ({self.settings.config.limits.fixes}) is used up."
         if self.lander.gate.base_failure:
-            why += (
-                " It also fails on the untouched base. Fix that on the branch or with --onto, then --retry."
-            )
+            why += " It also fails on the untouched base. Fix that on the branch or by --onto, then --retry."
         return why
 
     def _work(self, ref: str, workspace: Workspace) -> NodeWork:
-        return NodeWork(
-            ref, workspace, self.project.repo, Merger(self.project.repo, self.settings.config.merge)
-        )
+        return NodeWork(ref, workspace, self.project.repo, self.lander.merger)
 
 
 async def _move_to_tip(node: NodeContext, tip: str) -> None:

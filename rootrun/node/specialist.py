@@ -50,18 +50,11 @@ async def specialist_turn(node: NodeContext, gate: Gate) -> ev.Answered:
     secret = mask(message) != message
     if not message and attempt.unchanged == (answer.status == "unchanged"):
         message, secret = attempt.message, attempt.secret_in_message
-    replies = [r for r in answer.replies or () if step == "reconcile" and r.finding in attempt.disputes]
-    return ev.Answered(
-        node.id,
-        step,
-        agent,
-        answer.status,
-        message,
-        [ev.Reply(r.finding, r.action, r.note) for r in replies],
-        recheck=step == "reconcile" or (step == "fix" and _fix_needs_recheck(node)),
-        handover=excerpt(answer.handover.strip(), HANDOVER_CHARACTERS),
-        secret_in_message=secret,
-    )
+    known = (r for r in answer.replies or () if step == "reconcile" and r.finding in attempt.disputes)
+    replies = [ev.Reply(r.finding, r.action, r.note) for r in known]
+    recheck = step == "reconcile" or (step == "fix" and _fix_needs_recheck(node))
+    handover = excerpt(answer.handover.strip(), HANDOVER_CHARACTERS)
+    return ev.Answered(node.id, step, agent, answer.status, message, replies, recheck, handover, secret)
 
 
 async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, dict[str, Any]]:
@@ -78,9 +71,8 @@ async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, di
         brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handovers.items()))
         facts["handovers"] = handovers
     if attempt.reread:
-        lead = (
-            f"Others have changed {', '.join(node.definition.reads)} since your last turn. Your work is kept."
-        )
+        reads = ", ".join(node.definition.reads)
+        lead = f"Others have changed {reads} since your last turn. Your work is kept."
         brief.add("What the node reads has changed", lead)
     if attempt.earlier_text:
         lead = "The node was edited after work on it began, and that work is kept. It used to read:"
@@ -133,37 +125,22 @@ async def _check(node: NodeContext, gate: Gate, answer: Work) -> None:
     if answer.status == "blocked" or node.ahead:  # an early node is looked at after its catch-up
         return
     if answer.status == "wait":
-        raise InvalidAnswer(
-            "There is nothing to wait for: all deps have landed. Finish, or answer `blocked`."
-        )
-    if ignored := await node.work.workspace.left_out(node.definition.writes):
-        raise InvalidAnswer(
-            f"Git ignores {', '.join(ignored)}, so it would be lost. Have .gitignore let it in, or delete it."
-        )
-    if answer.status == "ready" and not node.work.changed():
-        raise InvalidAnswer(
-            "It says `ready`, but no file that git would commit has changed. "
-            "Make the change, or answer `unchanged` or `blocked` and say why."
-        )
+        raise InvalidAnswer("There is nothing to wait for: all deps have landed. Finish, or say `blocked`.")
+    if ignored := ", ".join(await node.work.workspace.left_out(node.definition.writes)):
+        raise InvalidAnswer(f"Git ignores {ignored}, so it would be lost. Edit .gitignore, or delete it.")
+    if not (changed := node.work.changed()) and answer.status == "ready":
+        lead = "It says `ready`, but no file that git would commit has changed."
+        raise InvalidAnswer(f"{lead} Make the change, or answer `unchanged` or `blocked` and say why.")
     if marked := node.work.repo.marked(node.work.snapshot, node.attempt.conflicts):
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
-    if (
-        node.definition.tests_first
-        and node.step != "fix"
-        and not node.origin.replaces
-        and node.work.changed()
-    ):
+    if node.definition.tests_first and changed and node.step != "fix" and not node.origin.replaces:
         await prove_tests_fail(node, gate)
 
 
 def _fix_needs_recheck(node: NodeContext) -> bool:
     """A fix for the hook is not reviewed, unless it could be hiding the failure or touches another file."""
     assert node.attempt.red
-    before = node.work.comparable(node.attempt.red.work)
-    new_files = set(node.work.repo.changed(node.work.snapshot, before)) - set(node.work.repo.changed(before))
-    undone = not node.work.changed()
-    return (
-        undone
-        or bool(new_files)
-        or any(map(TEST_FILE.search, node.work.repo.shrunk(node.work.snapshot, before)))
-    )
+    repo, work, before = node.work.repo, node.work.snapshot, node.work.comparable(node.attempt.red.work)
+    new_files = set(repo.changed(work, before)) - set(repo.changed(before))
+    undone = not repo.changed(work)
+    return undone or bool(new_files) or any(map(TEST_FILE.search, repo.shrunk(work, before)))

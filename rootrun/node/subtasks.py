@@ -18,11 +18,8 @@ def subtasks(node: NodeContext, rulings: Iterable[Ruling]) -> list[dict[str, Any
     graph, config = node.view.graph, node.settings.config
     taken = graph.nodes.keys() | graph.parents.keys()
     ids = (id for n in itertools.count(1) if (id := f"{node.id}.{n}") not in taken)
-    room = (
-        0
-        if node.origin.replaces
-        else config.limits.subtasks - len(graph.added.keys() - node.view.state.added)
-    )
+    used = len(graph.added.keys() - node.view.state.added)
+    room = 0 if node.origin.replaces else config.limits.subtasks - used
     added: list[dict[str, Any]] = []
     for ruling in rulings:
         if not ruling.subtask:

@@ -35,7 +35,5 @@ async def prove_tests_fail(node: NodeContext, gate: Gate) -> None:
         lead = "The tests could not run on the old code, because `setup` failed with only your test files."
         raise InvalidAnswer(f"{lead} {excerpt(result.output, 5000)}")
     if isinstance(result, Green | MessageRefused):
-        raise InvalidAnswer(
-            f"{', '.join(tests)} also pass without the rest of your change. Make them show it."
-        )
+        raise InvalidAnswer(f"{', '.join(tests)} also pass without the rest of your change. Make them fail.")
     node.log.append(ev.Proved(node.id, excerpt(result.output or "(no output)", 10_000)))

@@ -1,4 +1,4 @@
-"""All that can be said of a graph without calling a model."""
+"""`rootrun check`: everything that can be said about a graph without calling a model."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -34,10 +34,8 @@ def checked(project: Project, jobs: int | None = None) -> Checked:
 def add_missing_writes(project: Project) -> dict[str, list[str]]:
     """Write implied and suggested paths into the graph's file. A landed node's text is left as it landed."""
     suggested, landed = _suggestions(project), project.landed()
-    paths = {id: [*implied, *suggested[id]] for id, implied in project.graph.implied.items()}
-    if added := {
-        id: new for id, new in paths.items() if new and id not in landed and id not in project.graph.added
-    }:
+    in_file = (id for id in project.graph.nodes if id not in landed and id not in project.graph.added)
+    if added := {id: new for id in in_file if (new := [*project.graph.implied[id], *suggested[id]])}:
         add_writes(project.load(project.graph.path), added, project.load)
     return added
 
@@ -49,9 +47,8 @@ def _suggestions(project: Project) -> dict[str, dict[str, str]]:
         evidence = history.suggested(writes)
         for name, earlier, paths in widenings:
             if pair := writes.without(graph.hot).meeting(earlier):
-                evidence |= dict.fromkeys(
-                    paths, f"node {name}, which wrote {pair[1]}, had to be widened to it"
-                )
+                why = f"node {name}, which wrote {pair[1]}, had to be widened to it"
+                evidence |= dict.fromkeys(paths, why)
         found[id] = missing(evidence, writes | graph.hot.patterns)
     return found
 

@@ -16,7 +16,7 @@ class Cleaned:
     running: list[str] = field(default_factory=list)  # graphs that were left alone
 
 
-def clean(repo: Repo, graph: str | None) -> Cleaned:
+def remove_idle_worktrees(repo: Repo, graph: str | None) -> Cleaned:
     """Remove the idle worktrees of one graph, or of all. Branches, saved work and logs stay."""
     cleaned = Cleaned()
     # A local cluster leaves its workers' clones, and may leave no worktree here.

@@ -28,6 +28,5 @@ def project_from_log(name: str, graph: Path, cwd: Path, timed: Callable[[Event, 
         order, deps = list(nodes), {id: [] for id in nodes}
     depth = {id: len(order) - place for place, id in enumerate(order)}
     writes = {id: WriteSet(node.writes) for id, node in nodes.items()}
-    return Project(
-        Graph(graph, name, nodes, writes, depth, deps=deps), Path(os.devnull), cwd=cwd, timed=timed
-    )
+    begun = Graph(graph, name, nodes, writes, depth, deps=deps)
+    return Project(begun, Path(os.devnull), cwd=cwd, timed=timed)

@@ -37,9 +37,7 @@ async def ask_to_stop(project: Project) -> None:
                 await anyio.sleep(POLL_SECONDS / 2)
     except TimeoutError:
         cause = f"The drain of '{project.graph.name}' has not stopped in {STOP_SECONDS} seconds."
-        raise RootrunError(
-            cause, "It may still be saving. Stop `rootrun council` in its own terminal."
-        ) from None
+        raise RootrunError(cause, "It may still be saving its work. Try again.") from None
     finally:
         _stop_file(project).unlink(missing_ok=True)
 

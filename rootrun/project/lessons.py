@@ -7,8 +7,8 @@ from rootrun.project.project import Project
 from rootrun.record.attempt import Attempt
 
 
-def lessons(project: Project) -> list[str]:
-    """As lines for the lessons file, less those that it has."""
+def new_lessons(project: Project) -> list[str]:
+    """The lines to add to the lessons file, without those that it has already."""
     file = project.repo.root / project.config.lessons
     known = file.read_text("utf-8-sig", "replace") if file.exists() else ""
     lines = dict.fromkeys(f"- {one_line(lesson, 400)}" for lesson in _lessons(project))

@@ -78,10 +78,8 @@ class Project:
 
     def known(self, id: str) -> str:
         if id in self.graph.members:
-            raise RootrunError(
-                f"Node '{id}' is a parent, and has no work of its own.",
-                f"Name one of: {', '.join(self.graph.members[id])}.",
-            )
+            hint = f"Name one of: {', '.join(self.graph.members[id])}."
+            raise RootrunError(f"Node '{id}' is a parent, and has no work of its own.", hint)
         if id not in self.graph.nodes:
             raise RootrunError(f"The graph has no node '{id}'.", suggest(id, self.graph.nodes))
         return id

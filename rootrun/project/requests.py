@@ -110,9 +110,7 @@ async def _resolve(project: Project, request: Resolve) -> None:
     if action not in get_args(Action):
         raise InvalidRequest(f"'{action}' is not an answer.", suggest(action, get_args(Action)))
     if (action == "guide") != bool(request.guidance.strip()):
-        raise InvalidRequest(
-            "`guide` needs guidance, and no other answer takes any.", "Send both or neither."
-        )
+        raise InvalidRequest("`guide` needs guidance, and no other answer takes any.", "Correct the answer.")
     _require(project, id, action, "is {state}, so there is nothing to answer")
     work, conflicts = await _save_edits(project, id), project.log.state.nodes[id].attempt.conflicts
     if action == "accept" and work and (marked := project.repo.marked(work, conflicts)):
@@ -126,9 +124,7 @@ async def _approve(project: Project, request: Approve) -> None:
     escalation = _require(project, id, "approve", "is not waiting for approval").nodes[id].record.escalation
     fingerprint = project.repo.fingerprint(str(await _save_edits(project, id)))
     if not escalation or fingerprint != escalation.approval:
-        hint = (
-            f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, and then approve it."
-        )
+        hint = f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, then approve it."
         raise RootrunError(f"The worktree of '{id}' has changed since the hook passed it.", hint)
     if request.fingerprint not in (None, fingerprint):
         cause = f"Node '{id}' now holds another diff than the one that you approved."
@@ -138,13 +134,9 @@ async def _approve(project: Project, request: Approve) -> None:
 
 def _amend(project: Project, id: str) -> None:
     status = _require(project, id, "amend", "has no amendment to accept")
-    proposal, file, proposed = (
-        status.nodes[id].record.proposal,
-        project.graph.path,
-        proposal_file(project, id),
-    )
+    file, proposed = project.graph.path, proposal_file(project, id)
     hint = f"Copy what you want from {proposed} by hand."
-    if not proposal or digest(file, proposed) != proposal.digest:
+    if not (proposal := status.nodes[id].record.proposal) or digest(file, proposed) != proposal.digest:
         raise RootrunError(f"{file} has changed since the amendment was proposed.", hint)
     new = project.load(proposed).nodes
     for other in set(status.having("landed")) - project.graph.added.keys():
@@ -160,14 +152,12 @@ def _add_node(project: Project, node: Node, origin: str) -> None:
     ids, agents = [*project.graph.nodes, *project.graph.parents], project.config.agents
     if origin:
         if node.deps:
-            raise InvalidRequest(
-                "A subtask takes no deps.", f"It lands after '{origin}'. Or add a plain node."
-            )
+            hint = f"It lands after '{origin}'. To choose deps, add a plain node."
+            raise InvalidRequest("A subtask takes no deps.", hint)
         like = project.graph.nodes[project.known(origin)]
-        own = like.model_dump(include={"specialist", "reviewer", "overlap"}) | node.model_dump(
-            exclude_unset=True
-        )
-        node = Node.model_validate(own | {"deps": [origin], "approve": node.approve or like.approve})
+        inherited = like.model_dump(include={"specialist", "reviewer", "overlap"})
+        fixed = {"deps": [origin], "approve": node.approve or like.approve}
+        node = Node.model_validate(inherited | node.model_dump(exclude_unset=True) | fixed)
     if node.id in ids:
         raise InvalidRequest(f"Duplicate id '{node.id}'.", "Give each node its own id.")
     if len(ids) >= MAX_NODES:
@@ -181,10 +171,8 @@ def _add_node(project: Project, node: Node, origin: str) -> None:
             Assignments(project.config).for_node(node.specialist, node.reviewer)
     except RootrunError as one_family:
         raise InvalidRequest(one_family.cause, one_family.hint) from None
-    approve = needs_approval(node, project.config, project.layout)
-    project.log.append(
-        ev.Added(node.model_dump(mode="json", exclude_defaults=True) | {"approve": approve}, origin)
-    )
+    approve = {"approve": needs_approval(node, project.config, project.layout)}
+    project.log.append(ev.Added(node.model_dump(mode="json", exclude_defaults=True) | approve, origin))
 
 
 def _require(project: Project, id: str, answer: str, otherwise: str) -> Status:

@@ -13,10 +13,8 @@ def write_roadmap(project: Project, status: Status) -> None:
         node, attempt = graph.nodes[id], found.record.attempt
         writes = [*graph.writes[id].patterns, *attempt.widened]
         lists = (", ".join(items) for items in (graph.deps[id], node.reads, writes))
-        note = found.reason or attempt.handover or ""
-        rows.append(
-            [id, found.state, (found.commit or "")[:10], one_line(node.intent), *lists, one_line(note, 500)]
-        )
+        note = one_line(found.reason or attempt.handover, 500)
+        rows.append([id, found.state, (found.commit or "")[:10], one_line(node.intent), *lists, note])
     headings = ["Node", "State", "Commit", "Intent", "After", "Reads", "Writes", "Note or hand-over"]
     text = f"# {graph.name}\n\n{markdown_table(headings, rows)}\n"
     with suppress(OSError):  # nothing depends on this file

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from rootrun import events as ev
+from rootrun.config import Limits
 from rootrun.graph.nodes import Graph
 from rootrun.graph.scheduler import Scheduler
 from rootrun.project.project import Project
@@ -14,15 +15,9 @@ class RunView:
     """It joins what the branch says with what the log says, and keeps the scheduler in step with both."""
 
     def __init__(
-        self,
-        graph: Callable[[], Graph],
-        state: RunState,
-        branch: BranchState,
-        jobs: int,
-        gates: int,
-        running: bool,
+        self, graph: Callable[[], Graph], state: RunState, branch: BranchState, limits: Limits, running: bool
     ) -> None:
-        self._graph, self._jobs, self._gates = graph, jobs, gates
+        self._graph, self._limits = graph, limits
         self.state, self.running = state, running
         self.reset(branch)
 
@@ -39,16 +34,16 @@ class RunView:
         """A drain reads the branch only at its start and after a replay, so it cannot chase it for ever."""
         self.stale, self.reads, self.to_replay = branch.stale, branch.reads, branch.to_replay
         landed = {id: landing.commit for id, landing in branch.landed.items()}
-        self.scheduler = Scheduler(self._graph(), self._jobs, landed, self._gates)
+        self.scheduler = Scheduler(self._graph(), self._limits.jobs, landed, self._limits.gates)
         for id, record in self.state.nodes.items():
             if id in self.graph.nodes and id not in landed:
                 self._follow_record(id)
                 if self.running and (record.busy or record.state == "waiting"):
                     self.scheduler.holding[id] = None
-                    if record.busy:
-                        (self.scheduler.gating if record.state == "gating" else self.scheduler.working).add(
-                            id
-                        )
+                    if record.state == "gating":
+                        self.scheduler.gate(id)
+                    elif record.busy:
+                        self.scheduler.working.add(id)
 
     def apply(self, event: ev.Event) -> None:
         """Follow an event that `state` already includes."""
@@ -81,6 +76,6 @@ class RunView:
 
 def read_view(project: Project, running: bool) -> RunView:
     project.log.refresh()
-    state, limits = project.log.state, project.config.limits
-    jobs = state.drain.jobs if state.drain else limits.jobs
-    return RunView(lambda: project.graph, state, read_branch_state(project), jobs, limits.gates, running)
+    state = project.log.state
+    limits = project.config.limits.overridden(state.drain.jobs if state.drain else None, None)
+    return RunView(lambda: project.graph, state, read_branch_state(project), limits, running)

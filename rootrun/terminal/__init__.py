@@ -1,29 +1,43 @@
 """What a person sees in a terminal."""
 
 import os
+import re
 import sys
+import textwrap
 
 from rich.console import Console
 from rich.text import Text
 
 from rootrun.base.text import printable
 
-# Text from users, models and hooks must never be taken for markup, and commands must stay on one line.
+# Text from users, models and hooks must never be taken for markup. Lines are wrapped here, and not by rich.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
+# A command must stay on one line, so that it can be copied.
+_COMMAND = re.compile(r"`[^`]*`|(?:^ *|(?<=: ) *)(?:rootrun|git|gh|cd|chmod|python3) .*")
 
-def say(text: str = "", style: str = "", indent: int = 0) -> None:
-    lines = printable(text).split("\n")
-    text = "\n".join(" " * indent + line if line else "" for line in lines)
+
+def say(text: str = "", style: str = "", indent: int = 0, wrap: bool = True) -> None:
+    text = textwrap.indent(printable(text), " " * indent)
     if out.is_terminal:
-        out.print(Text(text, style))
-    else:  # twenty times quicker
-        try:
-            print(text, flush=True)  # noqa: T201
-        except BrokenPipeError:  # the reader has gone, as `head` does, which is no reason to stop the work
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return out.print(Text(wrapped(text, out.width) if wrap else text, style))
+    try:
+        print(text, flush=True)  # noqa: T201 - twenty times quicker than rich
+    except BrokenPipeError:  # the reader has gone, as `head` does, which is no reason to stop the work
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:
-    err.print(Text(printable(text), "red"))
+    err.print(Text(wrapped(printable(text), err.width) if err.is_terminal else printable(text), "red"))
+
+
+def wrapped(text: str, width: int) -> str:
+    """Break long lines between words, and keep their indentation."""
+
+    def fill(line: str) -> str:
+        indent = line[: len(line) - len(line.lstrip(" "))]
+        wrapper = textwrap.TextWrapper(width, "", indent, break_long_words=False, break_on_hyphens=False)
+        return wrapper.fill(_COMMAND.sub(lambda found: found[0].replace(" ", "\0"), line)).replace("\0", " ")
+
+    return "\n".join(fill(line) if len(line) > width else line for line in text.split("\n"))

@@ -27,7 +27,7 @@ def schedule(graph: Graph, starts: Mapping[str, Start], suggested: Mapping[str, 
             say(f"starts early, and lands after {', '.join(start.beside)}", "dim", indent=4)
 
 
-def counsel(advice: Advice) -> None:
+def slowdowns(advice: Advice) -> None:
     path = advice.critical_path
     say(f"\nCritical path, {plural(len(path), 'node')}: {_some(path, ' -> ')}")
     say(f"Expected speed-up: {advice.speed_up:.1f} x over one node at a time.")
@@ -42,13 +42,12 @@ def counsel(advice: Advice) -> None:
         say("Either may land first. Add a dep if one builds on the other.", "dim", indent=2)
     for pair in advice.unordered[:SHOWN]:
         say(f"{' and '.join(pair.nodes)}: {pair.path}", indent=2)
-    _more(len(advice.unordered), "at least " * (len(advice.unordered) == MOST_PAIRS))
+    _more(len(advice.unordered), "at least " if len(advice.unordered) == MOST_PAIRS else "")
 
 
 def _some(ids: Sequence[str], between: str) -> str:
-    return between.join(
-        ids if len(ids) <= SHOWN else [*ids[: SHOWN - 2], f"({len(ids) - SHOWN + 1} more)", ids[-1]]
-    )
+    shortened = [*ids[: SHOWN - 2], f"({len(ids) - SHOWN + 1} more)", *ids[-1:]]
+    return between.join(ids if len(ids) <= SHOWN else shortened)
 
 
 def _more(count: int, bound: str = "") -> None:

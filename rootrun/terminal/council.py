@@ -1,4 +1,4 @@
-"""A council's sitting, as it happens."""
+"""What the council says, as it says it."""
 
 from rootrun import events as ev
 from rootrun.base.text import excerpt
@@ -8,7 +8,7 @@ from rootrun.terminal import say
 def announce(event: ev.Event) -> None:
     match event:
         case ev.Judged():
-            again = ", after the rebuttal" * (event.step == "rejudge")
+            again = ", after the rebuttal" if event.step == "rejudge" else ""
             say(f"{event.judge}{again}: {event.verdict}", "green" if event.verdict == "approve" else "yellow")
             for id, text in event.objections.items():
                 say(f"{id}: {excerpt(text, 2000)}", indent=2)

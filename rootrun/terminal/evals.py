@@ -7,15 +7,17 @@ from rootrun.evals.evaluation import Evaluation, Slot
 from rootrun.evals.intervals import Interval
 from rootrun.evals.measures import measures, regressions
 from rootrun.terminal import say
-from rootrun.terminal.table import spending, usd
+from rootrun.terminal.table import aligned, spending, usd
 
 
 def opening(run: Evaluation) -> None:
     plan = run.plan
     for side, candidate in plan.sides.items():
         roles = candidate.settings["roles"]
-        cast = "; ".join(f"{role} {', '.join(roles[role])}" for role in ("specialist", "reviewer", "foreman"))
-        say(f"{side}: {candidate.name} ({cast})")
+        agents = "; ".join(
+            f"{role} {', '.join(roles[role])}" for role in ("specialist", "reviewer", "foreman")
+        )
+        say(f"{side}: {candidate.name} ({agents})")
     size = f"{plural(len(plan.cases), 'case')}, {plural(plan.repeats, 'repeat')}"
     say(f"{size}: {plural(len(plan.slots), 'trial')}, under a ceiling of {usd(run.budget.budget_usd)}.")
     if run.trials:
@@ -46,10 +48,9 @@ def summary(run: Evaluation) -> None:
         rows.append(row + ([_range(measure.change, "+"), measure.verdict or ""] if len(sides) > 1 else []))
     if found:
         say()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            say("  ".join(map(str.ljust, row, widths)).rstrip(), "bold red" if row[-1] == "worse" else "")
-        say("In brackets: 95% intervals, over cases.\n")
+        for line in aligned(rows):
+            say(line, "bold red" if line.endswith("worse") else "", wrap=False)
+        say("The brackets give 95% intervals over the cases.\n")
     for side in sides:
         own = [trial for slot, trial in run.trials.items() if slot.side == side]
         line = f"{side}: {plural(len(own), 'trial')} for {usd(sum(trial.spend_usd for trial in own))}."
@@ -59,10 +60,8 @@ def summary(run: Evaluation) -> None:
     say(spending(run.budget.log.state, f"{usd(run.budget.spend)} of {usd(run.budget.budget_usd)} in all"))
     say(f"The records are in {os.path.relpath(run.folder)}")
     if not run.complete:
-        say(
-            f"{len(run.trials)} of {len(run.plan.slots)} trials are scored. No verdict until all is done.",
-            "yellow",
-        )
+        scored = f"{len(run.trials)} of {len(run.plan.slots)} trials are scored"
+        say(f"{scored}. There is no verdict until all are.", "yellow")
     elif len(sides) > 1 and not regressions(found):
         say("No regression is shown. A change within its interval is not ruled out.", "bold")
 

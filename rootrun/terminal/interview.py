@@ -19,17 +19,17 @@ def announce(event: ev.Event) -> None:
 
 
 def settle(survey: Survey, ask: bool) -> tuple[list[str], list[str]]:
-    """What the person answered, and what is assumed for want of an answer."""
+    """What the person answered, and what is assumed where they did not."""
     answers, assumed = [], []
     say(f"\n{survey.findings.strip()}")
     say("\nApproaches", "bold")
     names = {str(number): approach.name for number, approach in enumerate(survey.approaches, 1)}
     for number, approach in enumerate(survey.approaches, 1):
-        say(f"{number}. {approach.name}{' (recommended)' * (number == 1)}: {approach.summary}", indent=2)
+        mark = " (recommended)" if number == 1 else ""
+        say(f"{number}. {approach.name}{mark}: {approach.summary}", indent=2)
     if ask:
-        while (
-            choice := _line("Pick one by number, or describe your own [1]") or "1"
-        ).isdigit() and choice not in names:
+        prompt = "Pick one by number, or describe your own [1]"
+        while (choice := _line(prompt) or "1").isdigit() and choice not in names:
             say(f"There is no approach {choice}.", "yellow")
         answers.append(f"Which approach? {names.get(choice, choice)}")
     else:

@@ -17,7 +17,7 @@ from rootrun.terminal.table import clock, table, totals
 
 
 def announce(event: ev.Event) -> None:
-    """What concerns the whole run."""
+    """Print the events that concern the whole run."""
     match event:
         case ev.DrainStarted():
             for role, agents in event.roles.items():
@@ -25,10 +25,8 @@ def announce(event: ev.Event) -> None:
         case ev.Notice():
             say(f"Note: {event.text}", "yellow")
         case ev.Slept():
-            say(
-                f"{event.reason} Waiting until {time.strftime('%a %H:%M', time.localtime(event.until))}.",
-                "yellow",
-            )
+            until = time.strftime("%a %H:%M", time.localtime(event.until))
+            say(f"{event.reason} Waiting until {until}.", "yellow")
 
 
 async def watch(project: Project, view: RunView) -> None:
@@ -53,17 +51,16 @@ async def watch(project: Project, view: RunView) -> None:
 
 
 def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
-    """What is worth a line that stays."""
+    """The lines that are printed above the live table."""
     match event:
         case ev.Reviewed() | ev.Strayed():
             found = event.findings if isinstance(event, ev.Reviewed) else [event.finding]
             return [(f"finding {f.id} ({f.severity}): {one_line(f.claim, 120)}", "") for f in found]
         case ev.Ruled():
             verbs = {True: "upheld", False: "dismissed"}
+            added = [(f"subtask {n['id']}: {one_line(n['intent'], 120)}", "yellow") for n in event.subtasks]
             lines = [(f"{r.finding} {verbs[r.uphold]}: {one_line(r.reason, 120)}", "") for r in event.rulings]
-            return lines + [
-                (f"subtask {n['id']}: {one_line(n['intent'], 120)}", "yellow") for n in event.subtasks
-            ]
+            return lines + added
         case ev.Began() if event.stale:
             return [(f"stale: {event.stale}", "yellow")]
         case ev.Approved():
@@ -73,7 +70,7 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
         case ev.Gated(result="red"):
             return [("`setup` failed" if event.setup_failed else "the hook failed", "yellow")]
         case ev.Gated(result="rewrote"):
-            return [("the hook rewrote files; gating again", "")]
+            return [("the hook rewrote files, so it runs again", "")]
         case ev.Moved() if event.conflicts:
             return [(f"conflicts with the tip in {plural(len(event.conflicts), 'file')}", "yellow")]
         case ev.Escalated():
@@ -87,7 +84,7 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
 
 
 def _routine(view: RunView, event: ev.NodeEvent) -> list[tuple[str, str]]:
-    """What the live table would show."""
+    """The lines that take the place of the live table when there is no terminal."""
     match event:
         case ev.Entered(state="waiting") if view.scheduler.unlanded_deps(event.node):
             return [(view.scheduler.why(event.node), "")]
@@ -96,7 +93,7 @@ def _routine(view: RunView, event: ev.NodeEvent) -> list[tuple[str, str]]:
         case ev.Entered() if event.doing not in ("", Phase.PREPARING, Phase.QUEUED):
             return [(event.doing, "")]
         case ev.Gated(result="void"):
-            return [("a node ahead did not land as expected; gating again", "")]
+            return [("a node ahead of it did not land as expected, so the hook runs again", "")]
         case ev.Acted():
             return [(f"  {one_line(event.text)}", "")]
     return []

@@ -1,21 +1,21 @@
 """A run's closing summary, and one node in detail."""
 
 from rootrun.base.text import excerpt, plural, printable
-from rootrun.project.lessons import lessons
+from rootrun.project.lessons import new_lessons
 from rootrun.project.project import Project
 from rootrun.project.requests import choices
 from rootrun.project.status import NodeStatus, Status
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.terminal import say
-from rootrun.terminal.table import clock, cost, print_table, totals, usd
+from rootrun.terminal.table import aligned, clock, cost, print_table, totals, usd
 
 CARD_DIFF_LINES = 60
 _ANSWERS = {
     "amend": ("--amend", "change the graph as the planner proposes"),
-    "retry": ("--retry", "run the same step again, once you have mended the cause"),
-    "guide": ('--guide "what to do"', "another round, with your guidance"),
+    "retry": ("--retry", "run the same step again, after you have fixed the cause"),
+    "guide": ('--guide "what to do"', "try another round, with your guidance"),
     "accept": ("--accept", "send the worktree to the hook as it stands"),
-    "skip": ("--skip", "drop it, and what depends on it"),
+    "skip": ("--skip", "drop the node, and the nodes that depend on it"),
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
@@ -33,11 +33,11 @@ def summary(project: Project, status: Status) -> None:
         left = plural(status.to_replay, "commit")
         say(f"The move to a new base is not finished: {left} still to replay.", "yellow")
     elif status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
-        carried = project.log.state.carrying
-        base = carried.onto if carried and project.repo.contains(project.branch.tip(), carried.onto) else base
+        replay = project.log.state.carrying
+        base = replay.onto if replay and project.repo.contains(project.branch.tip(), replay.onto) else base
         say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
         say(f"Merge:  git merge {project.branch.name}", indent=2)
-        if not status.running and lessons(project):
+        if not status.running and new_lessons(project):
             say(f"Learn:  {project.command('lessons')}", indent=2)
 
 
@@ -45,7 +45,7 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
     record, attempt = node.record, node.record.attempt
     say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
     say(node_text(project.graph.nodes[id].text), indent=2)
-    say(f"Time: {clock(record.seconds)}. Cost: {cost(record) or usd(0)}.", indent=2)
+    say(f"Time: {clock(record.seconds)}. Cost: {cost(record.spend, record.subscribed) or usd(0)}.", indent=2)
     for role, agent in attempt.agents.items():
         say(f"{role.capitalize()}: {agent}", indent=2)
     _section("Why", node.reason)
@@ -58,7 +58,7 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
     _section("Message", project.repo.message(node.commit) if node.commit else attempt.message)
     _diff(project, id, node, None)
     if project.log.transcripts(id).exists():
-        _section("Transcripts", str(project.log.transcripts(id)))
+        _section("Transcripts", str(project.log.transcripts(id)), wrap=False)
     if node.state == "escalated":
         _answers(project, id, node)
 
@@ -74,23 +74,19 @@ def _escalation(project: Project, status: Status, id: str) -> None:
     _diff(project, id, node, CARD_DIFF_LINES)
     _answers(project, id, node)
     if not status.running:
-        say(f"then run `{project.command('drain')}` again.", indent=2)
+        say(f"Then run `{project.command('drain')}` again.", indent=2)
 
 
 def _answers(project: Project, id: str, node: NodeStatus) -> None:
     proposal, approval = node.record.proposal, node.record.escalation and node.record.escalation.approval
     if proposal:
-        _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}")
-    _section("Worktree, which you may edit", node.worktree)
+        _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}", wrap=not proposal.diff)
+    _section("Worktree, which you may edit", node.worktree, wrap=False)
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
     offered = (_ANSWERS[choice] for choice in choices(node) if choice != "approve")
-    lines = {project.command("resolve", id, flags): meaning for flags, meaning in offered}
-    width = max(map(len, lines))
-    _section(
-        "Or answer with one of" if approval else "Answer with one of",
-        "\n".join(f"{line:{width}}  # {what}" for line, what in lines.items()),
-    )
+    lines = aligned([[project.command("resolve", id, flags), f"# {meaning}"] for flags, meaning in offered])
+    _section("Or answer with one of" if approval else "Answer with one of", "\n".join(lines))
 
 
 def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
@@ -101,13 +97,13 @@ def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> Non
     say()
     say("Diff", "bold", indent=2)
     for line in lines[:limit]:
-        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4)
+        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4, wrap=False)
     if limit and lines[limit:]:
         say(f"... {len(lines) - limit} more lines: {project.command('show', id)}", "dim", indent=4)
 
 
-def _section(title: str, text: str | None) -> None:
+def _section(title: str, text: str | None, wrap: bool = True) -> None:
     if text:
         say()
         say(title, "bold", indent=2)
-        say(text.rstrip(), indent=4)
+        say(text.rstrip(), indent=4, wrap=wrap)

@@ -2,16 +2,17 @@
 
 from collections import Counter
 
+from rich.console import JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
 from rootrun.base.text import one_line
 from rootrun.events import State
 from rootrun.project.status import NodeStatus, Status
-from rootrun.record.state import NodeRecord, RunState, total
+from rootrun.record.state import RunState, total
 from rootrun.terminal import out, say
 
-# In the order in which rows earn a place on a screen that is too short for all.
+# When the screen is too short for every node, those whose state comes first here are shown.
 STYLES: dict[State, str] = {
     "escalated": "bold red",
     "active": "cyan",
@@ -32,10 +33,8 @@ def table(status: Status, rows: int | None = None) -> Table:
     shown = set(sorted(status.nodes, key=lambda id: order.index(status.nodes[id].state))[:rows])
     grid = Table(box=None, pad_edge=False, header_style="dim", expand=True)
     for heading in _HEADINGS:
-        right = heading in ("time", "cost")
-        grid.add_column(
-            heading, no_wrap=True, ratio=None if heading else 1, justify="right" if right else "left"
-        )
+        side: JustifyMethod = "right" if heading in ("time", "cost") else "left"
+        grid.add_column(heading, no_wrap=True, ratio=None if heading else 1, justify=side)
     for id, node in status.nodes.items():
         if id in shown:
             name, state, *rest = _cells(id, node, status.running)
@@ -54,10 +53,8 @@ def print_table(status: Status) -> None:
 
 def totals(status: Status, state: RunState) -> str:
     counts = Counter(node.state for node in status.nodes.values())
-    parts = [
-        f"{counts.pop('landed', 0)} of {len(status.nodes)} landed",
-        *(f"{n} {s}" for s, n in counts.items()),
-    ]
+    parts = [f"{counts.pop('landed', 0)} of {len(status.nodes)} landed"]
+    parts += [f"{count} {name}" for name, count in counts.items()]
     if not state.drain:
         return f"{', '.join(parts)}."
     held = state.reserved_usd(status.running)
@@ -74,8 +71,13 @@ def spending(state: RunState, amount: str) -> str:
     return f"Spent {amount}. {tokens}" if state.spend else tokens
 
 
-def cost(record: NodeRecord) -> str:
-    return " + ".join([usd(record.spend)] * bool(record.spend) + ["subscription"] * bool(record.subscribed))
+def cost(spend: float, subscribed: object) -> str:
+    return " + ".join(filter(None, [usd(spend) if spend else "", "subscription" if subscribed else ""]))
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def usd(amount: float) -> str:
@@ -91,4 +93,4 @@ def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str
     record = node.record
     seconds = record.seconds_so_far(running)
     detail = one_line(node.reason or "") or (node.commit or "")[:10]
-    return id, node.state, detail, clock(seconds) if seconds else "", cost(record)
+    return id, node.state, detail, clock(seconds) if seconds else "", cost(record.spend, record.subscribed)

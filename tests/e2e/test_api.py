@@ -45,7 +45,7 @@ def test_errors_are_raised_with_their_hints(world, project):
 
 def test_the_manuals_example_runs(world):
     world.graph(node("a"))
-    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/automation.md").read_text())
+    [example] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/reference.md").read_text())
     said = subprocess.check_output([sys.executable, "-c", example], cwd=world.repo, env=world.env, text=True)
     assert f"a landed as {world.git('rev-parse', 'rootrun/graph')}" in said
 

@@ -13,7 +13,7 @@ from tests.support.offline import offline_world
 from tests.support.scripts import step
 from tests.support.world import AGENTS, ROOT, finds, node, rules
 
-MANUAL = ROOT / "docs/agent-clis.md"
+MANUAL = ROOT / "docs/agents.md"
 ANSWERS = {
     "implement": {"status": "ready", "message": "Add a"},
     "reconcile": {

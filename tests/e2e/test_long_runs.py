@@ -92,7 +92,7 @@ def test_a_report_counts_tokens_as_the_server_did_and_compares_runs(world):
     for other in ("previous", "before.json"):
         text = world.rootrun("report", "graph.yaml", other)
         assert re.search(r"complete +2 of 2 +1 of 1", text)
-        differences = [line.split()[0] for line in text.split("harness\n")[1].splitlines()[1:]]
+        differences = [line.split()[0] for line in text.split("settings\n")[1].splitlines()[1:]]
         assert differences == ["specialist", "foreman", "prompts", "prompt", "fixes"]
         assert WIRES["anthropic"] in text
     assert "| @<!-- -->b\\| | landed |" in world.rootrun("report", "graph.yaml", "--markdown")

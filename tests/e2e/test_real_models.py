@@ -1,4 +1,4 @@
-"""Opt-in tests that meet a real model. docs/testing.md says how to run them."""
+"""Opt-in tests that meet a real model. docs/contributing.md says how to run them."""
 
 import os
 from contextlib import aclosing, suppress

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import typer
 
-from rootrun import api, errors, events
-from rootrun.cli import app
+from rootrun import api, cli, errors, events
 
 
 def commands():
     """Each flag with whether it takes a value, and each command's positional arguments."""
-    found = {}
+    found, app = {}, getattr(cli, "app", None) or cli.build_app(cli.COMMANDS)
     for name, command in typer.main.get_command(app).commands.items():
         arguments = [param for param in command.params if param.param_type_name == "argument"]
         found[f"rootrun {name}"] = [

@@ -1,4 +1,4 @@
-"""A real Dask cluster, started with the commands of docs/cluster.md: on loopback, or as separate hosts."""
+"""A real Dask cluster, started with the commands of docs/running.md: on loopback, or as separate hosts."""
 
 import json
 import os

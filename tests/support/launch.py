@@ -10,7 +10,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "rootrun.cli",
+        "rootrun.cli.drain",
         "rootrun.app.drain",
         "rootrun.agents.api.agent",
         "rootrun.models.anthropic_messages",

@@ -6,7 +6,7 @@ import pytest
 
 from rootrun import events as ev
 from rootrun.base.writeset import WriteSet
-from rootrun.config import Config
+from rootrun.config import Config, Limits
 from rootrun.git.branch import Landing
 from rootrun.graph.additions import effective_graph
 from rootrun.graph.implied import Layout
@@ -52,7 +52,7 @@ def view_after(events, branch=None, running=False):
             graphs[count] = effective_graph(GRAPH, state.additions, Config(), Layout([], lambda _: None))
         return graphs[count]
 
-    return RunView(graph, state, branch or BranchState({}), jobs=4, gates=1, running=running)
+    return RunView(graph, state, branch or BranchState({}), Limits(), running)
 
 
 def follow(view, events):
