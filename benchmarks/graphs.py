@@ -17,7 +17,7 @@ def independent(count: int, seconds: float = 0) -> list[Task]:
 
 
 def chain(count: int, seconds: float = 0) -> list[Task]:
-    return [Task(f"n{n}", seconds, [f"n{n - 1}"] * bool(n)) for n in range(count)]
+    return [Task(f"n{n}", seconds, [f"n{n - 1}"] if n else []) for n in range(count)]
 
 
 def layers(count: int, width: int, seconds: float) -> list[Task]:

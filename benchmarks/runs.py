@@ -42,9 +42,9 @@ class Task:
         return self.writes if self.writes or self.deletes else [f"{self.id}.txt"]
 
     def script(self) -> str:
-        lines = [f"sleep {self.seconds}"] * bool(self.seconds)
+        lines = [f"sleep {self.seconds}"] if self.seconds else []
         were_folders = [path for path in self.written if any(d.startswith(f"{path}/") for d in self.deletes)]
-        lines += [shlex.join(["rm", "-rf", "--", *self.deletes, *were_folders])] * bool(self.deletes)
+        lines += [shlex.join(["rm", "-rf", "--", *self.deletes, *were_folders])] if self.deletes else []
         if folders := {os.path.dirname(path) for path in self.written} - {""}:
             lines.append(shlex.join(["mkdir", "-p", "--", *folders]))
         return "\n".join([*lines, *(f"echo {self.id} > {shlex.quote(path)}" for path in self.written), ""])
@@ -127,11 +127,11 @@ class Site:
         for task in self.work.tasks:
             lines += [f"  - id: {task.id}", f"    intent: Do {task.id}.", "    acceptance: It is done."]
             lines.append(f"    writes: {json.dumps([*task.written, *task.deletes])}")
-            lines += [f"    deps: [{', '.join(task.deps)}]"] * bool(task.deps)
+            lines += [f"    deps: [{', '.join(task.deps)}]"] if task.deps else []
         (self.repo / "graph.yaml").write_text("\n".join(lines) + "\n")
 
-    def drain(self, *options: str) -> Result:
-        result = self.timed(ROOTRUN, "drain", "graph.yaml", *options)
+    def drain(self, *options: str, program: str = ROOTRUN) -> Result:
+        result = self.timed(program, "drain", "graph.yaml", *options)
         self.verify_files("rootrun/graph")
         self.verify_commits("rootrun/graph")
         if result.hook_runs < len(self.work.tasks):

@@ -13,7 +13,7 @@ from benchmarks import graphs, runs
 from benchmarks.runs import ROOTRUN, Result, Work, Wrong, rootrun, site
 from rootrun.graph.simulator import simulate
 
-_FORMATTER = """\
+FORMATTER = """\
 for file in $(git diff --cached --name-only); do
     if grep -q n "$file"; then tr n N < "$file" > "$file.new"; mv "$file.new" "$file"; rewrote=1; fi
 done
@@ -80,7 +80,7 @@ class Bench:
 
     def formatter(self) -> Rows:
         for gates in (2, 8):
-            work = Work(graphs.independent(8), jobs=8, hook=_FORMATTER, limits={"gates": gates})
+            work = Work(graphs.independent(8), jobs=8, hook=FORMATTER, limits={"gates": gates})
             hooks = max(rootrun(work).hook_runs for _ in range(self.runs))
             yield f"8 rewritten once, {gates} gates", f"{hooks} hook runs at most", hooks <= 20
 
@@ -106,9 +106,7 @@ class Bench:
 
     def large(self) -> Rows:
         """Strictly one node at a time. Start-up and the first checkout cancel out of the difference."""
-        files = graphs.many_files(20_000)
-        tasks = [replace(t, writes=files[n * 401 :: 997][:5]) for n, t in enumerate(graphs.chain(35))]
-        few, many = (Work(tasks[:n], jobs=1, files=files, header={"overlap": False}) for n in (5, 35))
+        few, many = large_repository(5), large_repository(35)
         results = self.paired(
             lambda: rootrun(few), lambda: rootrun(many), lambda: bare(few), lambda: bare(many)
         )
@@ -151,6 +149,12 @@ class Bench:
 
 
 ROWS = "train chain layers instant formatter simulator replays large scale commands".split()  # noqa: SIM905
+
+
+def large_repository(nodes: int) -> Work:
+    files = graphs.many_files(20_000)
+    tasks = [replace(task, writes=files[n * 401 :: 997][:5]) for n, task in enumerate(graphs.chain(nodes))]
+    return Work(tasks, jobs=1, files=files, header={"overlap": False})
 
 
 def bare(work: Work) -> Result:
