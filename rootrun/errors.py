@@ -1,4 +1,4 @@
-"""Failures that a person can act on: each has a cause and a next step."""
+"""Errors that a person can act on. Each has a cause and a hint about what to do next."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ INTERRUPTED = 130  # an exit code
 
 
 class RootrunError(Exception):
-    """Bad input or set-up."""
+    """The input or the setup is wrong."""
 
     exit_code = 2
 
@@ -21,18 +21,18 @@ class RootrunError(Exception):
         return f"{self.cause}\n  Hint: {self.hint}" if self.hint else self.cause
 
     def __reduce__(self) -> tuple[object, ...]:
-        """For the way home from a worker. By default `__init__` is called, and subclasses change that."""
+        """Lets a worker pickle an error. The default calls `__init__`, whose parameters vary by subclass."""
         return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class Undecided(RootrunError):
-    """Something other than one node needs a person, such as a graph that the council has stopped."""
+    """A person must decide something that is not about one node, as when the council stops a graph."""
 
     exit_code = 3
 
 
 class Paused(RootrunError):
-    """The run cannot go on for now: budget, quota or an outage."""
+    """The run cannot continue for now, because of a budget, a quota or an outage."""
 
     exit_code = 4
 
@@ -41,14 +41,13 @@ class Unavailable(Paused):
     """One agent is down or out of quota. Another may take over."""
 
     def __init__(self, cause: str, until: float | None = None) -> None:
-        super().__init__(
-            cause, "The work is saved. Run the same command when that has passed, or add --wait."
-        )
+        hint = "The work is saved. Run the same command when the agent is available again, or add --wait."
+        super().__init__(cause, hint)
         self.until = until  # as a Unix time, if the vendor has said
 
 
 class Lost(Paused):
-    """A cluster's worker has died or gone silent. Its nodes start again elsewhere."""
+    """A cluster's worker has died or stopped responding. Its nodes start again elsewhere."""
 
 
 class Interrupted(RootrunError):
@@ -58,11 +57,11 @@ class Interrupted(RootrunError):
 
 
 class NeedsPerson(Exception):
-    """One node cannot go on. It escalates, and the rest of the graph keeps draining."""
+    """One node cannot continue. It escalates, and the rest of the graph keeps draining."""
 
 
 class Fault(NeedsPerson):
-    """A program crashed, a server rejected a request or a disk failed, which says nothing about a model."""
+    """A failure that is not a model's fault, such as a crash, a rejected request or a disk error."""
 
 
 class NeedsApproval(NeedsPerson):

@@ -1,6 +1,6 @@
-"""What can happen in a run. Status, spend, resume and the terminal are all folds of these.
+"""The events in a run's log. Status, spend, resuming and the terminal's display are all derived from them.
 
-Stored logs must keep opening: add events and defaulted fields freely, but rename or remove none.
+Old logs must stay readable. You may add events, and fields with defaults, but never rename or remove one.
 """
 
 import operator
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # a NaN would slip under every ceiling
+Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # a NaN would pass every budget check
 
 Step = Literal[
     "research", "implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"
@@ -36,7 +36,7 @@ class Finding:
     evidence: str
     path: str | None = None
     line: int | None = None
-    strays: list[str] = field(default_factory=list)  # set on the runner's own write-set finding
+    strays: list[str] = field(default_factory=list)  # paths outside the write set, if rootrun raised this
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class DrainStarted(Event):
     roles: dict[str, str]
     version: str
     prompts: str  # a hash of the prompt files
-    prompt_files: dict[str, str] = field(default_factory=dict)  # and of each
+    prompt_files: dict[str, str] = field(default_factory=dict)  # the hash of each file
     limits: dict[str, int | float | None] = field(default_factory=dict)
     name: str = ""
-    graph: str = ""  # its file, from the repository's root or absolute
-    config: str = ""  # likewise, if one was named
+    graph: str = ""  # the graph's file, as an absolute path or relative to the repository root
+    config: str = ""  # the config file in the same form, if one was named
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class DrainEnded(Event):
 
 @dataclass(frozen=True)
 class Slept(Event):
-    """With --wait, in place of a pause."""
+    """The drain waits instead of pausing, because of --wait."""
 
     reason: str
     until: float
@@ -100,12 +100,12 @@ class Slept(Event):
 
 @dataclass(frozen=True)
 class Convened(Event):
-    sitting: str
+    sitting: str  # the hash that identifies the council's record
 
 
 @dataclass(frozen=True)
 class Carrying(Event):
-    """The branch starts again from `onto`, and these commits are to follow. With none, that is done."""
+    """The branch restarts at `onto`, and these commits are to be replayed. An empty list ends the replay."""
 
     onto: str
     commits: list[str]
@@ -118,9 +118,9 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class Added(Event):
-    """A person has added a node to the run, or with `origin` a subtask."""
+    """A person added a node to the run. If `origin` is set, it is a subtask of that node."""
 
-    fields: dict[str, Any]  # as a graph file has them
+    fields: dict[str, Any]  # in the form that a graph file uses
     origin: str = ""
 
 
@@ -137,7 +137,7 @@ class Entered(NodeEvent):
 
 @dataclass(frozen=True)
 class Acted(NodeEvent):
-    """A tool call, a retry or the like: for watchers only."""
+    """Activity such as a tool call or a retry. It is only displayed, and changes no state."""
 
     text: str
 
@@ -157,12 +157,12 @@ class Charged(NodeEvent):
     role: str
     model: str
     usage: Usage | None = None
-    subscription: bool = False  # the turn drew on a plan's allowance, so `usd` is 0 but it was not free
+    subscription: bool = False  # a subscription paid for the turn, so `usd` is 0 although it was not free
 
 
 @dataclass(frozen=True)
 class Sided(NodeEvent):
-    """Where a role has fallbacks: a family now writes or reviews this node, or turned out to do neither."""
+    """Records whether a family writes this node, reviews it or does neither. Fallback agents need this."""
 
     family: str
     role: str | None
@@ -177,21 +177,21 @@ class Proved(NodeEvent):
 
 @dataclass(frozen=True)
 class Proposed(NodeEvent):
-    """The planner's amendment to the graph's file. With no diff, it has none."""
+    """The planner's amendment to the graph's file. An empty diff means that it proposes no change."""
 
     reason: str
     diff: str
-    digest: str  # of the file as it was, and as it would be
+    digest: str  # a hash of the file before and after the amendment
 
 
 @dataclass(frozen=True)
 class Amended(NodeEvent):
-    """A person accepted that."""
+    """A person accepted the planner's amendment."""
 
 
 @dataclass(frozen=True)
 class Progress(NodeEvent):
-    """An event that moves a node along its protocol."""
+    """An event that moves a node to its next step."""
 
 
 @dataclass(frozen=True)
@@ -200,25 +200,25 @@ class Began(Progress):
 
     spec: str
     text: dict[str, Any]
-    stale: str = ""  # for a follow-up to a commit that has landed: why
-    reads: str = ""  # a hash of what others have made of them
+    stale: str = ""  # why the node is stale, if this is a follow-up to a landed commit
+    reads: str = ""  # a hash of the changes that others have made to the node's `reads`
 
 
 @dataclass(frozen=True)
 class Lifted(Progress):
-    """A landed commit is the node's work again, to be carried onto a new base."""
+    """A landed commit becomes the node's work again, so that it can be replayed onto a new base."""
 
     commit: str
     message: str
     trailers: dict[str, str]
     paths: list[str]
     fingerprint: str
-    spec: str  # of the node as it now reads
+    spec: str  # the hash of the node's current text
 
 
 @dataclass(frozen=True)
 class Moved(Progress):
-    """The work moved from `since` onto a tip that has its deps, or conflicts with it."""
+    """The work was moved from `since` onto a tip that has its dependencies or that conflicts with it."""
 
     since: str
     conflicts: list[str]
@@ -261,7 +261,7 @@ class Strayed(Progress):
 class Ruled(Progress):
     agent: str
     rulings: list[Ruling]
-    subtasks: list[dict[str, Any]] = field(default_factory=list)  # nodes, as a graph file has them
+    subtasks: list[dict[str, Any]] = field(default_factory=list)  # nodes, in a graph file's form
 
 
 @dataclass(frozen=True)
@@ -272,18 +272,18 @@ class Widened(Progress):
 @dataclass(frozen=True)
 class Gated(Progress):
     work: str
-    result: Literal["green", "red", "rewrote", "void"]  # void: it ran on a prediction that failed
+    result: Literal["green", "red", "rewrote", "void"]  # void: it ran on a wrongly predicted tree
     output: str
     hooks: dict[str, bool] = field(default_factory=dict)  # whether each check passed
-    setup_failed: bool = False  # so the hook did not run
+    setup_failed: bool = False  # if so, the hook did not run
 
 
 @dataclass(frozen=True)
 class Escalated(Progress):
     reason: str
     worktree: str
-    approval: str = ""  # the fingerprint of the diff, if that is what it waits for
-    fault: bool = False  # the cause is no model's doing
+    approval: str = ""  # the diff's fingerprint, if the node waits for approval
+    fault: bool = False  # true if no model caused it
 
 
 @dataclass(frozen=True)
@@ -302,7 +302,7 @@ class Landed(Progress):
     commit: str
 
 
-# A council's sitting has a log of its own.
+# The remaining events go in a council's own log, not in the run's.
 
 
 @dataclass(frozen=True)
@@ -312,7 +312,7 @@ class Judged(Event):
     step: Literal["judge", "rejudge"]
     verdict: Literal["approve", "dissent"]
     objections: dict[str, str]  # by id
-    withdrawn: dict[str, str]  # the reason for each id
+    withdrawn: dict[str, str]  # the reason for withdrawing each objection, by id
 
 
 @dataclass(frozen=True)
