@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of runs: safe text, secrets, whole-file writes, YAML, write sets, time."""
+"""Helpers that do not depend on runs: text, secrets, atomic writes, YAML, write sets and time."""

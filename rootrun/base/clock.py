@@ -1,4 +1,4 @@
-"""The time that the log records and that waits for a vendor use. A test can supply a faster clock."""
+"""The clock for the log's timestamps and for waiting on a vendor. A test can supply a faster one."""
 
 import time
 

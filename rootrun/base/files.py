@@ -1,10 +1,10 @@
-"""Small files of state."""
+"""Atomic writes of small state files."""
 
 from pathlib import Path
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """Written aside first, so that a kill leaves the old content or the new."""
+    """Write a temporary file and rename it, so that a kill leaves either the old content or the new."""
     draft = path.with_name(f"{path.name}.new")
     draft.write_bytes(content)
     draft.replace(path)

@@ -1,4 +1,4 @@
-"""Keeping secrets out of what is stored and shown: keys of known formats, and the user's own keys."""
+"""Masks secrets in whatever is stored or shown: keys of known formats, and the user's own keys."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Any
 
 MASK = "[masked]"
 
-# Each starts with its literal prefix and only then looks behind, which keeps a scan of long output fast.
+# Each pattern puts its literal prefix before any lookbehind, which keeps a scan of long output fast.
 KEY_FORMATS = {
     "an Anthropic, OpenAI or similar key": r"sk-(?<![\w-]sk-)(?=[\w-]{0,200}\d)[\w-]{32,}",
     "an xAI key": r"xai-[A-Za-z0-9]{40,}",
@@ -32,11 +32,11 @@ _KEY_NAMES = (
 _FORMATS = re.compile("|".join(KEY_FORMATS.values()), re.ASCII)
 
 _configured: set[str] = set()
-own_keys: list[str] = []  # longest first, in case one holds another
+own_keys: list[str] = []  # longest first, in case one contains another
 
 
 def learn(names: Iterable[str] = ()) -> None:
-    """Take the user's keys from the environment, with those in these variables."""
+    """Read the user's keys from the environment. `names` lists more variables that hold keys."""
     _configured.update(names)
     values = {value.strip() for name, value in os.environ.items() if is_key(name)}
     # A placeholder such as "not-needed" is an ordinary word, and masking it would garble code.
@@ -59,7 +59,7 @@ def mask(text: str) -> str:
 
 
 def mask_json(value: Any, spared: frozenset[str] = frozenset()) -> Any:
-    """Mask every string, except those under the spared keys."""
+    """Mask every string, except the values of the keys in `spared`."""
     if isinstance(value, dict):
         return {key: item if key in spared else mask_json(item, spared) for key, item in value.items()}
     if isinstance(value, list | tuple):

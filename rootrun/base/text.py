@@ -1,4 +1,4 @@
-"""Keeping text from users and models harmless and bounded."""
+"""Escapes and shortens text that comes from users and models."""
 
 import hashlib
 import re
@@ -20,7 +20,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def excerpt(text: str, limit: int, rest: str = "") -> str:
-    """The start and end of a long text. `rest` says where the whole is."""
+    """The start and end of a long text. `rest` tells the reader where to find the full text."""
     if len(text) <= limit:
         return text
     note = f"[... {len(text) - limit:,} characters left out. {rest}".rstrip()
@@ -40,7 +40,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Each cell stays text: no markup, link or mention can come of it."""
+    """Cells are escaped, so that none can become markup, a link or a mention."""
 
     def line(cells: Iterable[str]) -> str:
         escaped = (re.sub(r"[][\\`*_<>|~&#$]", r"\\\g<0>", one_line(cell, 2000)) for cell in cells)

@@ -23,13 +23,14 @@ def _checked(path: str) -> str:
     if path.startswith(("/", "~/")) or ".." in parts:
         raise invalid(f"'{path}' is outside the repository.", "Start at its root, with no leading / or '..'.")
     if ".git" in map(str.lower, parts):
-        raise invalid(f"'{path}' is in .git.", "Nodes write tracked files only; remove it.")
+        raise invalid(f"'{path}' is in .git.", "Remove it. A node can write only tracked files.")
     if "\\" in path:
         raise invalid(f"'{path}' has a backslash.", "Separate folders with /.")
     if ", " in path or "\n" in path:
         raise invalid(f"{path!r} looks like several paths.", "Write a list: [a.py, b.py].")
     if path.startswith("!"):
-        raise invalid(f"'{path}': there are no exclusions.", "List what is written, or start it with ./")
+        hint = "List only the paths that are written. If the name really starts with '!', put ./ before it."
+        raise invalid(f"'{path}' looks like an exclusion, which is not supported.", hint)
     return "/".join(parts) + ("/" if path.endswith("/") else "") if parts else "."
 
 
@@ -40,37 +41,37 @@ class WriteSet:
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
         self._parts = {pattern: _split(pattern) for pattern in self.patterns}
-        # Plain paths are looked up, since a node may name hundreds.
+        # Paths without wildcards go in a set for quick lookup, since a node may name hundreds.
         self._wild = {pattern: parts for pattern, parts in self._parts.items() if _wild(pattern)}
-        self._plain = {parts for pattern, parts in self._parts.items() if pattern not in self._wild}
-        self._above = {parts[:end] for parts in self._plain for end in range(len(parts))}
+        self._literal = {parts for pattern, parts in self._parts.items() if pattern not in self._wild}
+        self._above = {parts[:end] for parts in self._literal for end in range(len(parts))}
 
     def __or__(self, patterns: Iterable[str]) -> "WriteSet":
         return WriteSet([*self.patterns, *patterns])
 
     def covers(self, path: str) -> bool:
         names = _split(path)
-        return self._plainly_covers(names) or any(_covers(parts, names) for parts in self._wild.values())
+        return self._literally_covers(names) or any(_covers(parts, names) for parts in self._wild.values())
 
     def meeting(self, other: "WriteSet") -> tuple[str, str] | None:
         """One pattern from each set, such that some path is covered by both."""
         for mine, parts in self._parts.items():
-            near = mine in self._wild or parts in other._above or other._plainly_covers(parts)
+            near = mine in self._wild or parts in other._above or other._literally_covers(parts)
             for theirs, their_parts in (other._parts if near else other._wild).items():
-                if _meet(parts, their_parts):
+                if _overlap(parts, their_parts):
                     return mine, theirs
         return None
 
     def without(self, other: "WriteSet") -> "WriteSet":
-        """Less the patterns that lie wholly inside the other set."""
+        """This set without the patterns that the other set covers completely."""
         inside = {p for p in self.patterns if p in other._parts or (not _wild(p) and other.covers(p))}
         return WriteSet(p for p in self.patterns if p not in inside) if inside else self
 
     def without_wildcards(self) -> "WriteSet":
         return WriteSet(p for p in self.patterns if p != "." and not _wild(p))
 
-    def _plainly_covers(self, names: tuple[str, ...]) -> bool:
-        return any(names[:end] in self._plain for end in range(len(names) + 1))
+    def _literally_covers(self, names: tuple[str, ...]) -> bool:
+        return any(names[:end] in self._literal for end in range(len(names) + 1))
 
 
 def _split(path: str) -> tuple[str, ...]:
@@ -98,25 +99,25 @@ def _covers(parts: tuple[str, ...], names: tuple[str, ...]) -> bool:
     return True
 
 
-def _meet(left: tuple[str, ...], right: tuple[str, ...]) -> bool:
+def _overlap(left: tuple[str, ...], right: tuple[str, ...]) -> bool:
     for a, b in zip(left, right, strict=False):
-        # A pattern covers all below it, so `**` can swallow the whole of the other and go on from there.
+        # A pattern covers everything below it, so `**` can match all of the other pattern and then continue.
         if a == "**" or b == "**":
             return True
-        if a != b and not _names_meet(a, b):
+        if a != b and not _names_overlap(a, b):
             return False
     return True
 
 
-def _names_meet(a: str, b: str) -> bool:
+def _names_overlap(a: str, b: str) -> bool:
     if not _wild(a):
         return _matches(b, a)
-    return _wildcards_meet(a, b) if _wild(b) else _matches(a, b)
+    return _wildcards_overlap(a, b) if _wild(b) else _matches(a, b)
 
 
 @cache
-def _wildcards_meet(a: str, b: str) -> bool:
-    """Walk both patterns at once, looking for a name that takes each to its end."""
+def _wildcards_overlap(a: str, b: str) -> bool:
+    """Walk both patterns at once, looking for a name that matches both."""
     seen, todo = set(), [(0, 0)]
     while todo:
         i, j = position = todo.pop()

@@ -17,7 +17,7 @@ from ruamel.yaml.reader import ReaderError
 
 from rootrun.errors import FileError, Problem, RootrunError, suggest
 
-# Both hold with aliases expanded, too.
+# Both limits also apply after aliases are expanded.
 MAX_BYTES = 5_000_000
 MAX_VALUES = 300_000
 
@@ -28,9 +28,9 @@ S = TypeVar("S", bound="Section")
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
-_QUOTE = "Put quotes around text that holds ': ', or that starts with * ` @ [ or {."
+_QUOTE = "Put quotes around text that contains ': ', or that starts with * ` @ [ or {."
+_INDENT = "Check the indentation and the space after each colon."
 _NUMBER = re.compile(r" +#\d")  # as in "Fix issue #12"
-_SHAPES = {"string_type": "text", "tuple_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
 
 
 class Section(BaseModel):
@@ -49,9 +49,10 @@ class YamlFile:
         self._lines: dict[Where, int] = {(): 1}
         self._values = self._characters = 0
         try:
-            data = self._plain(root, ()) if (root := self._compose()) else {}
+            data = self._convert(root, ()) if (root := self._compose()) else {}
         except RecursionError:
-            raise self._fatal(1, "It is nested without end.", "Does an alias refer to itself?") from None
+            hint = "Check for an alias that refers to itself."
+            raise self._fatal(1, "The file is nested without end.", hint) from None
         if not isinstance(data, dict):
             raise self._fatal(1, "The file must be a mapping.", "Write `key: value` lines, as in the README.")
         # x- keys are a place to define anchors.
@@ -63,13 +64,20 @@ class YamlFile:
         self.problems.append(Problem(self._lines[where], cause, hint))
 
     def section(self, kind: type[S], data: object, where: Where) -> S | None:
-        """The data as a `kind`, or None once its problems are reported."""
+        """Validate the data as a `kind`. If it is invalid, report its problems and return None."""
         try:
             return kind.model_validate(data)
         except ValidationError as failure:
             for error in failure.errors():
                 self.report((*where, *error["loc"]), *_explain(error, kind, where))
             return None
+
+    def validated(self, kind: type[S]) -> S:
+        """The whole file as a `kind`. Raises FileError with its problems and any reported earlier."""
+        value = self.section(kind, self.data, ())
+        self.raise_problems()
+        assert value
+        return value
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -92,16 +100,14 @@ class YamlFile:
             line = raw.count(b"\n", 0, error.position) + 1
             raise self._fatal(line, f"This is not UTF-8 text: {error.reason}.", "Save it as UTF-8.") from None
         except MarkedYAMLError as error:
-            hint = f"Indent evenly, with spaces. {_QUOTE}"
-            raise self._fatal(
-                error.problem_mark.line + 1, f"Not valid YAML: {error.problem}.", hint
-            ) from None
+            line, hint = error.problem_mark.line + 1, f"Indent evenly, with spaces. {_QUOTE}"
+            raise self._fatal(line, f"Not valid YAML: {error.problem}.", hint) from None
         if len(documents) > 1:
             line = documents[1].start_mark.line + 1
             raise self._fatal(line, "A second YAML document starts here.", "Remove the `---` above it.")
         return documents[0] if documents else None
 
-    def _plain(self, node: Node, where: Where) -> Any:
+    def _convert(self, node: Node, where: Where) -> Any:
         self._values += 1
         self._characters += len(node.value)
         if self._values > MAX_VALUES or self._characters > MAX_BYTES:
@@ -112,10 +118,10 @@ class YamlFile:
             return self._mapping(node, where)
         if isinstance(node, SequenceNode):
             items = [item for item in _flatten(node) if item.value != ""]
-            return [self._plain(item, (*where, index)) for index, item in enumerate(items)]
+            return [self._convert(item, (*where, index)) for index, item in enumerate(items)]
         mark, unquoted = node.end_mark, isinstance(node, ScalarNode) and not node.style
         if {"intent", "acceptance"} & set(where) and unquoted and _NUMBER.match(mark.buffer, mark.pointer):
-            self.report(where, "YAML takes all from ' #' on for a comment.", "Put quotes around the text.")
+            self.report(where, "YAML treats ' #' as the start of a comment.", "Put quotes around the text.")
         return unicodedata.normalize("NFC", node.value)
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
@@ -135,12 +141,12 @@ class YamlFile:
                 seen.add(name)
                 self._lines.setdefault((*where, name), line)
                 if name == "id" or not str(value.tag).endswith(":null"):
-                    values[name] = self._plain(value, (*where, name))
+                    values[name] = self._convert(value, (*where, name))
                 elif where[-1:] == ("nodes",):
                     values[name] = {}  # a node with nothing under it is an error, not an absence
         for source in merged:
             if isinstance(source, MappingNode):
-                values = {k: v for k, v in self._plain(source, where).items() if k not in seen} | values
+                values = {k: v for k, v in self._convert(source, where).items() if k not in seen} | values
             else:
                 self.report(where, "`<<` needs a mapping.", "Point it at an anchor on a mapping.")
         return values
@@ -165,16 +171,17 @@ def _explain(error: ErrorDetails, kind: type[Section], where: Where) -> tuple[st
             return f"Unknown key '{key}'.", suggest(key, _keys_at(kind, error["loc"][:-1]))
         case "too_short" | "string_too_short":
             return f"'{key}' is empty.", "Give it a value."
-        case shape if shape in _SHAPES:
-            hint = (
-                _QUOTE if shape == "string_type" else "Check the indentation and the space after each colon."
-            )
-            return f"'{key}' must be {_SHAPES[shape]} here.", hint
+        case "string_type":
+            return f"'{key}' must be text here.", _QUOTE
+        case "tuple_type":
+            return f"'{key}' must be a list here.", _INDENT
+        case "dict_type" | "model_type":
+            return f"'{key}' must be a mapping here.", _INDENT
     return f"'{key}' cannot be {error['input']!r}.", f"{error['msg']}."
 
 
 def _keys_at(kind: type[Section], where: Where) -> list[str]:
-    """The keys allowed in the section that lies at `where` inside a `kind`."""
+    """The keys allowed in the section at `where` inside a `kind`."""
     for part in where:
         field = kind.model_fields.get(str(part))
         inner = (field.annotation, *get_args(field.annotation)) if field else ()

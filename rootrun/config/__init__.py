@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -62,7 +63,7 @@ class AgentConfig(Section):
 
     @property
     def model_id(self) -> str:
-        """A CLI's model needs no vendor."""
+        """The model's name without the `vendor:` prefix, which an agent CLI's model may omit."""
         return (self.model or "").split(":", 1)[-1].strip()
 
     @property
@@ -72,9 +73,10 @@ class AgentConfig(Section):
         return family_of(name) or name.lower() if name else family_of(self.model_id)
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _validate(self) -> Self:
         if bool(self.command) == bool(self.model or self.cli):
-            raise invalid("An agent needs a model, a cli or else a command.", "See docs/config.md.")
+            cause = "An agent needs either a `command`, or a `model` or `cli`."
+            raise invalid(cause, "See the config keys in docs/reference.md.")
         if self.model and not self.cli and (self.vendor not in VENDORS or not self.model_id):
             raise invalid(f"'{self.model}' is not written as vendor:model.", suggest(self.vendor, VENDORS))
         if self.vendor == "chat" and not self.base_url:
@@ -105,12 +107,12 @@ class Limits(Section):
     calls: PositiveInt = 150
     turn_minutes: PositiveFloat = 60
     gate_minutes: PositiveFloat = 60
-    fixes: Annotated[int, Field(ge=0)] = 3
-    subtasks: Annotated[int, Field(ge=0)] = 10
-    retries: Annotated[int, Field(ge=0)] = 6
+    fixes: NonNegativeInt = 3
+    subtasks: NonNegativeInt = 10
+    retries: NonNegativeInt = 6
 
     def overridden(self, jobs: int | None, budget_usd: float | None) -> "Limits":
-        """With a command's own values."""
+        """These limits, with any values that were given on the command line."""
         if budget_usd is not None and not 0 <= budget_usd < math.inf:
             raise RootrunError(f"The budget cannot be {budget_usd}.", "Give an amount in USD.")
         if jobs is not None and jobs < 1:
@@ -126,7 +128,7 @@ class Confine(Section):
     hidden: Many[Text] = ()
 
     def anchored(self, root: Path, **more: list[str]) -> "Confine":
-        """With paths that mean the same in any repository, and with `more` of them."""
+        """A copy with the paths in `more` added, and with relative paths resolved against `root`."""
         paths = {key: (*getattr(self, key), *more.get(key, ())) for key in ("writable", "readable", "hidden")}
         whole = {key: tuple(p if p[0] in "~$" else str(root / p) for p in paths[key]) for key in paths}
         return self.model_copy(update=whole)
@@ -144,19 +146,18 @@ def _regex(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
-        raise invalid(
-            f"'{pattern}' is not a regular expression: {error}.", "Escape ( [ * + ? with \\."
-        ) from None
+        hint = "Escape ( [ * + ? with \\."
+        raise invalid(f"'{pattern}' is not a regular expression: {error}.", hint) from None
     return pattern
 
 
 class Merge(Section):
-    regenerate: Text | None = None  # None: union
+    regenerate: Text | None = None  # None means a union merge
 
 
 def _merge_rule(rule: object) -> object:
     if rule != "union" and not (isinstance(rule, dict) and rule):
-        raise invalid(f"{rule!r} is not a way to merge.", "Write `union`, or `{regenerate: COMMAND}`.")
+        raise invalid(f"{rule!r} is not a merge rule.", "Write `union`, or `{regenerate: COMMAND}`.")
     return {} if rule == "union" else rule
 
 
@@ -167,7 +168,7 @@ def _tool_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][\w-]{0,29}", name, re.ASCII):
         raise invalid(f"'{name}' cannot name a tool.", "Use up to 30 letters, digits, '-' and '_'.")
     if name in ("read", "search", "write", "edit", "bash", "skill", "research", "submit"):
-        raise invalid(f"'{name}' is the name of a built-in tool.", "Choose another.")
+        raise invalid(f"'{name}' is the name of a built-in tool.", "Choose another name.")
     return name
 
 
@@ -180,12 +181,12 @@ class McpServer(Section):
     env: dict[str, str] = Field(default_factory=dict)
     headers: dict[str, str] = Field(default_factory=dict)
     roles: Many[Role] = ("specialist", "planner")
-    tools: Many[Text] = ()  # none: all
+    tools: Many[Text] = ()  # empty means all of the server's tools
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _validate(self) -> Self:
         if bool(self.command) == bool(self.url):
-            raise invalid("An MCP server needs a command or else a url.", "See docs/tools.md.")
+            raise invalid("An MCP server needs either a `command` or a `url`.", "See docs/agents.md.")
         return self
 
 
@@ -218,7 +219,7 @@ class Config(Section):
     sandbox: Literal["auto", "required", "off"] = "auto"
     confine: Confine = Confine()
     cluster: ClusterConfig = ClusterConfig()
-    forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # None and () differ: () is "off"
+    forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # () also turns off the key check
 
     def with_limits(self, jobs: int | None, budget_usd: float | None) -> "Config":
         return self.model_copy(update={"limits": self.limits.overridden(jobs, budget_usd)})
@@ -226,13 +227,10 @@ class Config(Section):
 
 def load_config(path: Path) -> Config:
     file = YamlFile(path)
-    config = file.section(Config, file.data, ())
     agents, roles = file.data.get("agents", {}), file.data.get("roles")
     if isinstance(agents, dict) and isinstance(roles, dict):
         for role, names in roles.items():
             for name in names if isinstance(names, list) else [names]:
                 if isinstance(name, str) and name.strip() not in agents:
                     file.report(("roles", role), f"Unknown agent '{name}'.", suggest(name, agents))
-    file.raise_problems()
-    assert config
-    return config
+    return file.validated(Config)

@@ -1,4 +1,4 @@
-"""Who serves models, and who trained them."""
+"""The vendors that serve models, and the families that trained them."""
 
 import re
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Vendor:
-    wire: Literal["anthropic", "responses", "chat"]
+    protocol: Literal["anthropic", "responses", "chat"]
     url: str = ""
     key_env: str = ""
     prices: str | None = None  # its id in genai-prices
     default_model: str = ""  # used when no config names one
 
+
+_GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai"
 
 # In order of preference for the default roles.
 VENDORS = {
@@ -20,13 +22,7 @@ VENDORS = {
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", "anthropic", "claude-opus-5-5"
     ),
     "openai": Vendor("responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "openai", "gpt-6.2-sol"),
-    "google": Vendor(
-        "chat",
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        "GEMINI_API_KEY",
-        "google",
-        "gemini-4-neon",
-    ),
+    "google": Vendor("chat", _GEMINI_URL, "GEMINI_API_KEY", "google", "gemini-4-neon"),
     "xai": Vendor("chat", "https://api.x.ai/v1", "XAI_API_KEY", "x-ai", "grok-4.7"),
     "deepseek": Vendor("chat", "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek", "deepseek-v4-pro"),
     "mistral": Vendor(
@@ -53,6 +49,6 @@ _FAMILY = re.compile("|".join(rf"(?<![a-z])(?P<{f}>{words})(?![a-z])" for f, wor
 
 
 def family_of(model: str) -> str:
-    """The family that a model's id shows, or ''. Leading path segments can name hosts, so are ignored."""
+    """The family named in a model's id, or ''. Leading path segments are ignored, as they may name a host."""
     match = _FAMILY.search(model.lower().rpartition("/")[2])
     return (match.lastgroup or "") if match else ""

@@ -1,1 +1,1 @@
-"""Models at the wire: neutral messages, one adapter per protocol, and prices."""
+"""Model APIs: vendor-neutral messages, one adapter for each protocol, and prices."""

@@ -33,18 +33,15 @@ class AnthropicMessages:
     async def close(self) -> None:
         await self._client.close()
 
-    async def complete(
-        self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
-    ) -> m.Completion:
+    async def complete(self, system: str, tools: Sequence[m.Tool], history: m.History) -> m.Completion:
+        specs = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
         request: dict[str, Any] = {
             "model": self._endpoint.model,
             "max_tokens": self._endpoint.max_tokens,
             # One cache point after the part that all nodes share, and one that follows the conversation.
             "system": [{"type": "text", "text": system, "cache_control": _CACHE}],
             "cache_control": _CACHE,
-            "tools": [
-                {"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools
-            ],
+            "tools": specs,
             "messages": _messages(history),
         }
         if not _NO_ADAPTIVE_THINKING.match(self._endpoint.model):
@@ -64,7 +61,7 @@ class AnthropicMessages:
             raise m.CallFailed("transient", str(error)) from None
 
 
-def _messages(history: Sequence[m.Message]) -> list[dict[str, Any]]:
+def _messages(history: m.History) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for entry in history:
         blocks: list[dict[str, Any]]
@@ -85,23 +82,18 @@ def _messages(history: Sequence[m.Message]) -> list[dict[str, Any]]:
 
 
 def _completion(message: anthropic.types.Message) -> m.Completion:
-    if message.stop_reason not in _STOPS:  # schema_enforcement_failed, or one that is newer than we are
+    if message.stop_reason not in _STOPS:  # schema_enforcement_failed, or a reason newer than this code
         raise m.CallFailed("transient", f"The reply was discarded: its stop reason is {message.stop_reason}.")
-    blocks = [b for b in message.content if b.type != "text" or b.text.strip()]  # blank text cannot go back
-    while blocks and "thinking" in blocks[-1].type:  # nor can a reply that ends in thinking
+    # The API refuses a history that has blank text, or a reply that ends with thinking.
+    blocks = [b for b in message.content if b.type != "text" or b.text.strip()]
+    while blocks and "thinking" in blocks[-1].type:
         blocks.pop()
     text = [b.text for b in blocks if b.type == "text"]
     if message.stop_details and message.stop_details.explanation:
         text.append(message.stop_details.explanation)
-    read, written = message.usage.cache_read_input_tokens or 0, message.usage.cache_creation_input_tokens or 0
-    return m.Completion(
-        stop=_STOPS[message.stop_reason],
-        text="\n".join(text),
-        calls=[m.Call(b.id, b.name, json.dumps(b.input)) for b in blocks if b.type == "tool_use"],
-        wire=[
-            {k: v for k, v in b.to_dict(exclude_none=True).items() if k != "parsed_output"} for b in blocks
-        ],
-        usage=Usage(
-            (message.usage.input_tokens or 0) + read + written, message.usage.output_tokens, read, written
-        ),
-    )
+    calls = [m.Call(b.id, b.name, json.dumps(b.input)) for b in blocks if b.type == "tool_use"]
+    raw = [{k: v for k, v in b.to_dict(exclude_none=True).items() if k != "parsed_output"} for b in blocks]
+    counts = message.usage
+    read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
+    usage = Usage((counts.input_tokens or 0) + read + written, counts.output_tokens, read, written)
+    return m.Completion(_STOPS[message.stop_reason], "\n".join(text), calls, raw, usage)

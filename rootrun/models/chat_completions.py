@@ -1,4 +1,4 @@
-"""Chat Completions, as Gemini, xAI, DeepSeek, Mistral, OpenRouter, Ollama and llama.cpp speak it."""
+"""The Chat Completions API, as Gemini, xAI, DeepSeek, Mistral, OpenRouter, Ollama and llama.cpp serve it."""
 
 import json
 import secrets
@@ -7,7 +7,7 @@ from typing import Any
 
 from rootrun.events import Usage
 from rootrun.models import messages as m
-from rootrun.models.openai_client import OpenAIClient
+from rootrun.models.openai_client import OpenAIClient, function_spec
 
 _STOPS: dict[str, m.Stop] = {
     "stop": "done",
@@ -20,25 +20,17 @@ _STOPS: dict[str, m.Stop] = {
 
 
 class ChatCompletions(OpenAIClient):
-    async def complete(
-        self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
-    ) -> m.Completion:
+    async def complete(self, system: str, tools: Sequence[m.Tool], history: m.History) -> m.Completion:
         family, vendor = self._endpoint.family, self._endpoint.vendor
-        # OpenAI's own service has dropped `max_tokens`; most other servers know nothing else.
+        # OpenAI's own service no longer accepts `max_tokens`, but most other servers accept only that.
         closed_gpt = family == "openai" and "gpt-oss" not in self._endpoint.model
         request: dict[str, Any] = {
             "model": self._endpoint.model,
             "messages": [{"role": "system", "content": system}, *_messages(history, family, vendor)],
-            "tools": [
-                {
-                    "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.schema},
-                }
-                for t in tools
-            ],
+            "tools": [{"type": "function", "function": function_spec(tool)} for tool in tools],
             "max_completion_tokens" if closed_gpt else "max_tokens": self._endpoint.max_tokens,
         }
-        if vendor != "mistral":  # it refuses fields that it does not know, and sends usage unasked
+        if vendor != "mistral":  # Mistral refuses unknown fields, and always sends usage
             request["stream_options"] = {"include_usage": True}
         if vendor == "openrouter" and family == "anthropic":  # Claude caches only when asked
             request["extra_body"] = {"cache_control": {"type": "ephemeral"}}
@@ -46,21 +38,19 @@ class ChatCompletions(OpenAIClient):
             request["reasoning_effort"] = self._endpoint.effort
         reply = _Reply()
         # The SDK's own stream helper fails on tool calls that have no index.
-        async with (
-            self._failures(),
-            await self._client.chat.completions.create(stream=True, **request) as stream,
-        ):
+        completions = self._client.chat.completions
+        async with self._failures(), await completions.create(stream=True, **request) as stream:
             async for chunk in stream:
                 reply.add(chunk.to_dict(warnings=False))
         return reply.completion()
 
 
-def _messages(history: Sequence[m.Message], family: str, vendor: str) -> list[dict[str, Any]]:
+def _messages(history: m.History, family: str, vendor: str) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for entry in history:
         last = messages[-1]["role"] if messages else None
         match entry:
-            case m.Completion() if vendor == "deepseek":  # it wants the field even where it did not think
+            case m.Completion() if vendor == "deepseek":  # it needs the field even with no reasoning
                 messages += [{"reasoning_content": " "} | message for message in entry.wire]
             case m.Completion():
                 messages += entry.wire
@@ -69,7 +59,7 @@ def _messages(history: Sequence[m.Message], family: str, vendor: str) -> list[di
             case m.Prompt() if last == "user":  # many chat templates insist that roles alternate
                 messages[-1]["content"] += f"\n\n{entry.text}"
             case m.Prompt():
-                if last == "tool" and family == "mistral":  # it refuses a user straight after a tool
+                if last == "tool" and family == "mistral":  # it refuses a user message after a tool's
                     messages.append({"role": "assistant", "content": "Done."})
                 messages.append({"role": "user", "content": entry.text})
     return messages
@@ -91,9 +81,8 @@ class _Reply:
             prompt, cache = counts.get("prompt_tokens") or 0, counts.get("prompt_tokens_details") or {}
             # Gemini and xAI count reasoning in the total only.
             output = max(counts.get("completion_tokens") or 0, (counts.get("total_tokens") or 0) - prompt)
-            self.usage = Usage(
-                prompt, output, cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0
-            )
+            read, written = cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0
+            self.usage = Usage(prompt, output, read, written)
         for choice in chunk.get("choices") or ():
             self.finish = choice.get("finish_reason") or self.finish
             delta = choice.get("delta") or {}
@@ -121,7 +110,7 @@ class _Reply:
             block["signature"] = signature
 
     def _add_detail(self, piece: dict[str, Any]) -> None:
-        """OpenRouter streams a block of reasoning in pieces, and its signature holds only for the whole."""
+        """OpenRouter streams reasoning in pieces, but a signature is valid only for a whole block."""
         details = self.message.setdefault("reasoning_details", [])
         last = details[-1] if details else {}
         if last.get("type") == piece["type"] == "reasoning.text" and last.get("index") == piece.get("index"):
@@ -150,24 +139,19 @@ class _Reply:
         stop = _STOPS.get(self.finish.partition(":")[0])  # Gemini: "content_filter: RECITATION"
         if not stop:
             raise m.CallFailed("transient", f"The reply was discarded: its finish reason is {self.finish}.")
-        # A call with no arguments can arrive as an empty string.
-        calls = [
-            m.Call(c["id"], c["function"]["name"], c["function"]["arguments"] or "{}") for c in self.calls
-        ]
+        calls = []
         for call in self.calls:
+            function = call["function"]
+            # A call with no arguments can arrive as an empty string.
+            calls.append(m.Call(call["id"], function["name"], function["arguments"] or "{}"))
             try:
-                json.loads(call["function"]["arguments"])
-            except ValueError:  # servers refuse a history that holds broken JSON
-                call["function"]["arguments"] = "{}"
+                json.loads(function["arguments"])
+            except ValueError:  # servers refuse a history that contains broken JSON
+                function["arguments"] = "{}"
         refusal = self.message.pop("refusal", "")
         message = self.message | ({"tool_calls": self.calls} if calls else {})
         text = self.message["content"]
         if self.thinking:
             message["content"] = self.thinking + ([{"type": "text", "text": text}] if text else [])
-        return m.Completion(
-            stop="refused" if refusal else stop,
-            text=refusal or text,
-            calls=calls,
-            wire=[message] if calls or text else [],
-            usage=self.usage,
-        )
+        raw = [message] if calls or text else []
+        return m.Completion("refused" if refusal else stop, refusal or text, calls, raw, self.usage)

@@ -1,4 +1,4 @@
-"""What the tool loop and the adapters say to each other. No vendor's types get past this border."""
+"""The messages between the tool loop and the API adapters. No vendor's own types leave an adapter."""
 
 import email.utils
 import re
@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from rootrun.events import Usage
 
-# done: ended by itself. truncated: hit the output limit. unfinished: send it back to have it go on.
+# done: the reply ended normally. truncated: it hit the output limit. unfinished: resend it to get the rest.
 Stop = Literal["done", "truncated", "unfinished", "refused", "rejected", "context_full"]
 
 
@@ -17,7 +17,7 @@ Stop = Literal["done", "truncated", "unfinished", "refused", "rejected", "contex
 class Prompt:
     text: str
     turn: int
-    purpose: Literal["", "hand-over", "fresh"] = ""  # fresh: nothing before it is sent any more
+    purpose: Literal["", "hand-over", "fresh"] = ""  # fresh: earlier messages are no longer sent
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Completion:
     stop: Stop
     text: str
     calls: list[Call]
-    wire: list[dict[str, Any]]  # the reply in the vendor's own form, reasoning included: replayed verbatim
+    wire: list[dict[str, Any]]  # the reply in the vendor's format, with reasoning, to be sent back verbatim
     usage: Usage | None
 
 
@@ -40,11 +40,12 @@ class Completion:
 class Result:
     call: str
     text: str
-    error: bool = False  # the call could not be carried out
-    failed: bool = False  # that, or its command did not exit 0
+    error: bool = False  # the tool could not run the call
+    failed: bool = False  # `error` is set, or the call's command did not exit 0
 
 
 Message = Prompt | Completion | Result
+History = Sequence[Message]
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,12 @@ class Endpoint:
     max_tokens: int
     effort: str | None
     vendor: str = ""
-    # Address and key are those that the SDK would pick itself, so its other variables are meant for it too.
+    # True if the SDK would pick this address and key itself, so its other environment variables apply too.
     sdk_defaults: bool = False
 
 
-class Wire(Protocol):
-    async def complete(self, system: str, tools: Sequence[Tool], history: Sequence[Message]) -> Completion:
+class Adapter(Protocol):
+    async def complete(self, system: str, tools: Sequence[Tool], history: History) -> Completion:
         """One streamed call, with no retry. Raises CallFailed unless the stream reached a proper end."""
 
     async def close(self) -> None: ...
@@ -79,8 +80,8 @@ Kind = Literal["transient", "busy", "down", "quota", "setup", "rejected", "too_l
 
 @dataclass
 class CallFailed(Exception):
-    # transient: retry. busy: retry, and slow everyone. quota: wait or pay. setup: a wrong key or model.
-    # down: the server says that a retry would not help.
+    # transient: retry. busy: retry, and slow down other calls too. quota: wait or pay.
+    # setup: the key or model is wrong. down: the server says that a retry would not help.
     kind: Kind
     text: str
     billable: bool = True  # whether the vendor may have generated tokens
@@ -89,7 +90,7 @@ class CallFailed(Exception):
 
 # OpenAI's rate limits link to /billing, and Gemini's mention it: neither means that the money is spent.
 _QUOTA = re.compile("insufficient_quota|(?<!/)billing|credit.balance|spend(ing)?.limit|usage.limit")
-_PASSING = re.compile("retryDelay|PerMinute")
+_TEMPORARY = re.compile("retryDelay|PerMinute")
 _GEMINI_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _SETUP = re.compile("valid API key|Incorrect API key|data_residency_mismatch")  # Gemini and xAI send a 400
 _TOO_LONG = re.compile(
@@ -101,7 +102,7 @@ _BUSY = re.compile("rate_limit|overloaded")
 
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
-    """The meaning of an error. A status of 200 is an error event inside a stream."""
+    """Classify an error response. A status of 200 means an error event inside a stream."""
     kind = failure_kind(status, detail)
     advice = headers.get("x-should-retry")
     if advice == "false" and kind in ("transient", "busy"):
@@ -113,9 +114,9 @@ def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFa
 
 
 def failure_kind(status: int, detail: str = "") -> Kind:
-    if status == 402 or (status == 429 and "PerDay" in detail):  # Gemini gives that a short delay too
+    if status == 402 or (status == 429 and "PerDay" in detail):  # Gemini's daily limit has a retryDelay too
         return "quota"
-    if status < 500 and _QUOTA.search(detail) and not _PASSING.search(detail):
+    if status < 500 and _QUOTA.search(detail) and not _TEMPORARY.search(detail):
         return "quota"
     if status in (401, 403, 404) or (status in (200, 400) and _SETUP.search(detail)):
         return "setup"
@@ -136,7 +137,7 @@ def _retry_after(detail: str, headers: Mapping[str, str]) -> float:
 
 
 def connection_failure(error: Exception) -> CallFailed:
-    # Only a request that never left is certain to be free.
+    # Only a request that was never sent is certain to be free.
     never_sent = type(error.__cause__).__name__ in ("ConnectError", "ConnectTimeout")
     return CallFailed("transient", f"{error} {error.__cause__ or ''}".strip(), billable=not never_sent)
 

@@ -11,22 +11,22 @@ from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
-from rootrun.models.messages import Endpoint, Wire
+from rootrun.models.messages import Adapter, Endpoint
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-# Beyond this some vendors' rates rise, and one call's reservation would eat much of a node's allowance.
+# Above this, some vendors' rates rise, and one call's reservation would take much of a node's budget.
 DEFAULT_CONTEXT = 270_000
 UNKNOWN_CONTEXT = 128_000
 
 
 class Model:
-    """Making one checks its key and price, so that a run fails before it spends."""
+    """The constructor checks the model's key and price, so that a run fails before it spends anything."""
 
     def __init__(self, name: str, config: AgentConfig) -> None:
         self.config = config
-        self._wire: Wire | None = None
+        self._adapter: Adapter | None = None
         self._connecting = anyio.Lock()
         self.vendor = VENDORS[config.vendor]
         self.key_env = config.api_key_env or self.vendor.key_env
@@ -34,40 +34,32 @@ class Model:
         if self.key_env and not key:
             raise RootrunError(f"Agent '{name}' needs {self.key_env}, which is not set.", "Export it.")
         url = config.base_url or os.environ.get(f"{config.vendor.upper()}_BASE_URL") or self.vendor.url
-        max_tokens = config.max_tokens or (16_000 if self.vendor.wire == "chat" else 32_000)
-        sdk_defaults = (
-            self.vendor.wire != "chat" and not config.base_url and self.key_env == self.vendor.key_env
-        )
+        is_chat = self.vendor.protocol == "chat"
+        max_tokens = config.max_tokens or (16_000 if is_chat else 32_000)
+        sdk_defaults = not is_chat and not config.base_url and self.key_env == self.vendor.key_env
+        family = config.trained_by
         self.endpoint = Endpoint(
-            config.model_id,
-            config.trained_by,
-            url,
-            key,
-            max_tokens,
-            config.effort,
-            config.vendor,
-            sdk_defaults,
+            config.model_id, family, url, key, max_tokens, config.effort, config.vendor, sdk_defaults
         )
         try:
             self.worst_case(1)
         except LookupError:
-            raise RootrunError(
-                f"The price of {config.model} is not known, so its spend could not be capped.",
-                f"Give agent '{name}' a `price: {{input: 0, output: 0}}`, in USD per million tokens.",
-            ) from None
+            cause = f"The price of {config.model} is not known, so its spend could not be capped."
+            hint = f"Give agent '{name}' a `price: {{input: 0, output: 0}}`, in USD per million tokens."
+            raise RootrunError(cause, hint) from None
 
-    async def connect(self) -> Wire:
-        """Each SDK takes seconds to import, so only those in use are, and while other nodes go on."""
+    async def connect(self) -> Adapter:
+        """An SDK takes seconds to import, so this imports only the one needed, and does so in a thread."""
         async with self._connecting:
-            self._wire = self._wire or await anyio.to_thread.run_sync(self._new_wire)
-        return self._wire
+            self._adapter = self._adapter or await anyio.to_thread.run_sync(self._new_adapter)
+        return self._adapter
 
-    def _new_wire(self) -> Wire:
-        if self.vendor.wire == "anthropic":
+    def _new_adapter(self) -> Adapter:
+        if self.vendor.protocol == "anthropic":
             from rootrun.models.anthropic_messages import AnthropicMessages
 
             return AnthropicMessages(self.endpoint)
-        if self.vendor.wire == "responses":
+        if self.vendor.protocol == "responses":
             from rootrun.models.openai_responses import OpenAIResponses
 
             return OpenAIResponses(self.endpoint)
@@ -76,26 +68,26 @@ class Model:
         return ChatCompletions(self.endpoint)
 
     async def close(self) -> None:
-        if self._wire:
-            await self._wire.close()
+        if self._adapter:
+            await self._adapter.close()
 
     def cost(self, usage: Usage) -> float:
         if price := self.config.price:
-            # With no cache rates given, reads get no discount and writes their usual quarter on top.
+            # `price` has no cache rates, so reads get no discount and writes cost the usual 25% extra.
             return ((usage.input + usage.cache_write / 4) * price.input + usage.output * price.output) / 1e6
-        return float(self._listed(usage).total_price)
+        return float(self._list_price(usage).total_price)
 
     @cached_property
     def room(self) -> int:
-        """The most tokens that a request may hold."""
+        """The most tokens that a request may contain."""
         window = self.config.context
         if not window:
             with suppress(LookupError):
-                window = self._listed(Usage(1, 1)).model.context_window
+                window = self._list_price(Usage(1, 1)).model.context_window
             window = min(window or UNKNOWN_CONTEXT, DEFAULT_CONTEXT)
         return max(window - self.endpoint.max_tokens, window // 2)
 
-    def _listed(self, usage: Usage) -> "PriceCalculation":
+    def _list_price(self, usage: Usage) -> "PriceCalculation":
         import genai_prices
 
         counts = genai_prices.Usage(
@@ -107,6 +99,6 @@ class Model:
         return genai_prices.calc_price(counts, self.endpoint.model, provider_id=self.vendor.prices)
 
     def worst_case(self, input_tokens: int) -> float:
-        """A call that misses the cache and writes to its output limit."""
+        """The cost of a call that misses the cache and reaches its output limit."""
         output = self.endpoint.max_tokens
         return max(self.cost(Usage(input_tokens, output, cache_write=n)) for n in (0, input_tokens))

@@ -1,4 +1,4 @@
-"""What the two adapters on OpenAI's SDK share."""
+"""The code shared by the two adapters that use OpenAI's SDK."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,13 +9,15 @@ import openai
 from rootrun.models import messages as m
 
 
+def function_spec(tool: m.Tool) -> dict[str, object]:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+
+
 class OpenAIClient:
     def __init__(self, endpoint: m.Endpoint) -> None:
         self._endpoint = endpoint
-        # Given no key, the SDK would send OPENAI_API_KEY to whatever server this is.
-        self._client = openai.AsyncOpenAI(
-            api_key=endpoint.key or "none", base_url=endpoint.url, max_retries=0
-        )
+        key = endpoint.key or "none"  # given no key, the SDK would send OPENAI_API_KEY to any server
+        self._client = openai.AsyncOpenAI(api_key=key, base_url=endpoint.url, max_retries=0)
         if not endpoint.sdk_defaults:
             # From OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID and OPENAI_PROJECT_ID. No option turns that off.
             self._client._custom_headers = {}
@@ -33,7 +35,7 @@ class OpenAIClient:
         except openai.APIConnectionError as error:
             raise m.connection_failure(error) from None
         except openai.APIError as error:
-            # Inside a stream, OpenRouter gives the status that it was too late to send.
+            # Once a stream has started, OpenRouter puts the HTTP status in the error's body.
             code = error.body.get("code") if isinstance(error.body, dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 200
             raise replace(m.http_failure(status, str(error.body), {}), billable=True) from None

@@ -6,31 +6,25 @@ from typing import Any
 
 from rootrun.events import Usage
 from rootrun.models import messages as m
-from rootrun.models.openai_client import OpenAIClient
+from rootrun.models.openai_client import OpenAIClient, function_spec
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class OpenAIResponses(OpenAIClient):
-    async def complete(
-        self, system: str, tools: Sequence[m.Tool], history: Sequence[m.Message]
-    ) -> m.Completion:
+    async def complete(self, system: str, tools: Sequence[m.Tool], history: m.History) -> m.Completion:
         request: dict[str, Any] = {
             "model": self._endpoint.model,
             "instructions": system,
             "input": [item for entry in history for item in _items(entry)],
-            "tools": [
-                {"type": "function", "name": t.name, "description": t.description}
-                | {"parameters": t.schema, "strict": False}
-                for t in tools
-            ],
+            "tools": [{"type": "function", **function_spec(tool), "strict": False} for tool in tools],
             "max_output_tokens": self._endpoint.max_tokens,
             "prompt_cache_key": hashlib.sha256(system.encode()).hexdigest()[:32],
             "store": False,
         }
         if self._endpoint.effort:
             request["reasoning"] = {"effort": self._endpoint.effort}
-        # The SDK's own stream helper raises on an incomplete reply, and adds fields that cannot go back.
+        # The SDK's own stream helper raises on an incomplete reply, and adds fields that the API refuses.
         async with self._failures(), await self._client.responses.create(stream=True, **request) as stream:
             async for event in stream:
                 if event.type == "error":
@@ -55,21 +49,17 @@ def _completion(response: dict[str, Any]) -> m.Completion:
     if response["status"] not in ("completed", "incomplete"):
         raise m.http_failure(200, str(response.get("error") or f"The reply was {response['status']}."), {})
     items = list(response.get("output") or [])
-    while items and items[-1]["type"] == "reasoning":  # it cannot go back without the item that it led to
+    while items and items[-1]["type"] == "reasoning":  # the API refuses it with no item after it
         items.pop()
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     reason = (response.get("incomplete_details") or {}).get("reason")
     refused = reason == "content_filter" or any(part["type"] == "refusal" for part in parts)
-    calls = [item for item in items if item["type"] == "function_call"]
+    calls = [m.Call(i["call_id"], i["name"], i["arguments"]) for i in items if i["type"] == "function_call"]
     usage = None
     if counts := response.get("usage"):
         cache = counts.get("input_tokens_details") or {}
         read, written = cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0
         usage = Usage(counts.get("input_tokens") or 0, counts.get("output_tokens") or 0, read, written)
-    return m.Completion(
-        stop="refused" if refused else "done" if response["status"] == "completed" else "truncated",
-        text="\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
-        calls=[m.Call(call["call_id"], call["name"], call["arguments"]) for call in calls],
-        wire=items,
-        usage=usage,
-    )
+    stop: m.Stop = "refused" if refused else "done" if response["status"] == "completed" else "truncated"
+    text = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    return m.Completion(stop, text, calls, items, usage)

@@ -1,4 +1,4 @@
-"""Any tool in a form that every server takes. One tool that a server refuses fails the whole request."""
+"""Rewrites tools in a form that every server accepts, because one refused tool fails the whole request."""
 
 import hashlib
 import json
@@ -14,8 +14,8 @@ Schema = dict[str, Any]
 
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _ANYTHING = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "object")]}
-_READ = ("type", "description", "properties", "required", "items", "prefixItems", "title", "definitions")
-# Written out, definitions that refer to each other grow exponentially.
+_HANDLED = ("type", "description", "properties", "required", "items", "prefixItems", "title", "definitions")
+# Definitions that refer to each other grow exponentially when they are inlined.
 _MOST_REFERENCES = 100
 
 
@@ -29,7 +29,7 @@ def portable(tool: Tool) -> Tool:
 
 
 def restored(call: Call, tools: Sequence[Tool]) -> Call:
-    """A call to a portable tool, under the names that the tool itself uses."""
+    """Translate a call to a portable tool back to the original names of the tool and its arguments."""
     tool = next((tool for tool in tools if _alias(tool.name) == call.name), None)
     if not tool:
         return call
@@ -52,7 +52,7 @@ def _alias(name: str) -> str:
 
 
 def _simplified(schema: Schema) -> Schema:
-    return _one_object(_Simplifier(schema).plain(schema, ()))
+    return _one_object(_Simplifier(schema).simplify(schema, ()))
 
 
 class _Simplifier:
@@ -60,25 +60,24 @@ class _Simplifier:
         self._root = root
         self._references = 0
 
-    def plain(self, given: object, path: tuple[str, ...]) -> Schema:
+    def simplify(self, given: object, path: tuple[str, ...]) -> Schema:
         """`path` holds the references that led here."""
-        schema, path = self._whole(given, path)
-        options = _listed(schema.pop("anyOf", None) or schema.pop("oneOf", None))
+        schema, path = self._resolved(given, path)
+        options = _as_list(schema.pop("anyOf", None) or schema.pop("oneOf", None))
         if not options and isinstance(schema.get("type"), list):
             options = [{"type": kind} for kind in schema.pop("type")]
         if not options:
             return self._single(schema, path)
         # Some servers refuse a type beside anyOf, so each option gets the shape that they share.
-        shared: Schema = {
-            key: schema.pop(key) for key in ("type", "properties", "required", "items") if key in schema
-        }
-        forms = [self.plain(_both(shared, option), path) for option in options if isinstance(option, dict)]
-        return _described(_either(forms), schema.get("description"), _rules(schema))
+        shape = ("type", "properties", "required", "items")
+        shared = {key: schema.pop(key) for key in shape if key in schema}
+        forms = [self.simplify(_merged(shared, form), path) for form in options if isinstance(form, dict)]
+        return _described(_any_of(forms), schema.get("description"), _rules(schema))
 
-    def _whole(self, given: object, path: tuple[str, ...]) -> tuple[Schema, tuple[str, ...]]:
+    def _resolved(self, given: object, path: tuple[str, ...]) -> tuple[Schema, tuple[str, ...]]:
         """A schema with its own `$ref` and `allOf` merged in."""
         schema = dict(given) if isinstance(given, dict) else {}
-        parts = _listed(schema.pop("allOf", None))
+        parts = _as_list(schema.pop("allOf", None))
         if isinstance(reference := schema.pop("$ref", None), str):
             target = self._target(reference)
             self._references += 1
@@ -86,34 +85,33 @@ class _Simplifier:
                 target = {key: target[key] for key in ("type", "description", "enum") if key in target}
             parts, path = [target, *parts], (*path, reference)
         for part in parts:
-            whole, path = self._whole(part, path)
-            schema = _both(whole, schema)
+            resolved, path = self._resolved(part, path)
+            schema = _merged(resolved, schema)
         return schema, path
 
     def _single(self, schema: Schema, path: tuple[str, ...]) -> Schema:
         kept: Schema = {"type": schema["type"]} if schema.get("type") in _TYPES else {}
         rules = _rules(schema)
-        values = [schema["const"]] if "const" in schema else _listed(schema.get("enum"))
+        values = [schema["const"]] if "const" in schema else _as_list(schema.get("enum"))
         if values and all(value and isinstance(value, str) for value in values):  # Gemini takes no others
             kept = {"type": "string", "enum": values}
             rules = {key: rule for key, rule in rules.items() if key not in ("enum", "const")}
         elif kept.get("type") == "array":
-            items = _listed(schema.get("prefixItems")) + (
-                _listed(schema.get("items")) or [schema.get("items")]
-            )
-            forms = [self.plain(item, path) for item in items if isinstance(item, dict)]
-            kept["items"] = _either(forms) or _ANYTHING
+            rest = schema.get("items")
+            items = _as_list(schema.get("prefixItems")) + (_as_list(rest) or [rest])
+            forms = [self.simplify(item, path) for item in items if isinstance(item, dict)]
+            kept["items"] = _any_of(forms) or _ANYTHING
         elif kept.get("type", "object") == "object" and isinstance(schema.get("properties"), dict):
-            properties = {name: self.plain(part, path) for name, part in schema["properties"].items()}
+            properties = {name: self.simplify(part, path) for name, part in schema["properties"].items()}
             kept = {"type": "object", "properties": properties}
-            if required := [name for name in properties if name in _listed(schema.get("required"))]:
+            if required := [name for name in properties if name in _as_list(schema.get("required"))]:
                 kept["required"] = required
         if isinstance(rules.get("additionalProperties"), dict):
-            rules["additionalProperties"] = self.plain(rules["additionalProperties"], path)
+            rules["additionalProperties"] = self.simplify(rules["additionalProperties"], path)
         return _described(kept, schema.get("description"), rules)
 
     def _target(self, reference: str) -> Schema:
-        """What a reference within the schema points to. Any other stands for anything."""
+        """What a reference within the schema points to. Any other reference allows every value."""
         document, *steps = unquote(reference).split("/")
         found: object = self._root if document == "#" else None
         for step in steps:
@@ -130,7 +128,7 @@ def _one_object(schema: Schema) -> Schema:
         kept = {key: schema[key] for key in ("description", "properties", "required") if key in schema}
         return {"type": "object", "properties": {}} | kept
     names = dict.fromkeys(name for form in forms for name in form["properties"])
-    properties = {n: _either([f["properties"][n] for f in forms if n in f["properties"]]) for n in names}
+    properties = {n: _any_of([f["properties"][n] for f in forms if n in f["properties"]]) for n in names}
     needs = [form.get("required", []) for form in forms]
     merged: Schema = {"type": "object", "properties": properties}
     if required := [name for name in names if all(name in need for need in needs)]:
@@ -138,24 +136,24 @@ def _one_object(schema: Schema) -> Schema:
     return _described(merged, schema.get("description"), {"anyOf": [{"required": need} for need in needs]})
 
 
-def _both(first: Schema, second: Schema) -> Schema:
+def _merged(first: Schema, second: Schema) -> Schema:
     merged = first | second
     ours, theirs = first.get("properties"), second.get("properties")
     if isinstance(ours, dict) and isinstance(theirs, dict):
         common = (n for n in ours if isinstance(ours[n], dict) and isinstance(theirs.get(n), dict))
-        merged["properties"] = ours | theirs | {name: _both(ours[name], theirs[name]) for name in common}
-    if required := _listed(first.get("required")) + _listed(second.get("required")):
+        merged["properties"] = ours | theirs | {name: _merged(ours[name], theirs[name]) for name in common}
+    if required := _as_list(first.get("required")) + _as_list(second.get("required")):
         merged["required"] = required
     return merged
 
 
-def _either(forms: list[Schema]) -> Schema:
+def _any_of(forms: list[Schema]) -> Schema:
     distinct = [form for index, form in enumerate(forms) if form not in forms[:index]]
     return {"anyOf": distinct} if len(distinct) > 1 else next(iter(distinct), {})
 
 
 def _rules(schema: Schema) -> Schema:
-    return {key: rule for key, rule in schema.items() if key not in _READ and not key.startswith("$")}
+    return {key: rule for key, rule in schema.items() if key not in _HANDLED and not key.startswith("$")}
 
 
 def _described(schema: Schema, description: object, rules: Schema) -> Schema:
@@ -164,5 +162,5 @@ def _described(schema: Schema, description: object, rules: Schema) -> Schema:
     return schema | {"description": text} if text else schema
 
 
-def _listed(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
