@@ -1,4 +1,4 @@
-"""A run's branch: what has landed on it, and how a gated tree joins it."""
+"""A run's branch: what has landed on it, and how a gated commit is added to it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,24 +29,24 @@ class Branch:
         return tip
 
     def fetched_tip(self) -> str | None:
-        """The branch as a fresh clone has it: on a remote only."""
+        """The tip of a remote's copy of the branch, which is all that a fresh clone has."""
         copies = [ref for ref in self.repo.refs("refs/remotes/") if ref.split("/", 3)[-1] == self.name]
         return self.repo.ref(copies[0]) if copies else None
 
     def recorded_base(self, tip: str) -> str | None:
         """The base that this graph's newest commit names."""
-        return next((found["Base"] for _, found in self._ours(tip, None)), None)
+        return next((found["Base"] for _, found in self._node_commits(tip, None)), None)
 
     def landed(self, tip: str, base: str) -> dict[str, Landing]:
         """Each node's newest commit, newest first. An earlier run of the same name has another base."""
         landed: dict[str, Landing] = {}
-        for commit, found in self._ours(tip, base):
+        for commit, found in self._node_commits(tip, base):
             if found["Base"] == base:
                 landed.setdefault(found["Node"], Landing(commit, found["Spec"], found.get("Reads", "")))
         return landed
 
     def refuse_if_in_the_way(self) -> None:
-        """Git keeps refs as files, so none can be another's folder."""
+        """Git stores refs as files, so a branch `a` and a branch `a/b` cannot both exist."""
         parts = self.name.split("/")
         for other in ("/".join(parts[:end]) for end in range(1, len(parts))):
             if self.repo.ref(f"refs/heads/{other}"):
@@ -55,13 +55,12 @@ class Branch:
 
     def refuse_if_checked_out(self) -> None:
         if self.repo.checked_out(self.name):
-            raise RootrunError(
-                f"The branch {self.name} is checked out, and moving it would disturb that checkout.",
-                f"Switch that checkout to another branch, or use `git switch --detach {self.name}`.",
-            )
+            cause = f"The branch {self.name} is checked out, and moving it would disturb that checkout."
+            hint = f"Switch that checkout to another branch, or use `git switch --detach {self.name}`."
+            raise RootrunError(cause, hint)
 
     def publish(self, commit: str, note: str) -> bool:
-        """Put a commit on the branch. False if someone moved the branch off its parent first."""
+        """Put a commit on the branch. Returns False if the branch is no longer at the commit's parent."""
         parent = self.repo.parent(commit)
         self.refuse_if_checked_out()
         if note:
@@ -77,7 +76,7 @@ class Branch:
         return False
 
     def foreign_changes(self, tip: str, base: str) -> list[tuple[str, str]]:
-        """How the tip would differ from the base, path by path, with this graph's own commits taken off."""
+        """The paths, with their versions, that would differ from the base without this graph's commits."""
         net = self.repo.versions(tip, base)
         first, last = {path: old for path, old, _ in net}, {path: new for path, _, new in net}
         for commit in filter(self.trailers, reversed(self.repo.own_commits(tip, base))):
@@ -88,29 +87,29 @@ class Branch:
         return sorted((path, version) for path, version in last.items() if version != first[path])
 
     def absent(self, commits: Sequence[str], there: Sequence[str]) -> list[str]:
-        """Those of the commits that are not there: as they were, rebased, squashed, or named in a message."""
+        """The commits that `there` lacks. A rebased or squashed copy counts, as does an id in a message."""
         messages = set(map(self.repo.message, commits))
-        # Looking inside a commit is dear, and a new base may bring thousands.
+        # Reading a commit's changes is slow, and a new base may bring thousands of commits.
         candidates = (c for c in there if self.trailers(c) or self.repo.message(c) in messages)
-        have = Counter(mark for commit in candidates for mark in self._marks(commit))
+        have = Counter(key for commit in candidates for key in self._keys(commit))
         named, found = "\n".join(map(self.repo.message, there)), []
         for commit in commits:
-            if (marks := Counter(self._marks(commit))) <= have:
-                have -= marks
+            if (keys := Counter(self._keys(commit))) <= have:
+                have -= keys
             elif commit not in named:
                 found.append(commit)
         return found
 
-    def _marks(self, commit: str) -> list[tuple[object, ...]]:
-        """What a commit can be known by under another id."""
+    def _keys(self, commit: str) -> list[tuple[object, ...]]:
+        """Keys that still identify a commit after a rebase or squash has changed its id."""
         if nodes := self.trailers(commit):
             return [(found["Base"], found["Node"], found["Spec"]) for found in nodes]
         return [(self.repo.message(commit), *((path, new) for path, _, new in self.repo.versions(commit)))]
 
     def trailers(self, commit: str) -> list[dict[str, str]]:
-        """The trailers of each of this graph's nodes that the commit holds."""
+        """The trailers of each of this graph's nodes that the commit contains."""
         return [found for found in parse(self.repo.message(commit)) if found["Graph"] == self.graph]
 
-    def _ours(self, tip: str, since: str | None) -> Iterator[tuple[str, dict[str, str]]]:
+    def _node_commits(self, tip: str, since: str | None) -> Iterator[tuple[str, dict[str, str]]]:
         for commit in self.repo.history(tip, since):
             yield from ((commit, found) for found in reversed(self.trailers(commit)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pygit2
 from pygit2.enums import FileMode
 
-Entry = tuple[pygit2.Oid, int] | None  # an object and its mode. None: no such file
+Entry = tuple[pygit2.Oid, int] | None  # an object and its mode, or None if there is no such file
 
 _ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 
@@ -19,7 +19,7 @@ class Change(NamedTuple):
 
 
 def between(objects: pygit2.Repository, old: Entry, new: Entry, folder: bytes = b"") -> Iterator[Change]:
-    """In no order. `old` and `new` are folders."""
+    """The changes from the folder `old` to the folder `new`, in no particular order."""
     sides = [set(_ENTRY.findall(objects[side[0]].read_raw())) if side else set() for side in (old, new)]
     before, after = (
         {name: (pygit2.Oid(raw=id), int(mode, 8)) for mode, name, id in own - other}
@@ -31,6 +31,5 @@ def between(objects: pygit2.Repository, old: Entry, new: Entry, folder: bytes = 
         if was != now:
             yield Change(folder + name, was, now)
         if both != (was, now):
-            yield from between(
-                objects, None if was else both[0], None if now else both[1], folder + name + b"/"
-            )
+            old_folder, new_folder = None if was else both[0], None if now else both[1]
+            yield from between(objects, old_folder, new_folder, folder + name + b"/")

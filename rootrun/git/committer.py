@@ -1,4 +1,4 @@
-"""Commits by the user, signed if theirs are. One is never silently unsigned."""
+"""Makes commits under the user's identity. If the user signs commits, a failure to sign is an error."""
 
 import os
 import re
@@ -14,9 +14,11 @@ from rootrun.system import process
 
 SIGNING_SECONDS = 60
 
+_AUTHOR_FORMATS = {"GIT_AUTHOR_NAME": "%an", "GIT_AUTHOR_EMAIL": "%ae", "GIT_AUTHOR_DATE": "%aI"}
+
 
 class Committer:
-    """Making one refuses a user whom git does not know."""
+    """The constructor raises RootrunError if git has no name and email address for the user."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
@@ -27,44 +29,33 @@ class Committer:
             hint = "Set user.name and user.email with `git config`."
             raise RootrunError("Git does not know who you are, so it cannot commit.", hint) from None
         self._people = [re.split(" <|> ", person)[:2] for person in people]
-        # Only the git program signs, reads these dates, and takes an empty or undecodable name.
+        # Unlike the git program, pygit2 cannot sign, read these dates or take an empty or undecodable name.
         dated = {"GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"} & os.environ.keys()
         plain = all(part and part.isprintable() for person in self._people for part in person)
         self._needs_git = self.signs or bool(dated) or not plain
 
     async def commit(self, tree: str, parent: str, message: str, author_of: str | None = None) -> str:
-        env = {}
+        root, env = self._repo.root, {}
         if author_of:
-            shown = git(
-                self._repo.root, "log", "-1", "--no-show-signature", "--format=%an%n%ae%n%aI", author_of
-            )
-            env = dict(
-                zip(
-                    ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), shown.split("\n"), strict=True
-                )
-            )
+            pretty = "%n".join(_AUTHOR_FORMATS.values())
+            shown = git(root, "log", "-1", "--no-show-signature", f"--format={pretty}", author_of)
+            env = dict(zip(_AUTHOR_FORMATS, shown.split("\n"), strict=True))
         elif not self._needs_git:
             offset = time.localtime().tm_gmtoff // 60
             author, committer = (pygit2.Signature(n, e, int(time.time()), offset) for n, e in self._people)
             return self._repo.commit(author, committer, message, tree, parent)
         if not self.signs:
-            return git(self._repo.root, "commit-tree", "-p", parent, tree, stdin=message, env=env)
+            return git(root, "commit-tree", "-p", parent, tree, stdin=message, env=env)
+        command = [*GIT, "commit-tree", "-S", "-p", parent, tree]
+        env, stdin = without_git_variables() | env, os.fsencode(message)
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             status = await process.run(
-                [*GIT, "commit-tree", "-S", "-p", parent, tree],
-                cwd=self._repo.root,
-                env=without_git_variables() | env,
-                stdin=os.fsencode(message),
-                stdout=out,
-                stderr=err,
-                timeout=SIGNING_SECONDS,
+                command, cwd=root, env=env, stdin=stdin, stdout=out, stderr=err, timeout=SIGNING_SECONDS
             )
             out.seek(0)
             err.seek(0)
             if status != 0:
-                said = err.read().decode(errors="replace")
-                raise RootrunError(
-                    f"Commit signing {process.describe(status)}. {said}".strip(),
-                    "Nothing can ask for a passphrase here. Unlock your key in its agent, and run again.",
-                )
+                cause = f"Commit signing {process.describe(status)}. {err.read().decode(errors='replace')}"
+                hint = "rootrun cannot ask for a passphrase. Unlock your key in its agent, and try again."
+                raise RootrunError(cause.strip(), hint)
             return out.read().decode().strip()

@@ -1,4 +1,4 @@
-"""Carrying a node's change from one commit to another, in memory."""
+"""Moves a node's change from one commit onto another, in memory."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -12,8 +12,8 @@ from rootrun.git.changes import Entry
 from rootrun.git.repo import Repo
 
 
-class _Contested(Exception):
-    """Both sides touched one path."""
+class _BothChanged(Exception):
+    """Both sides changed the same path, so a real merge is needed."""
 
 
 class Merger:
@@ -32,11 +32,11 @@ class Merger:
         if self._repo.parent(work) == onto:
             return work, []
         old, new, mine = map(self._tree, (self._repo.parent(work), onto, work))
-        # Grafting costs the size of the change, and merging that of the repository.
-        with suppress(_Contested, UnicodeError):
+        # Grafting takes time in proportion to the change, and merging in proportion to the repository.
+        with suppress(_BothChanged, UnicodeError):
             changes = [(change.path.decode().split("/"), change.new) for change in self._repo.changes(work)]
             return self._repo.snapshot(str(self._graft(old, new, changes)), onto, work), []
-        # Following renames could carry a change to a path outside the node's write set.
+        # Following renames could move a change to a path outside the node's write set.
         index = self._git.merge_trees(old, new, mine, flags=MergeFlag(0))
         # A change to generated files alone would be lost by generating them again.
         derived = not all(map(self._generated.covers, self._repo.changed(work)))
@@ -54,7 +54,8 @@ class Merger:
                     joined = union(*(self._data(side) for side in (ancestor, landed, ours)))
                 text = joined or self._git.merge_file_from_index(ancestor, landed, ours).contents.encode()
                 entry = pygit2.IndexEntry(path, self._git.create_blob(text), ours.mode)
-            conflicts += [] if joined else [path]
+            if not joined:
+                conflicts.append(path)
             if entry:
                 index.add(entry)
         return self._repo.snapshot(str(index.write_tree(self._git)), onto, work), conflicts
@@ -73,7 +74,7 @@ class Merger:
     def _graft(
         self, old: pygit2.Tree | None, new: pygit2.Tree | None, changes: list[tuple[list[str], Entry]]
     ) -> pygit2.Oid:
-        """`new` with these changes, if it has left all of their paths as `old` had them."""
+        """Apply the changes to `new`. Raises _BothChanged if one of their paths differs from `old`."""
         builder = self._git.TreeBuilder(new) if new is not None else self._git.TreeBuilder()
         below: dict[str, list[tuple[list[str], Entry]]] = {}
         for (name, *rest), entry in changes:
@@ -86,7 +87,7 @@ class Merger:
             elif len(inside) == 1 and not inside[0][0] and _identity(was) == _identity(now):
                 entry = inside[0][1]
             else:
-                raise _Contested
+                raise _BothChanged
             if entry:
                 builder.insert(name, *entry)
             elif now is not None:
@@ -107,7 +108,7 @@ class Merger:
 
 
 def union(base: bytes, landed: bytes, mine: bytes) -> bytes | None:
-    """The base with both sides' new lines, the landed first. None unless both only added lines.
+    """The base with both sides' new lines, the landed side's first. None unless both only added lines.
 
     Git's own union merge drops lines that two additions share, and keeps both versions of an edited one.
     """

@@ -1,7 +1,7 @@
-"""Git objects on their way between two clones.
+"""Transfers git objects between two clones.
 
-A parcel is a thin pack, which is an incremental bundle less its header, and the LFS files that it points to.
-A bundle proper needs a ref for each commit, and would leave a pack file behind for each snapshot.
+A transfer consists of a thin pack (an incremental bundle without its header) and the LFS files it points to.
+A real bundle would need a ref for each commit, and would leave a pack file behind for each snapshot.
 """
 
 import re
@@ -18,13 +18,13 @@ from rootrun.git.program import git
 from rootrun.git.repo import Repo
 
 PIECE_BYTES = 4_000_000
-LOOSE_OBJECTS = 100  # as git's own fetch.unpackLimit
+LOOSE_OBJECTS = 100  # the same as git's default fetch.unpackLimit
 
-Piece = tuple[str, bytes]  # the next part of the file of this name
+Piece = tuple[str, bytes]  # a file's name, and the next part of its content
 
 
 def pack(repo: Repo, wanted: Iterable[str], known: Iterable[str]) -> Iterator[Piece]:
-    """What a clone that has the known commits lacks of the wanted ones. Any thread may read it."""
+    """The objects of `wanted` that a clone with the `known` commits lacks. Any thread may iterate this."""
     objects = pygit2.Repository(str(repo.git_dir))
     revisions = "".join(f"{name}\n" for name in [*wanted, *(f"^{id}" for id in known if id in objects)])
     if (repo.git_dir / "lfs/objects").exists():
@@ -54,7 +54,7 @@ def store(inbox: Path, parts: Iterable[Piece]) -> None:
 
 
 def unpack(repo: Repo, inbox: Path, last: Iterable[Piece]) -> None:
-    """Take in the parcel that these pieces complete, and delete the inbox."""
+    """Add a transfer's last pieces to the inbox, import it into the repository, and delete the inbox."""
     try:
         store(inbox, last)
         for large in inbox.glob("*/lfs/objects/*/*/*"):
@@ -63,11 +63,8 @@ def unpack(repo: Repo, inbox: Path, last: Iterable[Piece]) -> None:
             large.replace(target)
         with (inbox / "pack").open("rb", buffering=0) as file:
             few = int.from_bytes(file.read(12)[8:]) < LOOSE_OBJECTS
+            command = ["unpack-objects"] if few else ["index-pack", "--stdin", "--fix-thin"]
             file.seek(0)
-            git(
-                repo.root,
-                *(["unpack-objects"] if few else ["index-pack", "--stdin", "--fix-thin"]),
-                source=file,
-            )
+            git(repo.root, *command, source=file)
     finally:
         shutil.rmtree(inbox, ignore_errors=True)

@@ -9,7 +9,7 @@ from typing import IO
 from rootrun.errors import RootrunError
 from rootrun.system import process
 
-# These tie git to one repository. Inherited, they would aim a worktree's commands at the wrong one.
+# These tie git to one repository. If a worktree's commands inherited them, they would use the wrong one.
 LOCAL_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -39,7 +39,7 @@ _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 class GitError(RootrunError):
     def __init__(self, command: str, where: Path, said: str) -> None:
-        hint = "Mend what git reports, then run the same command again."
+        hint = "Fix the problem that git reports, then run the same command again."
         super().__init__(f"`git {command}` failed in {where}:\n{said.strip()}", hint)
 
 
@@ -57,7 +57,7 @@ def git(
     source: IO[bytes] | None = None,
     target: IO[bytes] | None = None,
 ) -> str:
-    """Git's output, with hooks off by default. Its own session keeps Ctrl-C from stopping it halfway."""
+    """Run git and return its output. It gets its own session, so that Ctrl-C cannot stop it halfway."""
     done = subprocess.run(
         [*GIT, *(() if hooks else _NO_HOOKS), *args],
         executable=process.program("git"),

@@ -17,16 +17,16 @@ from rootrun.git.changes import Change, Entry, between
 from rootrun.git.program import GitError, git
 
 NOTES = "refs/notes/rootrun"
-ObjectError = pygit2.GitError  # what a full disk looks like from inside libgit2
+ObjectError = pygit2.GitError  # libgit2 reports a full disk with this error
 
-# It counts raw bytes, a sixth of what they take in memory, and a drain fills it with snapshots read once.
+# Keep the cache small: it uses six times this much memory, and a drain fills it with snapshots read once.
 pygit2.settings.cache_max_size(500_000)
 
 
 class Repo:
-    """A node's work is a *snapshot*: a commit whose first parent is the commit that the work sits on.
+    """A node's work is a *snapshot*: a commit whose first parent is the commit that the work is based on.
 
-    Its second parent is the snapshot before it, so that one ref keeps them all from `git gc`.
+    Its second parent is the previous snapshot, so that one ref protects them all from `git gc`.
     """
 
     def __init__(self, cwd: Path) -> None:
@@ -45,7 +45,7 @@ class Repo:
         self.folder = self.git_dir / "rootrun"
 
     def lock(self) -> FileLock:
-        """For the notes, whose ref all of a repository's drains share."""
+        """The lock for the notes ref, which all of a repository's drains share."""
         return FileLock(self.folder / "repository.lock")
 
     def resolve(self, revision: str) -> str | None:
@@ -63,7 +63,7 @@ class Repo:
         return [name for name in self.objects.references if name.startswith(prefix)]
 
     def public_refs(self) -> dict[str, str]:
-        """Those that a hook or a model's shell is shown."""
+        """The refs that a hook or a model's shell may see."""
         shown = ("refs/heads", "refs/tags", "refs/remotes")
         lines = git(self.root, "for-each-ref", "--format=%(refname) %(objectname)", *shown).split("\n")
         return dict(line.split(" ") for line in lines if line)
@@ -73,13 +73,13 @@ class Repo:
             self.objects.references.create(name, commit, force=True)
 
     def delete_ref(self, name: str) -> None:
-        # pygit2 would take packed-refs.lock, which nobody gives back if we are killed.
+        # pygit2 would take packed-refs.lock, which would be left behind if this process were killed.
         (self.git_dir / name).unlink(missing_ok=True)
         if self.ref(name):
             git(self.root, "update-ref", "-d", name)
 
     def remove_stale_locks(self, branch: str, folder: str) -> None:
-        """Those of one run's refs, whose drain lock the caller holds, and that of the notes."""
+        """Delete git's lock files for the notes and one run's refs. The caller holds that run's lock."""
         with self.lock():
             ours = [self.git_dir / f"{ref}.lock" for ref in (branch, NOTES)]
             for lock in [*ours, *(self.git_dir / folder).rglob("*.lock")]:
@@ -87,9 +87,9 @@ class Repo:
 
     def checked_out(self, branch: str) -> bool:
         # Asking libgit2 would open every worktree as a repository, on every landing.
-        heads = [self.git_dir / "HEAD"] * (not self.objects.is_bare) + [
-            *self.git_dir.glob("worktrees/*/HEAD")
-        ]
+        heads = list(self.git_dir.glob("worktrees/*/HEAD"))
+        if not self.objects.is_bare:
+            heads.append(self.git_dir / "HEAD")
         for head in heads:
             with suppress(FileNotFoundError):
                 if head.read_bytes().strip() == f"ref: refs/heads/{branch}".encode():
@@ -98,7 +98,7 @@ class Repo:
 
     def add_note(self, commit: str, text: str) -> None:
         with self.lock():
-            self.objects.create_note(text, _runner(), _runner(), commit, NOTES, True)
+            self.objects.create_note(text, _signature(), _signature(), commit, NOTES, True)
 
     def note(self, commit: str) -> str:
         with suppress(KeyError):
@@ -118,14 +118,14 @@ class Repo:
 
     def history(self, tip: str, since: str | None = None) -> Iterator[str]:
         """The commits that `tip` has and `since` lacks, newest first."""
-        # Sorting reads every commit before it gives one, so a walk with no end is left as it comes.
+        # Sorting reads every commit before it yields the first, so a walk of all history is left unsorted.
         walker = self.objects.walk(tip, SortMode.TOPOLOGICAL if since else SortMode.NONE)
         if since and since in self.objects:
             walker.hide(since)
         return (str(commit.id) for commit in walker)
 
     def own_commits(self, tip: str, *bases: str) -> list[str]:
-        """What a rebase would replay: the commits that no base has, less merges, oldest first."""
+        """What a rebase would replay: the non-merge commits that no base has, oldest first."""
         walker = self.objects.walk(tip, SortMode.TOPOLOGICAL | SortMode.REVERSE)
         for base in filter(self.objects.__contains__, bases):
             walker.hide(base)
@@ -136,9 +136,8 @@ class Repo:
 
     def is_cut_short(self, tip: str, base: str) -> bool:
         """Whether a shallow clone lacks some of the history between two commits."""
-        return self.objects.is_shallow and any(
-            not self._commit(c).parent_ids for c in self.history(tip, base)
-        )
+        shallow = self.objects.is_shallow
+        return shallow and any(not self._commit(commit).parent_ids for commit in self.history(tip, base))
 
     def has(self, commit: str, path: str) -> bool:
         return path in self._commit(commit).tree
@@ -149,11 +148,11 @@ class Repo:
         return entry.data if isinstance(entry, pygit2.Blob) else None
 
     def marked(self, commit: str, paths: Iterable[str]) -> list[str]:
-        """Those of the paths that hold conflict markers."""
+        """The paths whose files contain conflict markers."""
         return [path for path in paths if re.search(rb"(?m)^(<{7}|>{7}) ", self.read(commit, path) or b"")]
 
     def snapshot(self, tree: str, *parents: str) -> str:
-        return self.commit(_runner(), _runner(), "rootrun snapshot", tree, *parents)
+        return self.commit(_signature(), _signature(), "rootrun snapshot", tree, *parents)
 
     def commit(
         self, author: pygit2.Signature, committer: pygit2.Signature, message: str, tree: str, *parents: str
@@ -189,10 +188,9 @@ class Repo:
         return str(tree[path].id) if path in tree else _id(None)
 
     def fingerprint(self, commit: str) -> str:
-        """Of each changed file's path, mode and bytes, before and after. Other files play no part."""
-        files = [
-            (c.path, _id(side), side and side[1]) for c in self.changes(commit) for side in (c.old, c.new)
-        ]
+        """A hash of each changed file's path, mode and content, before and after the commit."""
+        changes = self.changes(commit)
+        files = [(c.path, _id(side), side and side[1]) for c in changes for side in (c.old, c.new)]
         return hashlib.sha256(repr(files).encode()).hexdigest()[:32]
 
     def shrunk(self, commit: str, since: str) -> list[str]:
@@ -201,9 +199,8 @@ class Repo:
         return [os.fsdecode(patch.delta.new_file.raw_path) for patch in patches]
 
     def added_lines(self, commit: str) -> Iterator[tuple[str, int, str]]:
-        """Path, number and text. A moved file adds none, and no attribute can pass a file off as binary."""
-        old, new = self._commit(self.parent(commit)).tree, self._commit(commit).tree
-        diff = old.diff_to_tree(new, DiffOption.FORCE_TEXT)
+        """Each added line's path, number and text. Moved files add none, and binary files count as text."""
+        diff = self._diff(commit, None, DiffOption.FORCE_TEXT)
         diff.find_similar()
         for patch in filter(None, diff):
             for line in (line for hunk in patch.hunks for line in hunk.lines if line.origin == "+"):
@@ -216,9 +213,9 @@ class Repo:
         wanted = (p for p in diff if p and (only is None or os.fsdecode(p.delta.new_file.raw_path) in only))
         return b"".join(patch.data for patch in wanted).decode(errors="replace")
 
-    def _diff(self, commit: str, since: str | None) -> pygit2.Diff:
+    def _diff(self, commit: str, since: str | None, flags: DiffOption = DiffOption.NORMAL) -> pygit2.Diff:
         old = self._commit(since or self.parent(commit)).tree
-        return old.diff_to_tree(self._commit(commit).tree)
+        return old.diff_to_tree(self._commit(commit).tree, flags)
 
     def _commit(self, commit: str) -> pygit2.Commit:
         return self.objects[commit].peel(pygit2.Commit)
@@ -237,7 +234,7 @@ def write_config(file: Path, values: dict[str, str]) -> None:
 
 
 def packed(refs: dict[str, str]) -> bytes:
-    """As a packed-refs file."""
+    """The refs in the format of a packed-refs file."""
     return os.fsencode("".join(f"{id} {name}\n" for name, id in refs.items()))
 
 
@@ -245,5 +242,5 @@ def _id(entry: Entry) -> str:
     return str(entry[0]) if entry else "0" * 40
 
 
-def _runner() -> pygit2.Signature:
+def _signature() -> pygit2.Signature:
     return pygit2.Signature("rootrun", "rootrun@localhost")

@@ -1,4 +1,4 @@
-"""Filling a worktree's submodules from the user's checkout, with no network and no change to it."""
+"""Fills a worktree's submodules from the user's checkout, without changing it or using the network."""
 
 import shlex
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from rootrun.git.program import fields, git
 
 
 def submodule_commands(source: Path, commit: str, under: str = ".") -> Iterator[str]:
-    """Shell lines for the submodules of a commit. Those that the user has not filled stay empty."""
+    """Shell commands that check out a commit's submodules. Any that the user lacks stay empty."""
     for entry in fields(git(source, "ls-tree", "-r", "-d", "-z", commit, check=False)):
         _, kind, rest = entry.split(" ", 2)
         pinned, path = rest.split("\t", 1)

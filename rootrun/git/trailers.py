@@ -21,5 +21,5 @@ def strip(message: str) -> str:
 
 
 def escape(text: str) -> str:
-    """Indent the lines of an agent's text that git would take for our trailers, or for the message's end."""
+    """Indent the lines of an agent's text that git would read as our trailers or as the message's end."""
     return re.sub(r"(?mi)^ *(?=Rootrun-)|^(?=---)", "  ", text)

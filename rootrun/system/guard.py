@@ -1,8 +1,8 @@
-"""Runs the runner's commands, and ends all that one started when it exits or when the runner lets go.
+"""Runs rootrun's commands, and kills everything a command started when that command or rootrun exits.
 
-A script, not a module: `python guard.py`, with a socket as standard input. It forks a guard for each
-command, which is ten times cheaper than starting Python. A guard's lifeline is a socket that only the
-runner holds open, so it closes however the runner ends, `kill -9` included.
+This is a script, not a module. It runs as `python guard.py`, with a socket as standard input, and forks a
+guard process for each command, which is ten times cheaper than starting Python. Each guard watches its
+*lifeline*, a socket that only rootrun holds open. It closes however rootrun ends, even by `kill -9`.
 """
 
 import _thread
@@ -21,10 +21,10 @@ if sys.platform == "linux":
 
 
 def serve() -> None:
-    """Each message carries a lifeline, the three standard files, and locks to hold meanwhile."""
-    runner = socket.socket(fileno=0)
+    """Each message passes a lifeline, stdin, stdout, stderr, and locks to hold while the command runs."""
+    parent = socket.socket(fileno=0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while files := socket.recv_fds(runner, 1, 64)[1]:
+    while files := socket.recv_fds(parent, 1, 64)[1]:
         if os.fork() == 0:
             try:
                 os.write(files[0], b"%d" % guard(files))
@@ -38,7 +38,7 @@ def guard(files: list[int]) -> int:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setsid()
     if sys.platform == "linux":
-        # Orphans now come to us, so not even setsid takes a process out of reach.
+        # Orphans are now reparented to this process, so even one that calls setsid can be killed.
         prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for file in files:
         os.set_inheritable(file, False)
@@ -63,16 +63,16 @@ def guard(files: list[int]) -> int:
     while (ended := os.wait())[0] != child:
         pass
     kill(-child)
-    while strays := children():
-        for stray in strays:
-            kill(stray)
+    while orphans := children():
+        for orphan in orphans:
+            kill(orphan)
         os.wait()
     code = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code
 
 
 def children() -> list[int]:
-    """Empty on macOS, where the process group is all that we can reach."""
+    """The running child processes. Empty on macOS, where only the process group can be killed."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -85,7 +85,8 @@ def children() -> list[int]:
                 parent = int(stat.read().rpartition(b")")[2].split()[1])
         except (OSError, IndexError):
             continue  # it has just ended
-        found += [int(name)] * (parent == os.getpid())
+        if parent == os.getpid():
+            found.append(int(name))
     return found
 
 

@@ -23,7 +23,7 @@ def locked(path: Path, wait_seconds: float) -> Iterator[IO[str] | None]:
 
 
 def is_locked(path: Path) -> bool:
-    """The test takes a shared lock, so that two processes that only look do not see each other as holders."""
+    """This takes a shared lock, so that two processes that only check do not see each other as holders."""
     with suppress(FileNotFoundError), path.open() as file:
         return not _try(file, fcntl.LOCK_SH)
     return False

@@ -1,4 +1,4 @@
-"""Child processes that never outlive us. guard.py stands between the runner and each command."""
+"""Child processes that never outlive rootrun. Each command runs under a guard process: see guard.py."""
 
 import marshal
 import os
@@ -37,13 +37,13 @@ async def run(
     stdin: bytes | IO[bytes] = b"",
     timeout: float | None = None,
 ) -> Status:
-    """The exit status, or why the command was stopped. By then all that it started has ended.
+    """The exit status, or why the command was stopped. All of its processes have ended on return.
 
-    Files stand in for pipes, so nothing can deadlock.
+    Input and output use files instead of pipes, so nothing can deadlock.
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
     if any("\0" in word for word in command):
-        raise ValueError("A command cannot hold a NUL character.")
+        raise ValueError("A command cannot contain a NUL character.")
     ours, theirs = socket.socketpair()
     with ours:
         with theirs, tempfile.TemporaryFile() as source:
@@ -59,7 +59,7 @@ async def run(
                 while max(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) <= MAX_OUTPUT_BYTES:
                     with anyio.move_on_after(0.2):
                         await anyio.wait_readable(ours)
-                        return int(ours.recv(8) or 137)  # silence: somebody killed the guard
+                        return int(ours.recv(8) or 137)  # no reply means that the guard was killed
                 return "flood"
             return "timeout"
         finally:
@@ -87,36 +87,34 @@ async def open_stream(
 
 
 def from_checkout(command: Sequence[str], root: Path) -> list[str]:
-    """A command from the config. A relative program is the checkout's copy, which no node can change."""
+    """Resolve a command's relative program path in the user's checkout, which no node can change."""
     name, *arguments = command
     return [str(root / Path(name).expanduser()) if "/" in name else name, *arguments]
 
 
 def program(name: str) -> str:
-    """Found on the runner's PATH. A command's own starts with folders that a model can write."""
-    return _found(name, os.environ.get("PATH"))
+    """Find a program on rootrun's PATH. A command's own PATH starts with folders that a model can write."""
+    return _which(name, os.environ.get("PATH"))
 
 
 @cache
-def _found(name: str, path: str | None) -> str:
+def _which(name: str, path: str | None) -> str:
     return os.path.abspath(shutil.which(name, path=path) or f"/usr/bin/{name}") if "/" not in name else name
 
 
 @cache
 def guards() -> tuple[socket.socket, subprocess.Popen[bytes]]:
-    """The process that forks guards. It ends when its socket closes, with the runner."""
+    """The process that forks guards. It ends when its socket closes, as it does when rootrun exits."""
     ours, theirs = socket.socketpair()
     with theirs:
         command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
-        quiet = subprocess.DEVNULL
-        server = subprocess.Popen(
-            command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, start_new_session=True
-        )
+        stdin, null = theirs.fileno(), subprocess.DEVNULL
+        server = subprocess.Popen(command, stdin=stdin, stdout=null, stderr=null, start_new_session=True)
     return ours, server
 
 
 def stop_guards() -> None:
-    """For a process that lives on when its commands have ended."""
+    """Stop the process that forks guards, for a caller that keeps running after its commands have ended."""
     if guards.cache_info().currsize:
         lifeline, server = guards()
         guards.cache_clear()

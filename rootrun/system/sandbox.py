@@ -17,8 +17,8 @@ CACHES = (
     "~/Library/pnpm/store ~/.cargo/registry ~/.cargo/git ~/go/pkg ~/.m2/repository ~/.gradle/caches "
     "$XDG_CACHE_HOME $PRE_COMMIT_HOME $PREK_HOME $UV_CACHE_DIR $PIP_CACHE_DIR $npm_config_cache"
 )
-# Those of `rootrun serve`, with which a model could approve its own node. No XDG variable moves them, since
-# a drain's environment and the server's may differ.
+# The tokens of `rootrun serve`, with which a model could approve its own node. The path ignores the XDG
+# variables, because a drain and the server may have different environments.
 TOKENS = "~/.local/state/rootrun/tokens"
 CREDENTIALS = (
     "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
@@ -37,7 +37,7 @@ _TMP = Path("/tmp")
 
 @dataclass(frozen=True)
 class Policy:
-    """All is readable and nothing writable, except as the rules say. The deepest rule that fits wins."""
+    """Everything is read-only unless a rule says otherwise. The rule with the deepest matching path wins."""
 
     rules: dict[Path, Access]
     tmp: Path  # a private folder, which the rules should make writable
@@ -60,9 +60,9 @@ def confined(command: Sequence[str], policy: Policy) -> list[str]:
 
 
 def why_unavailable() -> str | None:
-    """Found by trying, since a kernel or container may forbid what an installed program asks for."""
+    """Try the sandbox, because a kernel or container may forbid it even though its program is installed."""
     with suppress(OSError):
-        token_folder()  # only what exists by now will be hidden, and the server may start later
+        token_folder()  # only existing paths can be hidden, and the server may start later
     command = confined(["true"], Policy({}, _TMP, network=False))
     try:
         tried = subprocess.run(command, cwd="/", capture_output=True, text=True)
@@ -75,11 +75,10 @@ def bubblewrap(command: Sequence[str], policy: Policy) -> list[str]:
     args = ["bwrap", "--unshare-all", *(["--share-net"] if policy.network else [])]
     args += ["--cap-drop", "ALL", "--die-with-parent", "--new-session", "--setenv", "TMPDIR", "/tmp"]
     args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", str(policy.tmp), "/tmp"]
-    # The private /tmp covers the real one, where a repository or its tools may well be.
+    # The private /tmp hides the real one, so mount any repository or tools that are in the real one.
     named = [path for path in (*policy.rules, *_tools()) if policy.rules.get(path) != "hide"]
-    rules: dict[Path, Access] = {
-        Path(*p.parts[:3]): "read" for p in named if p.parts[1:2] == ("tmp",) and p != _TMP
-    }
+    in_tmp = [Path(*path.parts[:3]) for path in named if path.parts[1:2] == ("tmp",) and path != _TMP]
+    rules: dict[Path, Access] = dict.fromkeys(in_tmp, "read")
     for path, access in sorted((rules | policy.rules).items()):
         if access != "hide":
             args += ["--bind-try" if access == "write" else "--ro-bind-try", str(path), str(path)]
@@ -101,9 +100,8 @@ def seatbelt(command: Sequence[str], policy: Policy) -> list[str]:
     }
     profile = ["(version 1) (allow default) (deny file-write*)", '(allow file-write* (subpath "/dev"))']
     if not policy.network:
-        profile.append(
-            '(deny network-outbound (remote ip)) (allow network-outbound (remote ip "localhost:*"))'
-        )
+        loopback = '(allow network-outbound (remote ip "localhost:*"))'
+        profile.append(f"(deny network-outbound (remote ip)) {loopback}")
     args = ["sandbox-exec"]
     # Paths go in as parameters, so that none can be read as part of the profile. The last match wins.
     for number, (path, access) in enumerate(sorted(policy.rules.items())):
