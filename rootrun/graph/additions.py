@@ -16,11 +16,10 @@ def effective_graph(
     graph: Graph, additions: Iterable[Added | Ruled], config: Config, layout: Layout
 ) -> Graph:
     """A copy of the graph with the added nodes. A node in the file replaces an added node of the same id."""
-    flat = {name: dict(getattr(graph, name)) for name in ("nodes", "writes", "depth", "implied", "added")}
-    lists = {
-        name: {id: list(ids) for id, ids in getattr(graph, name).items()} for name in ("deps", "members")
-    }
-    graph = replace(graph, **flat, **lists)  # type: ignore[arg-type]
+    copies = {name: dict(getattr(graph, name)) for name in ("nodes", "writes", "depth", "implied", "added")}
+    for name in ("deps", "members"):
+        copies[name] = {id: list(ids) for id, ids in getattr(graph, name).items()}
+    graph = replace(graph, **copies)  # type: ignore[arg-type]
     for event in additions:
         origin = event.node if isinstance(event, Ruled) else event.origin
         if origin and origin not in graph.nodes:
@@ -37,6 +36,6 @@ def effective_graph(
 
 
 def needs_approval(node: Node, config: Config, layout: Layout) -> bool:
-    """No council has seen an added node, so a person must approve one that reaches the deny list."""
+    """No council has seen an added node, so a person must approve one that writes to the deny list."""
     writes = [*node.writes, *implied_by(WriteSet(node.writes), config, layout)]
     return node.approve or bool(denied(writes, config.deny, layout.tree))

@@ -1,4 +1,4 @@
-"""What holds a graph back, and what to do about it."""
+"""Finds what keeps a graph's nodes from running in parallel, and suggests what to do about it."""
 
 import itertools
 import re
@@ -13,6 +13,8 @@ from rootrun.graph.nodes import Graph
 from rootrun.graph.simulator import simulate
 
 MOST_PAIRS = 100
+
+_Overlaps = dict[str, list[str]]  # for each pattern, those that overlap it, including itself
 
 _RELOCK = {
     "uv.lock": "uv lock",
@@ -31,13 +33,13 @@ _RELOCK = {
 @dataclass(frozen=True)
 class Bottleneck:
     path: str
-    nodes: list[str]  # that write it, or something inside it
+    nodes: list[str]  # the nodes that write this path, or something inside it
     advice: str
 
 
 @dataclass(frozen=True)
 class Unordered:
-    """Two nodes that take turns, in an order that no dep settles."""
+    """Two nodes whose write sets overlap, with no dependency to decide which goes first."""
 
     nodes: tuple[str, str]
     path: str
@@ -45,36 +47,34 @@ class Unordered:
 
 @dataclass(frozen=True)
 class Advice:
-    critical_path: list[str]  # each depends on the one before, or takes its turn after it
-    speed_up: float  # over one node at a time
+    critical_path: list[str]  # each node depends on the one before, or writes a path that it writes
+    speed_up: float  # compared with running one node at a time
     bottlenecks: list[Bottleneck]  # the worst first
     unordered: list[Unordered]  # MOST_PAIRS at most
 
 
 def advise(graph: Graph, jobs: int, order: Sequence[str]) -> Advice:
-    """`order` is that in which the nodes start."""
+    """`order` lists the nodes in the order in which they start."""
     writes = {id: graph.writes[id].without(graph.hot) for id in order}
     writers: dict[str, list[str]] = defaultdict(list)
     for id in order:
         for pattern in writes[id].patterns:
             writers[pattern].append(id)
-    rivals: dict[str, list[str]] = {pattern: [pattern] for pattern in writers}
+    overlaps: _Overlaps = {pattern: [pattern] for pattern in writers}
     queues = {pattern: dict.fromkeys(ids) for pattern, ids in writers.items()}
-    for broad, narrow in _meetings(list(writers)):
-        rivals[broad].append(narrow)
-        rivals[narrow].append(broad)
+    for broad, narrow in _overlapping_pairs(list(writers)):
+        overlaps[broad].append(narrow)
+        overlaps[narrow].append(broad)
         queues[broad] |= dict.fromkeys(writers[narrow])
-    bottlenecks = [Bottleneck(p, list(ids), _remedy(p, len(writers[p]))) for p, ids in queues.items() if ids]
-    return Advice(
-        _critical_path(graph, writes, rivals),
-        round(len(order) / simulate(graph, jobs, dict.fromkeys(order, 1)).time, 2),
-        sorted((b for b in bottlenecks if b.nodes[1:]), key=lambda b: -len(b.nodes)),
-        list(itertools.islice(_unordered(graph, writes, rivals), MOST_PAIRS)),
-    )
+    shared = sorted((p for p in queues if len(queues[p]) > 1), key=lambda p: -len(queues[p]))
+    bottlenecks = [Bottleneck(p, list(queues[p]), _remedy(p, len(writers[p]))) for p in shared]
+    speed_up = round(len(order) / simulate(graph, jobs, dict.fromkeys(order, 1)).time, 2)
+    unordered = list(itertools.islice(_unordered(graph, writes, overlaps), MOST_PAIRS))
+    return Advice(_critical_path(graph, writes, overlaps), speed_up, bottlenecks, unordered)
 
 
 def mermaid(graph: Graph, advice: Advice) -> str:
-    """Arrows are deps, and dotted lines join nodes that take turns with no dep between them."""
+    """Arrows are dependencies. Dotted lines join nodes whose write sets overlap with no dependency."""
 
     def label(text: str) -> str:
         return '"' + re.sub(r"[^\w ./-]", lambda found: f"#{ord(found[0])};", text) + '"'
@@ -87,8 +87,8 @@ def mermaid(graph: Graph, advice: Advice) -> str:
     return "\n    ".join(["flowchart LR", *lines, "classDef critical stroke-width:3px"])
 
 
-def _meetings(patterns: list[str]) -> Iterator[tuple[str, str]]:
-    """Each pair that meets, the broader first. One's literal start must begin the other's."""
+def _overlapping_pairs(patterns: list[str]) -> Iterator[tuple[str, str]]:
+    """The broader pattern comes first. Two overlap only if one's literal prefix starts the other's."""
     starts = sorted((re.split("[*?]", plain(p))[0].rstrip("/"), len(p), p, WriteSet([p])) for p in patterns)
     for place, (start, _, broad, covered) in enumerate(starts):
         while (place := place + 1) < len(starts) and starts[place][0].startswith(start):
@@ -96,12 +96,12 @@ def _meetings(patterns: list[str]) -> Iterator[tuple[str, str]]:
                 yield broad, starts[place][2]
 
 
-def _critical_path(graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[str, list[str]]) -> list[str]:
+def _critical_path(graph: Graph, writes: Mapping[str, WriteSet], overlaps: _Overlaps) -> list[str]:
     length: dict[str | None, int] = {None: 0}
     before: dict[str, str | None] = {}
-    latest: dict[str, str] = {}  # of those who write each pattern
+    latest: dict[str, str] = {}  # the last node so far that writes each pattern
     for id, written in writes.items():
-        waits_for = [*graph.deps[id], *(latest.get(r) for p in written.patterns for r in rivals[p])]
+        waits_for = [*graph.deps[id], *(latest.get(r) for p in written.patterns for r in overlaps[p])]
         before[id] = max(waits_for, key=length.__getitem__, default=None)
         length[id] = length[before[id]] + 1
         latest |= dict.fromkeys(written.patterns, id)
@@ -111,10 +111,8 @@ def _critical_path(graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[st
     return path[::-1]
 
 
-def _unordered(
-    graph: Graph, writes: Mapping[str, WriteSet], rivals: dict[str, list[str]]
-) -> Iterator[Unordered]:
-    """Sets of nodes are bits here, which keeps thousands of nodes quick."""
+def _unordered(graph: Graph, writes: Mapping[str, WriteSet], overlaps: _Overlaps) -> Iterator[Unordered]:
+    """Sets of nodes are bit masks here, so that this stays fast with thousands of nodes."""
     order = list(writes)
     lineage: dict[str, int] = {}  # a node and its ancestors
     writers: dict[str, int] = defaultdict(int)
@@ -124,10 +122,10 @@ def _unordered(
             lineage[id] |= lineage[dep]
         settled = lineage[id]
         for pattern in writes[id].patterns:
-            for rival in rivals[pattern]:
-                while others := writers[rival] & ~settled:
+            for overlap in overlaps[pattern]:
+                while others := writers[overlap] & ~settled:
                     settled |= 1 << (other := others.bit_length() - 1)
-                    yield Unordered((order[other], id), max(pattern, rival, key=len))
+                    yield Unordered((order[other], id), max(pattern, overlap, key=len))
             writers[pattern] |= 1 << number
 
 
@@ -135,14 +133,14 @@ def _remedy(pattern: str, writers: int) -> str:
     name = name_of(plain(pattern))
     if name in _RELOCK:
         folder = plain(pattern).removesuffix(name)
-        command = f"cd {shlex.quote(folder[:-1])} && " * bool(folder) + _RELOCK[name]
+        command = f"cd {shlex.quote(folder[:-1])} && {_RELOCK[name]}" if folder else _RELOCK[name]
         return f"Add to the config: merge: {{{pattern}: {{regenerate: {command}}}}}"
     if re.fullmatch(r"(changes|changelog|history|news|release.?notes)(\.\w+)?", name, re.IGNORECASE):
         return f"Add to the config: merge: {{{pattern}: union}}"
     if name in ("migrations", "migrate", "versions"):
         return "Migrations need an order. Make all the schema's changes in one node that the others follow."
     if "**" in pattern:
-        return "`**` meets all that lies beside and below it. Name the folders or files that will change."
+        return "`**` overlaps every path beside and below it. Name the folders or files that will change."
     if writers == 1 or pattern.endswith("/") or re.search("[*?]", pattern):
         return "Name the files in it that each node will change."
     return "Give its edits to one node; or, if each only adds lines, list it under `merge:` as `union`."

@@ -1,4 +1,4 @@
-"""A graph file with nodes replaced, added or removed. Comments stay, and most of the layout."""
+"""Replaces, adds or removes nodes in a graph file. Its comments and most of its layout are kept."""
 
 import io
 import json
@@ -9,11 +9,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.resolver import VersionedResolver
 
-from rootrun.graph.nodes import Graph, Node
+from rootrun.graph.nodes import Graph
 
 
 class _AsText(VersionedResolver):
-    """Numbers and dates stay as they were typed, as they do for yamlfile.py."""
+    """Numbers and dates stay as they were typed, as they do in yamlfile.py."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)
@@ -21,7 +21,7 @@ class _AsText(VersionedResolver):
 
 
 def amended(graph: Graph, nodes: Sequence[dict[str, Any]], remove: Collection[str]) -> bytes:
-    """`graph` is as its file has it. A node that is replaced keeps the keys that its replacement lacks."""
+    """The file's new content. `graph` must match the file. A replaced node keeps keys that aren't given."""
     raw = graph.path.read_bytes()
     text = raw.decode(encoding := json.detect_encoding(raw))
     dash = re.search(r"(?m)^nodes:.*\n(?:\s*(?:#.*)?\n)*( *)-", text)
@@ -32,24 +32,20 @@ def amended(graph: Graph, nodes: Sequence[dict[str, Any]], remove: Collection[st
     places = dict(zip(graph.nodes, _leaves(data["nodes"]), strict=True))
     for node in nodes:
         if node["id"] in places:
-            holder, key = places[node["id"]]
-            holder[key] |= _differences(graph.nodes[node["id"]], node)
+            container, key = places[node["id"]]
+            old = graph.nodes[node["id"]].model_dump(mode="json")
+            container[key] |= {name: value for name, value in node.items() if value != old[name]}
         elif isinstance(data["nodes"], list):
             data["nodes"].append(node)
         else:
             data["nodes"][node["id"]] = {key: value for key, value in node.items() if key != "id"}
-    for holder, key in reversed([place for id, place in places.items() if id in remove]):
-        del holder[key]
+    for container, key in reversed([place for id, place in places.items() if id in remove]):
+        del container[key]
     yaml.dump(data, written := io.StringIO())
     return written.getvalue().replace("\n", "\r\n" if "\r\n" in text else "\n").encode(encoding)
 
 
-def _differences(old: Node, new: dict[str, Any]) -> dict[str, Any]:
-    was = old.model_dump(mode="json")
-    return {key: value for key, value in new.items() if value != was[key]}
-
-
-def _leaves(holder: Any) -> Iterator[tuple[Any, Any]]:
-    for key, node in holder.items() if isinstance(holder, dict) else enumerate(holder):
+def _leaves(container: Any) -> Iterator[tuple[Any, Any]]:
+    for key, node in container.items() if isinstance(container, dict) else enumerate(container):
         if node:
-            yield from _leaves(node["nodes"]) if node.get("nodes") else [(holder, key)]
+            yield from _leaves(node["nodes"]) if node.get("nodes") else [(container, key)]

@@ -1,4 +1,4 @@
-"""Whether a write set reaches the deny list."""
+"""Checks a write set against the deny list."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,10 +7,10 @@ from rootrun.graph.implied.tree import Tree, plain
 
 
 def denied(writes: Iterable[str], deny: Sequence[str], tracked: Tree) -> list[str]:
-    """The patterns that do.
+    """The patterns in `writes` that overlap the deny list.
 
-    `**/auth` meets every pattern, since any name could be a folder. Such an entry counts only where the
-    pattern spells a name that fits it, or covers a tracked file that does.
+    An entry such as `**/auth` overlaps every pattern, since any name could be a folder. It therefore counts
+    only if the pattern contains a matching name, or covers a tracked file that matches.
     """
     listed, anchored = WriteSet(deny), WriteSet(entry for entry in deny if "**" not in entry)
     guarded = Tree(path for entry in deny for path in tracked.covered(plain(entry)))

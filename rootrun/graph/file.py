@@ -1,4 +1,4 @@
-"""Reading a graph file, and listing all that is wrong with it at once."""
+"""Reads a graph file, and reports all of its problems at once."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class Header(Section):
 class _Entry:
     where: Where
     data: dict[str, Any]  # not yet validated
-    within: tuple[str, ...]  # its parents
+    within: tuple[str, ...]  # the ids of its parents, outermost first
 
 
 def load_graph(
@@ -50,36 +50,36 @@ def load_graph(
 ) -> Graph:
     """Read a graph. `root` is the user's checkout, where its plan and issue are.
 
-    Those documents, and the agents that nodes name, matter only if it is `to_run`.
+    The plan, the issue and the agents that nodes name are checked only if `to_run` is set.
     """
     file = YamlFile(path)
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(Header, {"name": stem} | file.data, ())
     entries: dict[str, _Entry] = {}
-    _collect(file, entries, file.data, (), {"overlap": header.overlap if header else True}, ())
+    top = {"nodes": file.data.get("nodes"), "overlap": header.overlap if header else True}
+    _collect(file, entries, top, (), ())
     nodes, parents = {}, {}
     for id, entry in entries.items():
         if "nodes" not in entry.data and (node := file.section(Node, entry.data, entry.where)):
             nodes[id] = node
         elif "nodes" in entry.data and (parent := file.section(Parent, entry.data, entry.where)):
             parents[id] = parent.model_copy(update={"nodes": None})
-        for role in ("specialist", "reviewer") if to_run else ():
-            if isinstance(name := entry.data.get(role), str) and name not in config.agents:
+        for role in ("specialist", "reviewer"):
+            if to_run and isinstance(name := entry.data.get(role), str) and name not in config.agents:
                 file.report((*entry.where, role), f"Unknown agent '{name}'.", suggest(name, config.agents))
     members: dict[str, list[str]] = {id: [] for id, entry in entries.items() if "nodes" in entry.data}
     for id, entry in entries.items():
-        for outer in entry.within if id not in members else ():
-            members[outer].append(id)
+        if id not in members:
+            for outer in entry.within:
+                members[outer].append(id)
     deps = _deps(file, entries, members)
     depth = _depths(file, entries, deps)
     issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
-    nodes |= {
-        id: n.within([parents[p] for p in entries[id].within])
-        for id, n in nodes.items()
-        if entries[id].within
-    }
+    for id, node in nodes.items():
+        if within := entries[id].within:
+            nodes[id] = node.within([parents[outer] for outer in within])
     implied = {id: implied_by(WriteSet(node.writes), config, layout) for id, node in nodes.items()}
     writes = {id: WriteSet([*node.writes, *implied[id]]) for id, node in nodes.items()}
     return Graph(
@@ -101,25 +101,18 @@ def load_graph(
 
 
 def _collect(
-    file: YamlFile,
-    entries: dict[str, _Entry],
-    holder: dict[str, Any],
-    at: Where,
-    defaults: dict[str, Any],
-    within: tuple[str, ...],
+    file: YamlFile, entries: dict[str, _Entry], parent: dict[str, Any], at: Where, within: tuple[str, ...]
 ) -> None:
-    """Add the nodes that the file or a parent holds, from a list or a mapping."""
-    listed = holder.get("nodes")
+    """Add the nodes inside a parent, or at the top of the file. They may be a list or a mapping."""
+    listed, at = parent.get("nodes"), (*at, "nodes")
     if not listed or isinstance(listed, str):
-        return file.report(
-            (*at, "nodes"), f"The {'node' if at else 'graph'} has no nodes.", "List them under `nodes:`."
-        )
+        cause = f"The {'node' if within else 'graph'} has no nodes."
+        return file.report(at, cause, "List them under `nodes:`.")
     if len(entries) + len(listed) > MAX_NODES:
-        return file.report(
-            (*at, "nodes"), f"The graph has over {MAX_NODES:,} nodes.", "Split it into several graphs."
-        )
+        return file.report(at, f"The graph has over {MAX_NODES:,} nodes.", "Split it into several graphs.")
+    defaults = {key: parent[key] for key in _INHERITED & parent.keys()}
     for key, data in listed.items() if isinstance(listed, dict) else enumerate(listed):
-        where = (*at, "nodes", key)
+        where = (*at, key)
         if not isinstance(data, dict):
             file.report(where, "A node must be a mapping.", "Give it id, intent, acceptance and writes.")
             continue
@@ -129,9 +122,7 @@ def _collect(
         if isinstance(id, str) and (id := id.strip()) not in entries:
             entries[id] = _Entry(where, data, within)
             if "nodes" in data:
-                _collect(
-                    file, entries, data, where, {k: data[k] for k in _INHERITED & data.keys()}, (*within, id)
-                )
+                _collect(file, entries, data, where, (*within, id))
             continue
         if isinstance(id, str):
             file.report((*where, "id"), f"Duplicate id '{id}'.", "Give each node its own id.")
@@ -139,7 +130,7 @@ def _collect(
 
 
 def _deps(file: YamlFile, entries: dict[str, _Entry], members: dict[str, list[str]]) -> dict[str, list[str]]:
-    """A node has its parents' deps too, and a dep on a parent is one on all that it holds."""
+    """A node inherits its parents' deps, and depending on a parent means depending on all nodes inside it."""
     own: dict[str, list[str]] = {id: [] for id in entries}
     for id, entry in entries.items():
         deps = entry.data.get("deps", [])
@@ -149,10 +140,9 @@ def _deps(file: YamlFile, entries: dict[str, _Entry], members: dict[str, list[st
             if dep.strip() in entries:
                 own[id] += members.get(dep.strip(), [dep.strip()])
             else:
+                cause = f"Node '{id}' depends on unknown node '{dep}'."
                 hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries)
-                file.report(
-                    (*entry.where, "deps", index), f"Node '{id}' depends on unknown node '{dep}'.", hint
-                )
+                file.report((*entry.where, "deps", index), cause, hint)
     return {
         id: list(dict.fromkeys(dep for outer in (id, *entry.within) for dep in own[outer]))
         for id, entry in entries.items()
@@ -170,21 +160,20 @@ def _depths(file: YamlFile, entries: dict[str, _Entry], deps: dict[str, list[str
     except CycleError:
         for cycle in _cycles(deps):
             cause = f"These nodes depend on each other in a cycle: {' -> '.join([*cycle, cycle[0]])}."
-            file.report(
-                (*entries[cycle[0]].where, "deps"), cause, "Remove one of these deps, or join the nodes."
-            )
+            hint = "Remove one of these deps, or merge the nodes into one."
+            file.report((*entries[cycle[0]].where, "deps"), cause, hint)
     return depth
 
 
 def _cycles(deps: dict[str, list[str]]) -> Iterator[list[str]]:
-    """One from each knot, where graphlib stops at the first."""
+    """One cycle from each strongly connected component. graphlib reports only the first that it finds."""
     import networkx as nx
 
     edges: nx.DiGraph[str] = nx.DiGraph(deps)
-    for knot in nx.strongly_connected_components(edges):
-        if len(knot) > 1 or edges.has_edge(*knot, *knot):
-            first = next(filter(knot.__contains__, deps))
-            yield [edge[0] for edge in nx.find_cycle(edges.subgraph(knot), first)]
+    for component in nx.strongly_connected_components(edges):
+        if len(component) > 1 or edges.has_edge(*component, *component):
+            first = next(filter(component.__contains__, deps))
+            yield [edge[0] for edge in nx.find_cycle(edges.subgraph(component), first)]
 
 
 def _document(file: YamlFile, root: Path, key: str) -> str:
@@ -203,9 +192,9 @@ def _document(file: YamlFile, root: Path, key: str) -> str:
 
 
 def implied_by(writes: WriteSet, config: Config, layout: Layout | None) -> dict[str, str]:
-    """One implied path may imply another."""
+    """The paths that `writes` implies, each with a reason. An implied path may in turn imply others."""
     found = layout.implied(writes) if layout else {}
     for key, paths in config.implies.items():
         if writes.meeting(WriteSet([key])):
             found |= {path: f"the config's rule for {key}" for path in paths if path not in writes.patterns}
-    return found and found | implied_by(writes | found, config, layout)
+    return found | implied_by(writes | found, config, layout) if found else {}

@@ -16,16 +16,14 @@ from rootrun.graph.nodes import Graph
 
 
 def add_writes(graph: Graph, paths: Mapping[str, Sequence[str]], load: Callable[[Path], Graph]) -> None:
-    """The file is replaced only once the new text has been read back and found right."""
+    """The file is replaced only after the new text has been loaded and checked."""
     raw = graph.path.read_bytes()
     encoding = json.detect_encoding(raw)
-    text, additions = raw.decode(encoding), {}
-    for id, written in _write_lists(text):
-        if paths.get(id):
-            additions[written] = paths[id]  # a list that nodes share through an anchor grows once
-    insertions = [
-        place for written, added in additions.items() for place in _insertions(text, written, added)
-    ]
+    text = raw.decode(encoding)
+    [root] = (document for document in YAML(typ="safe", pure=True).compose_all(text) if document.value)
+    # Keyed by the YAML list, so that a list that nodes share through an anchor grows only once.
+    additions = {written: paths[id] for id, written in _write_lists(root, None) if paths.get(id)}
+    insertions = [edit for written, new in additions.items() for edit in _insertions(text, written, new)]
     for index, inserted in sorted(insertions, reverse=True):
         text = text[:index] + inserted + text[index:]
     target = graph.path.resolve()
@@ -33,12 +31,12 @@ def add_writes(graph: Graph, paths: Mapping[str, Sequence[str]], load: Callable[
         draft = Path(folder) / graph.path.name
         draft.write_bytes(text.encode(encoding))
         try:
-            right = _only_grew(graph, load(draft), paths)
+            correct = _only_grew(graph, load(draft), paths)
         except RootrunError:
-            right = False
-        if not right:
+            correct = False
+        if not correct:
             cause = f"The paths cannot be added to {graph.path} without changing something else in it."
-            raise RootrunError(cause, "It is left as it was. Add them by hand.")
+            raise RootrunError(cause, "The file is unchanged. Add the paths by hand.")
         shutil.copymode(target, draft)
         draft.replace(target)
 
@@ -51,25 +49,20 @@ def _only_grew(old: Graph, new: Graph, paths: Mapping[str, Sequence[str]]) -> bo
     )
 
 
-def _write_lists(text: str) -> Iterator[tuple[str, Node]]:
-    [root] = (document for document in YAML(typ="safe", pure=True).compose_all(text) if document.value)
-    return _lists_in(root, None)
-
-
-def _lists_in(holder: Node, inherited: Node | None) -> Iterator[tuple[str, Node]]:
-    nodes = _value(holder, "nodes")
+def _write_lists(parent: Node, inherited: Node | None) -> Iterator[tuple[str, Node]]:
+    nodes = _value(parent, "nodes")
     for entry in nodes.value if nodes else ():
         id, node = entry if isinstance(entry, tuple) else (_value(entry, "id"), entry)
-        if id and (written := _value(node, "writes") or inherited):
+        written = _value(node, "writes") or inherited
+        if id and written:
             yield unicodedata.normalize("NFC", id.value).strip(), written
-        yield from _lists_in(node, _value(node, "writes") or inherited)
+        yield from _write_lists(node, written)
 
 
 def _value(node: Node, key: str) -> Node | None:
-    """Also from a mapping that is merged in with `<<`."""
-    values: dict[str, Node] = (
-        {k.value.strip(): v for k, v in node.value} if isinstance(node, MappingNode) else {}
-    )
+    """The value of a key in a mapping, or in a mapping that is merged into it with `<<`."""
+    pairs = node.value if isinstance(node, MappingNode) else []
+    values: dict[str, Node] = {name.value.strip(): value for name, value in pairs}
     if key in values or not (merged := values.get("<<")):
         return values.get(key)
     sources = merged.value if isinstance(merged, SequenceNode) else [merged]
@@ -77,13 +70,13 @@ def _value(node: Node, key: str) -> Node | None:
 
 
 def _insertions(text: str, written: Node, paths: Sequence[str]) -> list[tuple[int, str]]:
-    words = [path if re.fullmatch(r"[\w.][\w./-]*", path) else _quoted(path) for path in paths]
+    words = [p if re.fullmatch(r"[\w.][\w./-]*", p) else json.dumps(p, ensure_ascii=False) for p in paths]
     start, end = written.start_mark.index, written.end_mark.index
     if anchor := re.compile(r"&\S+\s+").match(text, start):
         start = anchor.end()
     if isinstance(written, ScalarNode):
         # Inside brackets, a path may need quotes that it did not need before.
-        quote = "'" * (not written.style and bool(re.search(r"[][{},?:]", written.value)))
+        quote = "'" if not written.style and re.search(r"[][{},?:]", written.value) else ""
         return [(start, f"[{quote}"), (end, f"{quote}, {', '.join(words)}]")]
     if text[start] == "[":
         return [(_end_of_items(text, start, end, written), "".join(f", {word}" for word in words))]
@@ -95,11 +88,7 @@ def _insertions(text: str, written: Node, paths: Sequence[str]) -> list[tuple[in
 
 
 def _end_of_items(text: str, start: int, end: int, written: Node) -> int:
-    """Of a list in brackets. An alias is marked where its anchor is, so it must be searched for."""
+    """Where a bracketed list's items end. An alias has its anchor's position, so search the text for it."""
     known = max(start, *(item.end_mark.index for item in written.value))
     aliases = re.compile(r"#.*|(\*[^\s,\]]+)").finditer(text, known, end)
     return max([known, *(found.end() for found in aliases if found[1])])
-
-
-def _quoted(path: str) -> str:
-    return json.dumps(path, ensure_ascii=False)

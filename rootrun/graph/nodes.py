@@ -37,11 +37,11 @@ class Node(Section):
     reviewer: Text | None = None
     research: bool = False
     approve: bool = False
-    tests_first: Annotated[bool | Text, Field(union_mode="left_to_right")] = False  # true: by the hook
+    tests_first: Annotated[bool | Text, Field(union_mode="left_to_right")] = False  # true: use the hook
     _part_of: tuple[str, ...] = ()
 
     def within(self, parents: Sequence["Node"]) -> "Node":
-        """With what its parents ask for, which is then part of its text."""
+        """A copy that inherits its parents' deps, and whose text includes their intent and acceptance."""
         node = self.model_copy(update={"deps": (*self.deps, *(dep for p in parents for dep in p.deps))})
         node._part_of = tuple(" ".join([f"{p.id}: {p.intent}", *p.acceptance]) for p in parents)
         return node
@@ -59,12 +59,12 @@ class Node(Section):
 
     @property
     def spec(self) -> str:
-        """The hash in the Rootrun-Spec trailer. Landed commits hold it, so its recipe is fixed."""
+        """The hash in the Rootrun-Spec trailer. Landed commits store it, so its formula cannot change."""
         return hashlib.sha256(json.dumps(self.text, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Parent(Node):
-    """It holds other nodes, and makes no commit. Its settings are their defaults, and its deps are theirs."""
+    """A node that contains other nodes and makes no commit. They inherit its settings and its deps."""
 
     acceptance: Many[Text] = ()
     writes: Many[Pattern] = ()
@@ -77,24 +77,24 @@ class Graph:
     name: str
     nodes: dict[str, Node]  # in file order; parents are not among them
     writes: dict[str, WriteSet]  # declared and implied
-    depth: dict[str, int]  # nodes on the longest path that starts at each
+    depth: dict[str, int]  # the length of the longest chain of dependants from each node, including itself
     base: str | None = None
     issue: str = ""  # the documents' text, fixed when the graph is read
     plan: str = ""
-    hot: WriteSet = field(default_factory=WriteSet)  # `merge` paths: any node may write them, and at once
-    implied: dict[str, dict[str, str]] = field(default_factory=dict)  # each node's such paths, with reasons
+    hot: WriteSet = field(default_factory=WriteSet)  # `merge` paths, which all nodes may write concurrently
+    implied: dict[str, dict[str, str]] = field(default_factory=dict)  # by node: each path and its reason
     plan_path: Path | None = None
-    deps: dict[str, list[str]] = field(default_factory=dict)  # in full: through parents, and with subtasks
+    deps: dict[str, list[str]] = field(default_factory=dict)  # including inherited deps and subtasks
     parents: dict[str, Parent] = field(default_factory=dict)
     members: dict[str, list[str]] = field(default_factory=dict)  # the nodes inside each parent, at any depth
-    added: dict[str, str] = field(default_factory=dict)  # those from the log, each with its origin or ""
+    added: dict[str, str] = field(default_factory=dict)  # nodes from the log, each with its origin or ""
 
     def __post_init__(self) -> None:
         for id, node in self.nodes.items():
             self.deps.setdefault(id, list(dict.fromkeys(node.deps)))
 
     def add(self, node: Node, origin: str, implied: dict[str, str]) -> None:
-        """A subtask lands after its origin, and before that node's dependants. Any other, after its deps."""
+        """Add a node. A subtask of `origin` lands after that node and before that node's dependants."""
         for id, deps in self.deps.items():
             if origin in deps and self.added.get(id) != origin:
                 deps.append(node.id)
@@ -102,7 +102,8 @@ class Graph:
             if origin in members:
                 members.append(node.id)
         named = (id for dep in node.deps for id in self.members.get(dep, [dep]))
-        self.deps[node.id] = [id for id in dict.fromkeys(named) if id in self.nodes]  # the file may drop one
+        # A dep may since have been removed from the file.
+        self.deps[node.id] = [id for id in dict.fromkeys(named) if id in self.nodes]
         self.nodes[node.id], self.added[node.id] = node, origin
         self.writes[node.id], self.implied[node.id] = WriteSet([*node.writes, *implied]), implied
         self.depth[node.id], deeper = self.depth.get(origin, 1), [node.id]
@@ -113,7 +114,7 @@ class Graph:
                     deeper.append(dep)
 
     def ancestors(self, id: str) -> list[str]:
-        """All that a node depends on, nearest first."""
+        """The nodes that a node depends on, directly or indirectly, nearest first."""
         found, seen = [id], {id}
         for child in found:
             fresh = [dep for dep in self.deps[child] if dep not in seen]

@@ -1,10 +1,10 @@
-"""Who may run now. No git, clock or model: the drain, `check` and `status` all ask this object.
+"""Decides which nodes may run now, for the drain, `check` and `status`. It uses no git, clock or model.
 
-Write sets decide who runs together; deps decide only the order of landing. Two things are handed out:
-a *hold* on a write set, kept from start to landing, and a *slot*, kept while an agent is at work.
+Write sets decide which nodes run together, and deps decide only the order of landing. A node needs a *hold*,
+which reserves its write set from its start until it lands, and a job, which it keeps while an agent works.
 
-Invariant: a node holds only while each of its unlanded deps holds. Following deps from any holder
-therefore ends at one that can land, which is why there is no deadlock.
+Invariant: a node has a hold only while each of its unlanded deps has one. Following deps from any node with
+a hold therefore ends at a node that can land, so there is no deadlock.
 """
 
 import copy
@@ -20,9 +20,9 @@ class Scheduler:
         self.jobs = jobs
         self.gates = gates
         self.writes: dict[str, WriteSet] = {}
-        self.landed = dict(landed)  # the commit of each
+        self.landed = dict(landed)  # each landed node's commit
         self.holding: dict[str, None] = {}  # in order of arrival, so that explanations are stable
-        self.working: set[str] = set()  # these have a slot
+        self.working: set[str] = set()  # the nodes that occupy a job
         self.gating: set[str] = set()
         self.aside: set[str] = set()  # escalated or skipped
         self.set_graph(graph)
@@ -42,28 +42,28 @@ class Scheduler:
             self.end_hold(id)
 
     def copy(self) -> "Scheduler":
-        """For asking `why` about this moment later on."""
+        """A copy of the current state, so that `why` can be asked about this moment later."""
         other = copy.copy(self)
         for name in ("landed", "holding", "working", "gating", "_ready"):
             setattr(other, name, getattr(self, name).copy())
         return other
 
     def start(self) -> list[str]:
-        """Give out the free slots: to holders that can go on, then to ready nodes, then to early ones."""
+        """Give free jobs to parked nodes that can continue, then to ready nodes, then to early ones."""
         before = set(self.working)
         for id in self._ranked(self.holding):
-            if self._has_slot() and self._idle(id) and not self.unlanded_deps(id):
+            if self._has_free_job() and self._idle(id) and not self.unlanded_deps(id):
                 self.working.add(id)
         for id in self._ready:
-            if not self._has_slot() or self._gate_is_backed_up():
+            if not self._has_free_job() or self._gate_is_backed_up():
                 break
-            self._try(id)
-        while self._has_slot() and any(self._try(id) for id in self._early_candidates()):
+            self._try_start(id)
+        while self._has_free_job() and any(self._try_start(id) for id in self._early_candidates()):
             pass
         return self._ranked(self.working - before)
 
     def stop(self, id: str) -> None:
-        """The node is doing nothing for now. If it still holds, it is parked."""
+        """The node is doing nothing for now. If it still has a hold, it is parked."""
         self.working.discard(id)
         self.gating.discard(id)
 
@@ -86,7 +86,7 @@ class Scheduler:
         self.end_hold(id)
 
     def end_hold(self, id: str) -> None:
-        """End the node's hold, and those of the early starters behind it."""
+        """End the node's hold, and the holds of the early nodes that depend on it."""
         todo = [id]
         while todo:
             if (id := todo.pop()) in self.holding:
@@ -96,22 +96,23 @@ class Scheduler:
     def widen(self, id: str, paths: Iterable[str]) -> None:
         """Set the paths that a node may write beyond its own.
 
-        Early starters that are in the way lose their holds. If any other node is, this one loses its own.
+        Early nodes that now overlap it lose their holds. If it is early itself, or overlaps a node that is
+        not early, it loses its own hold instead.
         """
         self.writes[id] = self.graph.writes[id].without(self.graph.hot) | paths
         if id not in self.holding:
             return
-        rivals = [other for other in self.holding if other != id and self._meet(id, other)]
-        if self.unlanded_deps(id) or not all(map(self.unlanded_deps, rivals)):
-            rivals = [id] if rivals else []
-        for rival in rivals:
-            self.end_hold(rival)
+        overlapping = [other for other in self.holding if other != id and self._overlap(id, other)]
+        if self.unlanded_deps(id) or not all(map(self.unlanded_deps, overlapping)):
+            overlapping = [id] if overlapping else []
+        for other in overlapping:
+            self.end_hold(other)
 
     def unlanded_deps(self, id: str) -> list[str]:
         return [dep for dep in self.graph.deps[id] if dep not in self.landed]
 
     def behind(self, ids: Iterable[str]) -> dict[str, str]:
-        """The unlanded nodes that cannot land before one of these, each with the one that stops it."""
+        """The unlanded nodes that cannot land before one of these, each with the node that blocks it."""
         found: dict[str, str] = {}
         todo = [(id, id) for id in ids]
         for id, cause in todo:
@@ -127,17 +128,17 @@ class Scheduler:
             return obstacle
         if id in self.holding and (deps := self.unlanded_deps(id)):
             return f"is parked until {', '.join(deps)} {'lands' if len(deps) == 1 else 'land'}"
-        return "can start" if self._has_slot() else f"waits for a free job (jobs: {self.jobs})"
+        return "can start" if self._has_free_job() else f"waits for a free job (jobs: {self.jobs})"
 
     def _obstacle(self, id: str) -> str | None:
-        """The start rule: what, other than a slot, keeps this node from taking a hold."""
+        """What keeps this node from getting a hold, apart from the lack of a free job."""
         deps = self.unlanded_deps(id)
         if self._gate_is_backed_up():
             return "waits for the queue at the hook to shorten"
         if deps and not self.graph.nodes[id].overlap:
             return f"waits for {deps[0]} to land: overlap is off"
         for other in self.holding:
-            if clash := self._meet(id, other):
+            if clash := self._overlap(id, other):
                 return f"waits for {other}: {clash}"
         if not deps:
             return None
@@ -147,11 +148,11 @@ class Scheduler:
         if sum(1 for other in self.holding if self.unlanded_deps(other)) >= self.jobs:
             return f"waits for {deps[0]} to land: no room to start early (jobs: {self.jobs})"
         for other in self._ready:
-            if other not in self.holding and other not in self.aside and (clash := self._meet(id, other)):
+            if other not in self.holding and other not in self.aside and (clash := self._overlap(id, other)):
                 return f"waits for {other}: {clash}"
         return None
 
-    def _try(self, id: str) -> bool:
+    def _try_start(self, id: str) -> bool:
         if id in self.holding or id in self.aside or not self._idle(id) or self._obstacle(id):
             return False
         self.holding[id] = None
@@ -159,11 +160,10 @@ class Scheduler:
         return True
 
     def _early_candidates(self) -> list[str]:
-        return self._ranked(
-            {child for id in self.holding for child in self._children[id]}.difference(self.landed)
-        )
+        children = {child for id in self.holding for child in self._children[id]}
+        return self._ranked(children.difference(self.landed))
 
-    def _meet(self, id: str, other: str) -> str | None:
+    def _overlap(self, id: str, other: str) -> str | None:
         if not (pair := self.writes[id].meeting(self.writes[other])):
             return None
         return f"both write {pair[0]}" if pair[0] == pair[1] else f"{pair[0]} overlaps {pair[1]}"
@@ -175,7 +175,7 @@ class Scheduler:
         """With agents quicker than the hook, starting more would only fill the disk with worktrees."""
         return len(self.gating) >= self.gates + self.jobs
 
-    def _has_slot(self) -> bool:
+    def _has_free_job(self) -> bool:
         return len(self.working) < self.jobs
 
     def _ranked(self, ids: Iterable[str]) -> list[str]:

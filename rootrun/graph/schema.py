@@ -1,6 +1,6 @@
-"""JSON Schemas of the two files, made from the classes that read them.
+"""JSON Schemas of the config and graph files, generated from the classes that read them.
 
-They describe what a YAML parser makes of a good file. Paths, deps and names are left to `rootrun check`.
+They describe a valid file as a YAML parser reads it. Paths, deps and names are left to `rootrun check`.
 """
 
 from typing import Any
@@ -14,8 +14,8 @@ from rootrun.graph.file import Header
 from rootrun.graph.nodes import Parent
 
 
-class _AsTyped(GenerateJsonSchema):
-    """The liberties that yamlfile.py allows."""
+class _Lenient(GenerateJsonSchema):
+    """Also allows the shorthand forms that yamlfile.py accepts."""
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}  # as in `id: 2.10`
@@ -42,21 +42,19 @@ def config_schema() -> dict[str, Any]:
 
 
 def graph_schema() -> dict[str, Any]:
-    node: dict[str, Any] = Parent.model_json_schema(schema_generator=_AsTyped) | {
-        "title": "Node",
-        "required": ["intent"],
-    }
+    node: dict[str, Any] = Parent.model_json_schema(schema_generator=_Lenient)
+    node |= {"title": "Node", "required": ["intent"]}
     del node["description"]
     reference, nodes = {"$ref": "#/$defs/Node"}, {"$ref": "#/$defs/Nodes"}
     listed = {"type": "array", "minItems": 1, "items": {"allOf": [reference], "required": ["id"]}}
     by_id = {"type": "object", "minProperties": 1, "additionalProperties": reference}
     whole = _file(Header, "A rootrun graph")
     whole["properties"]["nodes"] = node["properties"]["nodes"] = nodes
-    # Inside a parent, `writes` may come from it.
+    # `writes` is not required, because a node may inherit it from its parent.
     node["anyOf"] = [{"required": ["nodes"]}, {"required": ["acceptance"]}]
     return whole | {"required": ["nodes"], "$defs": {"Node": node, "Nodes": {"anyOf": [listed, by_id]}}}
 
 
 def _file(kind: type[Section], title: str) -> dict[str, Any]:
-    schema = kind.model_json_schema(schema_generator=_AsTyped)
-    return {"$schema": _AsTyped.schema_dialect, **schema, "title": title, "patternProperties": {"^x-": {}}}
+    schema = kind.model_json_schema(schema_generator=_Lenient)
+    return {"$schema": _Lenient.schema_dialect, **schema, "title": title, "patternProperties": {"^x-": {}}}

@@ -1,4 +1,4 @@
-"""How a drain would go if nothing went wrong: the real scheduler, on a clock that only counts."""
+"""Simulates a drain in which nothing goes wrong, with the real scheduler and a virtual clock."""
 
 import heapq
 from collections.abc import Mapping
@@ -12,18 +12,18 @@ from rootrun.graph.scheduler import Scheduler
 class Start:
     wave: int
     beside: list[str]  # the deps that have not landed when the node starts
-    why: str | None  # what kept the node out of the wave before
+    why: str | None  # why the node did not start in the previous wave
 
 
 @dataclass(frozen=True)
 class Outcome:
     time: float
-    catch_ups: int  # the turns that starting early adds
+    catch_ups: int  # how many catch-up turns the early starts need
     starts: dict[str, Start]  # in order
 
 
 def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float = 0.25) -> Outcome:
-    """A catch-up takes that share of the node's work. Reviews and hooks take no time."""
+    """A catch-up turn takes the fraction `catch_up` of the node's work. Reviews and hooks take no time."""
     scheduler, now, wave = Scheduler(graph, jobs), 0.0, 0
     before: Scheduler | None = None
     turns: list[tuple[float, str, bool]] = []  # when each turn ends, and whether it began early
@@ -43,9 +43,10 @@ def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float
             scheduler.stop(id)
             if not began_early:
                 scheduler.land(id)
-        for id in [] if catch_up else list(scheduler.holding):  # a node takes its hold after its deps do
-            if id not in scheduler.working and not scheduler.unlanded_deps(id):
-                scheduler.land(id)
+        if not catch_up:
+            for id in list(scheduler.holding):  # this has each node after its deps
+                if id not in scheduler.working and not scheduler.unlanded_deps(id):
+                    scheduler.land(id)
 
 
 def preview(graph: Graph, jobs: int) -> dict[str, Start]:

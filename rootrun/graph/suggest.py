@@ -12,10 +12,10 @@ from rootrun.graph.implied import Layout
 from rootrun.graph.implied.packages import LOCKFILES
 from rootrun.graph.implied.tree import Tree, folder_of, missing, name_of, plain
 
-SWEEP = 50  # a commit that changes more paths than this says nothing about any pair of them
-# How many commits, and what share of them, must agree. People forget what a tool writes: it needs less.
+MAX_PATHS = 50  # a commit that changes more paths than this says nothing about any pair of them
+# The minimum number and share of commits that must have changed two paths together.
 BY_HAND = (4, 0.8)
-BY_TOOL = (2, 0.33)
+BY_TOOL = (2, 0.33)  # lower, because people tend to forget the files that a tool writes
 
 _LOCKS = frozenset(chain.from_iterable(LOCKFILES.values()))
 _TOOL_FOLDER = re.compile(r"(?:^|/)(?:migrations|migrate|(?:[^/]*[-_])?snapshots_*)/")
@@ -25,7 +25,7 @@ class History:
     """`commits` holds the paths that each commit changed, oldest first."""
 
     def __init__(self, commits: Iterable[Sequence[str]], layout: Layout) -> None:
-        kept = [[normalize("NFC", path) for path in paths] for paths in commits if len(paths) <= SWEEP]
+        kept = [[normalize("NFC", path) for path in paths] for paths in commits if len(paths) <= MAX_PATHS]
         self._changed: dict[str, list[int]] = defaultdict(list)
         for number, paths in enumerate(kept):
             for path in paths:
@@ -49,7 +49,7 @@ class History:
         return missing({target: evidence for _, target, evidence in found}, writes)
 
     def _target(self, path: str, layout: Layout) -> str:
-        """A file that came and went stands for its folder: change notes get a new name each time."""
+        """A short-lived file counts as its folder, because files such as change notes get new names."""
         return folder_of(path) if len(self._changed[path]) <= 2 and path not in layout.tree else path
 
     def _coupled(self, pattern: str) -> list[tuple[float, str, str]]:

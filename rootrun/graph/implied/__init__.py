@@ -1,6 +1,6 @@
-"""What a write set brings with it by rule: lockfiles, migrations, generated clients and snapshots.
+"""Rules for the paths that a write set implies: lockfiles, migrations, generated clients and snapshots.
 
-An implied path makes nodes take turns, so each rule wants evidence in the repository before it applies.
+An implied path can keep nodes from running together, so each rule needs evidence in the repository.
 """
 
 import re
@@ -17,7 +17,7 @@ _WILDCARD = re.compile(r"[*?]")
 
 
 class Layout:
-    """The tracked files. `read` gives one's bytes, or None; it is asked only for those that a rule needs."""
+    """The tracked files. `read` returns a file's bytes or None, and is called only when a rule needs it."""
 
     def __init__(self, files: Iterable[str], read: Callable[[str], bytes | None]) -> None:
         self.tree = Tree(files, read)
@@ -28,7 +28,7 @@ class Layout:
         self.brought = cache(self._apply)
 
     def implied(self, writes: WriteSet) -> dict[str, str]:
-        """The paths that `writes` brings and does not cover, each with a reason."""
+        """The paths that `writes` implies and does not cover, each with a reason."""
         found: dict[str, str] = {}
         for pattern in reversed(writes.patterns):  # the first pattern's reason wins
             found |= self._by_pattern(pattern)
@@ -47,12 +47,12 @@ class Layout:
             found |= self.brought(pattern)
         else:
             folder = folder_of(head + "*")
-            # `models/new_*.py` names new files, but a glob that fits a tracked file is about that one.
-            if folder == folder_of(pattern) and (new := self.brought(pattern)):
-                found |= {} if self.tree.covered(pattern) else new
+            # `models/new_*.py` names new files, but a glob that matches a tracked file means that file.
+            if folder == folder_of(pattern) and self.brought(pattern) and not self.tree.covered(pattern):
+                found |= self.brought(pattern)
         if folder and folder not in self.tree:
-            found |= self._packages.founded(folder, pattern)
+            found |= self._packages.implied_by_new_folder(folder, pattern)
         return found
 
     def _apply(self, path: str) -> dict[str, str]:
-        return {found: reason for rule in self._rules for found, reason in rule.brought(path)}
+        return {found: reason for rule in self._rules for found, reason in rule.implied_by(path)}

@@ -32,7 +32,7 @@ LOCKFILES = {
     "gems.rb": ("gems.locked",),
     "composer.json": ("composer.lock",),
 }
-# A member's manifest, and the files that can list it in a folder above.
+# For each kind of manifest, the files in a folder above it that can list it as a workspace member.
 _ROOTS = {
     "package.json": ("pnpm-workspace.yaml", "package.json"),
     "pyproject.toml": ("pyproject.toml",),
@@ -45,7 +45,7 @@ _PATH_DEPENDENCY = re.compile(r"""(?:\bpath\s*(?:=>?|:)?\s*["']|\$\{PROJECT_ROOT
 
 class _Workspace(NamedTuple):
     root: str
-    files: list[str]  # those that list the members
+    files: list[str]  # the files that list the members
     members: list[str] | None  # globs, with ! before an exclusion; None where the files cannot be read
 
     def lists(self, folder: str) -> bool:
@@ -66,30 +66,29 @@ class Packages:
                 self._siblings.setdefault((folder_of(folder), _kind(path)), []).append(folder)
         self._kinds = [kind for kind in _ROOTS if any(path.endswith(_ROOTS[kind]) for path in self.sources)]
 
-    def brought(self, path: str) -> Iterator[tuple[str, str]]:
+    def implied_by(self, path: str) -> Iterator[tuple[str, str]]:
         folder, kind = folder_of(path), _kind(path)
         if kind not in LOCKFILES:
             return
         locks = self._locks(folder, kind)
         new = path not in self._tree and folder + kind not in self._tree
-        # Every module has its own go.sum. Elsewhere an untracked lockfile is a choice, unless all is new.
+        # Every module has its own go.sum. Other untracked lockfiles are deliberate, except in a new project.
         first = new and not any(up + kind in self._tree for up in above(folder))
         if not locks and (kind == "go.mod" or (first and kind in ("Cargo.toml", "Gemfile"))):
             yield folder + LOCKFILES[kind][0], f"the lockfile of {path}"
-        for lock in locks:
-            yield lock, f"the lockfile of {path}"
+        yield from ((lock, f"the lockfile of {path}") for lock in locks)
         for workspace in self._workspaces(folder, kind):
-            shared = self._shared(workspace)
+            shared = self._shared_locks(workspace)
             if new and (workspace.lists(folder) or self._beside_member(workspace, folder, kind)):
-                yield from self._joining(workspace, folder, kind)
+                yield from self._new_member_paths(workspace, folder, kind)
             elif workspace.lists(folder) or (workspace.members is None and shared and not locks):
                 yield from ((lock, f"the workspace lockfile of {path}") for lock in shared)
             else:
                 continue
             return
 
-    def founded(self, folder: str, pattern: str) -> Iterator[tuple[str, str]]:
-        """For a folder that does not exist yet: what it brings if only a package could go there."""
+    def implied_by_new_folder(self, folder: str, pattern: str) -> Iterator[tuple[str, str]]:
+        """The paths that a folder which does not exist yet implies, if it can only be a workspace package."""
         for kind in self._kinds:
             if not Tree([folder + kind]).covered(pattern):
                 continue
@@ -99,16 +98,16 @@ class Packages:
                     break  # a new folder inside a package
                 beside = folder_of(folder) != workspace.root and self._beside_member(workspace, folder, kind)
                 if beside or workspace.lists(folder):
-                    yield from self._joining(workspace, folder, kind)
+                    yield from self._new_member_paths(workspace, folder, kind)
                     break
 
-    def _joining(self, workspace: _Workspace, folder: str, kind: str) -> Iterator[tuple[str, str]]:
+    def _new_member_paths(self, workspace: _Workspace, folder: str, kind: str) -> Iterator[tuple[str, str]]:
         references = self._references(workspace.root) if kind == "package.json" else []
-        for path in (*workspace.files, *references, *self._shared(workspace)):
+        for path in (*workspace.files, *references, *self._shared_locks(workspace)):
             yield path, f"{folder} is a new workspace package"
 
     def _beside_member(self, workspace: _Workspace, folder: str, kind: str) -> bool:
-        """Members that are listed one by one do not list the newcomer yet."""
+        """Whether a sibling is a member. A workspace that names each member cannot list a new one yet."""
         siblings = self._siblings.get((folder_of(folder), kind), [])
         if workspace.members is None:
             return any(not self._locks(sibling, kind) for sibling in siblings)
@@ -118,7 +117,7 @@ class Packages:
     def _locks(self, folder: str, kind: str) -> list[str]:
         return [folder + name for name in LOCKFILES[kind] if folder + name in self._tree]
 
-    def _shared(self, workspace: _Workspace) -> list[str]:
+    def _shared_locks(self, workspace: _Workspace) -> list[str]:
         return [lock for file in workspace.files for lock in self._locks(workspace.root, name_of(file))]
 
     def _workspaces(self, folder: str, kind: str) -> Iterator[_Workspace]:
@@ -134,7 +133,7 @@ class Packages:
                 members = _members(name_of(files[0]), text)
                 return _Workspace(root, files, members) if members else None
         unread = _Workspace(root, files, None)
-        return unread if self._shared(unread) or name_of(files[0]) != kind else None
+        return unread if self._shared_locks(unread) or name_of(files[0]) != kind else None
 
     def _read_references(self, root: str) -> list[str]:
         configs = [path for path in self._tree.starting(root + "tsconfig") if path.endswith(".json")]
@@ -175,10 +174,8 @@ def _strings(data: object, *keys: str) -> list[str]:
 @cache
 def _glob(glob: str) -> re.Pattern[str]:
     """Unlike a pattern in `writes`, a member's glob does not cover what is below it."""
-    parts = (
-        "(?:[^/]+/)*"
-        if part == "**"
-        else re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]") + "/"
-        for part in plain(glob).split("/")
-    )
-    return re.compile("".join(parts))
+    regex = ""
+    for part in plain(glob).split("/"):
+        name = re.escape(part).replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+        regex += "(?:[^/]+/)*" if part == "**" else f"{name}/"
+    return re.compile(regex)

@@ -10,7 +10,7 @@ from rootrun.graph.implied.tree import Tree, above, folder_of, name_of
 
 _DUMPS = ("schema.sql", "structure.sql", "schema.rb")
 _MODELS = re.compile(r"(.*?)(?<![^/])models(?:/.*)?\.py")
-# These names are too common to trust without a look inside.
+# These names are common, so such a file counts only if its content defines tables.
 _MAYBE_MODELS = ("model.py", "schema.py", "tables.py", "orm.py", "db.py")
 _TABLE = re.compile(r"__tablename__|\b(?:mapped_column|Column|Table)\(|table\s*=\s*True|sqlalchemy|sqlmodel")
 _OUTPUT = re.compile(r'\bgenerator\s+\w+\s*\{[^}]*?\boutput\s*=\s*"([^"]+)"')
@@ -21,7 +21,7 @@ class Schemas:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._prisma = cache(self._read_prisma)
-        self._versions: dict[str, list[str]] = {}  # Alembic's, by the folder of their project
+        self._versions: dict[str, list[str]] = {}  # Alembic's `versions` folders, by project folder
         for env in tree.covered("**/env.py"):
             home = folder_of(env)
             if home + "script.py.mako" in tree or (home + "versions/" in tree and self._is_alembic(env)):
@@ -30,7 +30,7 @@ class Schemas:
         names = (".prisma", *_DUMPS, *(_MAYBE_MODELS if self._versions else ()))
         self.sources = [p for p in tree.paths if p.endswith(names) or ("models" in p and p.endswith(".py"))]
 
-    def brought(self, path: str) -> Iterator[tuple[str, str]]:
+    def implied_by(self, path: str) -> Iterator[tuple[str, str]]:
         folder, name = folder_of(path), name_of(path)
         migrations: list[str] = []
         if name.endswith(".prisma"):
@@ -45,7 +45,7 @@ class Schemas:
     def _read_prisma(self, folder: str) -> tuple[list[str], list[str]]:
         """A schema may be split over a folder, with the generator in one file and the migrations above."""
         near = [folder, *islice(above(folder), 2)]
-        home = next((up for up in near if self._is_prisma_home(up, up == folder)), folder)
+        home = next((up for up in near if self._is_prisma_root(up, up == folder)), folder)
         migrations, clients = [home + "migrations/"], []
         for schema in self._tree.covered(home + "**/*.prisma"):
             if not folder.startswith(folder_of(schema)):
@@ -56,10 +56,10 @@ class Schemas:
                 if not {"", ".", "..", ".git", "node_modules"} & set(client.split("/")):
                     clients.append(client if client in self._tree else client + "/")
             if re.search(r'provider\s*=\s*"mongodb"', text):
-                migrations = []  # Prisma has none for it
+                migrations = []  # Prisma has no migrations for MongoDB
         return migrations, clients
 
-    def _is_prisma_home(self, folder: str, own: bool) -> bool:
+    def _is_prisma_root(self, folder: str, own: bool) -> bool:
         marks = ["schema.prisma", "migrations/migration_lock.toml"]
         if own or name_of(folder) == "prisma/":
             marks.append("migrations/")
@@ -74,12 +74,11 @@ class Schemas:
             return []
         if migrations + "__init__.py" in tree or tree.covered(migrations + "0*.py"):
             return [migrations]
-        # An app before its first migration. Flask projects have a manage.py too.
+        # It may be a Django app with no migration yet. Flask projects (with Alembic) have a manage.py too.
         if self._versions or not any(up + "manage.py" in tree for up in above(path)):
             return []
-        is_app = (
-            app + "apps.py" in tree or (app and app not in tree) or "django.db" in (tree.text(path) or "")
-        )
+        is_new = app and app not in tree
+        is_app = app + "apps.py" in tree or is_new or "django.db" in (tree.text(path) or "")
         return [migrations] if is_app else []
 
     def _alembic(self, path: str) -> list[str]:

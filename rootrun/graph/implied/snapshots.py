@@ -21,7 +21,7 @@ class Snapshots:
                         self._folders[home + test] = f"{home}{kind}/"
         self.sources = list(self._folders)
 
-    def brought(self, path: str) -> Iterator[tuple[str, str]]:
+    def implied_by(self, path: str) -> Iterator[tuple[str, str]]:
         if path in self._folders:
             yield self._folders[path], f"the snapshots of {path}"
         elif path not in self._tree and _TEST.search(name_of(path)):
@@ -31,7 +31,7 @@ class Snapshots:
 
 
 def _tests(kind: str, entry: str) -> list[str]:
-    """The names that the owner of an entry in a snapshot folder may have."""
+    """The possible names of the test file that an entry in a snapshot folder belongs to."""
     stem = entry.removesuffix(".snap")
     if kind == "__snapshots__":  # Jest, Vitest and Bun; syrupy; go-snaps
         return [stem, entry.removesuffix(".ambr") + ".py", stem + ".go"]

@@ -1,4 +1,4 @@
-"""A set of paths that says what a pattern covers without trying each of them."""
+"""A sorted set of paths that finds those that a pattern covers without testing every path."""
 
 import re
 from bisect import bisect_left
@@ -14,21 +14,21 @@ _UNWRITABLE = re.compile(r"[*?\\\n]|, |^!")
 
 
 class Tree:
-    """Here and in the rules, a folder is "" or ends with a slash."""
+    """Here and in the rules, a folder's path ends with a slash, and the root is the empty string."""
 
     def __init__(self, paths: Iterable[str], read: Callable[[str], bytes | None] = lambda _: None) -> None:
-        self._spelled = {normalize("NFC", path): path for path in paths}
+        self._original = {normalize("NFC", path): path for path in paths}
         self._read = read
-        self.paths = sorted(self._spelled)
+        self.paths = sorted(self._original)
 
     def __contains__(self, path: str) -> bool:
         if not path.endswith("/"):
-            return path in self._spelled
+            return path in self._original
         first = bisect_left(self.paths, path)
         return first < len(self.paths) and self.paths[first].startswith(path)
 
     def text(self, path: str) -> str | None:
-        data = self._read(self._spelled[path]) if path in self._spelled else None
+        data = self._read(self._original[path]) if path in self._original else None
         return None if data is None else data.decode("utf-8-sig", "replace")
 
     def starting(self, prefix: str) -> list[str]:
@@ -38,13 +38,13 @@ class Tree:
         """What `WriteSet.covers` would accept, for a pattern that went through `plain`."""
         head, *pieces = _WILDCARDS.split(pattern)
         if not pieces:
-            return [pattern] if pattern in self._spelled else self.starting(pattern and pattern + "/")
+            return [pattern] if pattern in self._original else self.starting(pattern and pattern + "/")
         # `**` may stand for no name at all, so the slashes beside a wildcard need not be in the path.
         first, end = self._span(head.rstrip("/"))
         if first == end:
             return []
         inner = [piece.strip("/") for piece in pieces]
-        found = [path for path in self._holding(max(inner, key=len), first, end) if inner[-1] in path]
+        found = [path for path in self._containing(max(inner, key=len), first, end) if inner[-1] in path]
         if not found:
             return []
         folder = head[: head.rfind("/") + 1]
@@ -54,7 +54,7 @@ class Tree:
     def _span(self, prefix: str) -> tuple[int, int]:
         return bisect_left(self.paths, prefix), bisect_left(self.paths, prefix + "\U0010ffff")
 
-    def _holding(self, piece: str, first: int, end: int) -> list[str]:
+    def _containing(self, piece: str, first: int, end: int) -> list[str]:
         if end - first < 100 or not piece:
             return [path for path in self.paths[first:end] if piece in path]
         # One search through all the names is far quicker than a search in each.
@@ -83,17 +83,17 @@ def name_of(path: str) -> str:
 
 
 def above(path: str) -> Iterator[str]:
-    """The folders that hold a file or folder, nearest first."""
+    """The folders that contain a file or folder, nearest first."""
     while path:
         yield (path := folder_of(path))
 
 
 def missing(found: dict[str, str], writes: WriteSet) -> dict[str, str]:
-    """Drop what is covered already, and file names that a graph file could not hold as they are."""
-    # A stand-in name, since `snapshots/*` covers all that is in the folder but not the folder itself.
+    """Drop the paths that `writes` already covers, and those that a graph file cannot name literally."""
+    # Test a folder with a dummy file name, since `snapshots/*` covers its files but not the folder itself.
     paths = {path + "\t\t" if path.endswith("/") else path: path for path in found}
     covers: Callable[[str], bool] = writes.covers
-    if len(paths) > 5:  # enough to pay for an index
+    if len(paths) > 5:  # enough to make an index worthwhile
         covers = set(chain.from_iterable(map(Tree(paths).covered, map(plain, writes.patterns)))).__contains__
     left = (path for probe, path in paths.items() if not covers(probe) and not _UNWRITABLE.search(path))
     return {path: found[path] for path in sorted(left)}
@@ -101,7 +101,7 @@ def missing(found: dict[str, str], writes: WriteSet) -> dict[str, str]:
 
 @cache
 def _regex(pattern: str) -> re.Pattern[str]:
-    """Matches names that each end in a slash. The earliest fit is always right, so nothing backtracks."""
+    """Matches names that each end in a slash. The earliest match is always right, so nothing backtracks."""
     runs = [""]
     for part in pattern.split("/"):
         if part == "**":
