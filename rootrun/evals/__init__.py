@@ -1,1 +1,1 @@
-"""Measuring a configuration on fixed cases. docs/evals.md is its manual."""
+"""Measures a configuration on fixed cases. See "Evals" in docs/agents.md."""

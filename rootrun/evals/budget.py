@@ -1,4 +1,4 @@
-"""One ceiling on spend for all of an eval's trials, which each have a log of their own."""
+"""One budget for all of an eval's trials, although each trial has its own log."""
 
 import shutil
 from collections.abc import Iterator
@@ -19,14 +19,14 @@ class EvalBudget:
     def spend(self) -> float:
         return self.log.state.spend
 
-    def hear(self, event: ev.Event) -> None:
-        """A reservation gets here before its call is made, so a kill cannot lose it."""
+    def on_event(self, event: ev.Event) -> None:
+        """Copy spend into the eval's log. A reservation comes before its call, so a kill cannot lose it."""
         if isinstance(event, ev.Reserved | ev.Charged):
             self.log.append(event)
 
     @contextmanager
     def shared_with(self, project: api.Project, keep_in: Path) -> Iterator[None]:
-        """The project's log opens with all that is spent, so that its own budget is the eval's."""
+        """Charge the eval's spend so far to the project's budget. Afterwards, copy its log to `keep_in`."""
         project.log.append(ev.Charged("(earlier trials)", "earlier", self.spend, "eval", ""))
         try:
             yield

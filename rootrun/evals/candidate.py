@@ -1,4 +1,4 @@
-"""A configuration under test, parted from the repository that it was written for."""
+"""A configuration under test, in a form that works outside the repository that it was written for."""
 
 import hashlib
 import json
@@ -24,20 +24,18 @@ class Candidate:
 
     name: str
     settings: dict[str, Any]  # as in rootrun.yaml
-    wording: dict[str, str]
-    lessons: str
-    fingerprint: str  # of all that its results depend on
+    prompts: Prompts
+    fingerprint: str  # a hash of everything that its results depend on
 
 
 def read_candidate(repo: Repo, file: Path | None) -> Candidate:
     path = file or config_file(repo.root)
-    return _portable(
-        os.path.relpath(path) if path else "the defaults", config_for(repo, path), repo, repo.root
-    )
+    name = os.path.relpath(path) if path else "the defaults"
+    return _portable(name, config_for(repo, path), repo, repo.root)
 
 
 def read_baseline(repo: Repo, name: str, candidate: Path | None) -> Candidate:
-    """A config file, or else the candidate's config, prompts and lessons as a git revision has them."""
+    """`name` is a config file, or a git revision from which to read the config, prompts and lessons."""
     if Path(name).is_file():
         return read_candidate(repo, Path(name))
     if not (commit := repo.resolve(name)):
@@ -55,7 +53,7 @@ def read_baseline(repo: Repo, name: str, candidate: Path | None) -> Candidate:
 
 
 def confinement(config: Config, root: Path) -> dict[str, Any]:
-    """The settings that protect the user's machine, in a form that holds in any repository."""
+    """The settings that protect the user's machine, in a form that works in any repository."""
     return {"sandbox": config.sandbox, "confine": config.confine.anchored(root).model_dump(mode="json")}
 
 
@@ -71,7 +69,7 @@ def _copy_from_commit(repo: Repo, commit: str, path: Path, into: Path) -> list[P
 
 
 def _portable(name: str, config: Config, repo: Repo, documents: Path) -> Candidate:
-    """Only what is listed here travels: `setup`, `notify`, `mcp` and the like belong to the repository."""
+    """Keep only the settings listed here. Others, such as `setup` and `mcp`, belong to one repository."""
     assignments = Assignments(config)
     roles = {str(role): list(names) for role, names in assignments.for_node().items()}
     roles["grader"] = list(config.roles.grader)
@@ -82,29 +80,19 @@ def _portable(name: str, config: Config, repo: Repo, documents: Path) -> Candida
         check_agent(agent, entry, repo.root)
         agents[agent] = entry.model_dump(mode="json", exclude_defaults=True)
         if entry.command:
-            words = [_anchored(word, repo.root, program=not n) for n, word in enumerate(entry.command)]
+            words = [_absolute(word, repo.root, program=not n) for n, word in enumerate(entry.command)]
             agents[agent]["command"] = words
-            programs += [
-                Path(word).read_bytes() for word in words if word[:1] == "/" and os.path.isfile(word)
-            ]
-    limits = config.limits.model_dump(mode="json")
+            programs += [Path(w).read_bytes() for w in words if w.startswith("/") and os.path.isfile(w)]
     settings = {"agents": agents, "roles": roles, **confinement(config, repo.root)}
-    prompts, lessons = Prompts(documents, config), documents / config.lessons
-    # These are raised in order to continue, which must not discard the finished trials.
-    lasting = {
-        key: value for key, value in limits.items() if key not in ("budget_usd", "month_usd", "retries")
-    }
-    facts = json.dumps([settings, lasting, prompts.version]).encode()
-    return Candidate(
-        name,
-        settings | {"limits": limits},
-        prompts.wording,
-        lessons.read_text("utf-8-sig", "replace") if lessons.is_file() else "",
-        hashlib.sha256(b"\0".join([facts, *programs])).hexdigest()[:12],
-    )
+    prompts = Prompts(documents, config)
+    # A person raises these limits to continue an eval, and that must not discard the finished trials.
+    fixed = config.limits.model_dump(mode="json", exclude={"budget_usd", "month_usd", "retries"})
+    facts = json.dumps([settings, fixed, prompts.version]).encode()
+    fingerprint = hashlib.sha256(b"\0".join([facts, *programs])).hexdigest()[:12]
+    return Candidate(name, settings | {"limits": config.limits.model_dump(mode="json")}, prompts, fingerprint)
 
 
-def _anchored(word: str, root: Path, program: bool) -> str:
-    """A word that names a file of the user's checkout must go on naming it in a case's repository."""
+def _absolute(word: str, root: Path, program: bool) -> str:
+    """If the word names a file in the user's checkout, make it absolute so that it works from anywhere."""
     is_path = os.path.isfile(root / word) and ("/" in word or not program)
     return str(root / word) if is_path else word

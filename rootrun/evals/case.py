@@ -17,16 +17,16 @@ from rootrun.roles.answers import Finding
 
 SHIPPED = Path(__file__).with_name("cases")
 UNITTEST = "{python} -m unittest {tests}"
-NEAR = 2  # lines: a finding may well point at the `if` or the `def` above a fault
+NEAR = 2  # lines of tolerance, since a finding may point at the `if` or `def` above a defect
 
 
 class Defect(Section):
-    """It is planted by replacing `right` with `wrong` in one file of the solution."""
+    """A defect is planted by replacing `right` with `wrong` in one file of the solution."""
 
     path: Pattern
     right: str
     wrong: Annotated[str, Field(pattern=r"\S")]
-    words: Many[Text] = ()  # a finding about it uses at least one
+    words: Many[Text] = ()  # a finding must use one of these words to count
 
 
 class Case(Section):
@@ -35,7 +35,7 @@ class Case(Section):
     files: dict[Pattern, str] = Field(default_factory=dict)
     solution: dict[Pattern, str] = Field(default_factory=dict)
     hidden: dict[Pattern, str] = Field(default_factory=dict)
-    commit: Text | None = None  # in place of those three: its parent is the start, and it is the solution
+    commit: Text | None = None  # replaces the three above: its parent is the start, and it is the solution
     tests: Many[Pattern] = ()  # the commit's files that are the hidden tests
     defect: Defect | None = None
     test: Text = UNITTEST
@@ -53,13 +53,13 @@ class Case(Section):
 
     @property
     def planted(self) -> dict[str, str]:
-        """The file that the defect is in, if there is one."""
+        """The path and content of the file with the defect planted, or nothing if there is no defect."""
         if not (defect := self.defect):
             return {}
         return {defect.path: self.solution[defect.path].replace(defect.right, defect.wrong)}
 
     def caught_by(self, finding: Finding) -> bool:
-        """Whether a finding is at the defect, by its line or else by quoting it, and is about it."""
+        """Whether a finding locates the defect, by its line or by quoting it, and uses one of its words."""
         defect, said = self.defect, f"{finding.claim}\n{finding.evidence}"
         if not defect or not f"/{finding.path}".endswith(f"/{defect.path}"):
             return False
@@ -72,20 +72,19 @@ class Case(Section):
         return there and bool(re.search("|".join(map(re.escape, defect.words)), said, re.IGNORECASE))
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
-        inline, from_history = (self.solution, self.hidden), (self.commit, self.tests)
-        if not (
-            (all(inline) and not any(from_history)) or (all(from_history) and not any((*inline, self.files)))
-        ):
+    def _validate(self) -> Self:
+        inline = self.solution and self.hidden and not (self.commit or self.tests)
+        from_history = self.commit and self.tests and not (self.solution or self.hidden or self.files)
+        if not (inline or from_history):
             cause = "A case needs `solution` and `hidden`, or else `commit` and `tests`."
-            raise invalid(cause, "See docs/evals.md.")
+            raise invalid(cause, "See docs/agents.md.")
         if self.kind == "review" and len(self.nodes) > 1:
-            raise invalid("A review case has one node.", "Split it, or set `kind: drain`.")
+            raise invalid("A review case must have one node.", "Split it, or set `kind: drain`.")
         if any(node.specialist or node.reviewer or node.approve for node in self.nodes):
-            raise invalid("A case's node can name no agent and wait for no approval.", "Remove that key.")
+            raise invalid("A case's node cannot name an agent or require approval.", "Remove that key.")
         if defect := self.defect:
             if self.kind == "drain":
-                raise invalid("Only a review case has a defect.", "Remove it, or set `kind: review`.")
+                raise invalid("Only a review case can have a defect.", "Remove it, or set `kind: review`.")
             if self.solution.get(defect.path, "").count(defect.right) != 1:
                 cause = f"The defect's `right` must occur exactly once in the solution's {defect.path}."
                 raise invalid(cause, "Quote more of the file, exactly.")
@@ -93,20 +92,12 @@ class Case(Section):
 
 
 def load_cases(folder: Path, patterns: Sequence[str] = ()) -> dict[str, Case]:
-    """By name: those that match any of the patterns, or all."""
+    """The cases whose names match any of the patterns, or all cases if there is no pattern."""
     paths = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
     if not paths:
-        raise RootrunError(f"{folder} holds no cases.", "Name a folder of .yaml files; see docs/evals.md.")
+        raise RootrunError(f"{folder} holds no cases.", "Name a folder of .yaml files; see docs/agents.md.")
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in paths):
             raise RootrunError(f"No case matches '{pattern}'.", suggest(pattern, paths))
     chosen = [name for name in paths if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"])]
-    return {name: _load(paths[name]) for name in chosen}
-
-
-def _load(path: Path) -> Case:
-    file = YamlFile(path)
-    case = file.section(Case, file.data, ())
-    file.raise_problems()
-    assert case
-    return case
+    return {name: YamlFile(paths[name]).validated(Case) for name in chosen}

@@ -1,4 +1,4 @@
-"""A case's temporary repository. It holds the starting tree alone until the agents have finished."""
+"""A case's temporary repository. It contains only the starting tree until the agents have finished."""
 
 import json
 import os
@@ -25,9 +25,10 @@ from rootrun.workspace.local import LocalWorkspace
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
 
-# Agents see these names, so none tells which case it is, or whether it has a defect.
+# Agents see these names, so they must not reveal which case this is, or whether it has a defect.
 GRAPH, TESTS, ROOT = "work", "tests", "project"
-CANNOT_RUN = (126, 127)  # a shell's exit statuses
+PATCH = "change.patch"
+CANNOT_RUN = (126, 127)  # the shell's exit statuses for "not executable" and "not found"
 
 _GIT_CONFIG = """\
 [user]
@@ -73,9 +74,11 @@ class CaseRepo:
         self._config = folder / "rootrun.yaml"
 
     def load(self, settings: Mapping[str, Any]) -> api.Project:
-        """The case as a graph, under these settings and with the places that hold its answers hidden."""
+        """Load the case as a graph with these settings, hiding the folders that contain its answers."""
         confine, source = settings.get("confine", {}), self._source
-        hidden = [SHIPPED, self._cases.absolute(), source.git_dir, *[source.root] * bool(self.case.commit)]
+        hidden = [SHIPPED, self._cases.absolute(), source.git_dir]
+        if self.case.commit:
+            hidden.append(source.root)
         tools = [source.root / ".venv", source.root / "node_modules", Path(sys.prefix), Path(sys.base_prefix)]
         covered = [tool for tool in tools if any(folder in tool.parents for folder in hidden)]
         confine = confine | {
@@ -90,9 +93,9 @@ class CaseRepo:
     def project(self, candidate: Candidate, **changes: Any) -> api.Project:
         prompts, lessons = self.folder / "prompts", self.folder / "lessons.md"
         prompts.mkdir()
-        for name, text in candidate.wording.items():
+        for name, text in candidate.prompts.wording.items():
             (prompts / f"{name}.md").write_text(text, "utf-8")
-        lessons.write_text(candidate.lessons, "utf-8")
+        lessons.write_text(candidate.prompts.lessons, "utf-8")
         return self.load(candidate.settings | changes | {"prompts": str(prompts), "lessons": str(lessons)})
 
     def solved(self, planted: bool = False) -> str:
@@ -102,11 +105,12 @@ class CaseRepo:
         files = self.case.solution | (self.case.planted if planted else {})
         return self.repo.snapshot(self._overlay(self.base, files), self.base)
 
-    def save_patch(self, commit: str, file: Path) -> None:
-        git(self.repo.root, "diff-tree", "--patch", "--binary", f"--output={file}", self.base, commit)
+    def save_patch(self, commit: str, folder: Path) -> None:
+        output = f"--output={folder / PATCH}"
+        git(self.repo.root, "diff-tree", "--patch", "--binary", output, self.base, commit)
 
-    def patched(self, file: Path) -> str:
-        if file.stat().st_size:
+    def patched(self, folder: Path) -> str:
+        if (file := folder / PATCH).stat().st_size:
             git(self.repo.root, "apply", "--cached", "--whitespace=nowarn", str(file))
         return self.repo.snapshot(git(self.repo.root, "write-tree"), self.base)
 
@@ -141,7 +145,7 @@ class CaseRepo:
         return LocalWorkspace(pool.take(f"refs/rootrun/{TESTS}", self.base), settings)
 
     def _overlay(self, commit: str, files: Mapping[str, str]) -> str:
-        """A tree. It is made in an index, where no link that a model left can be followed."""
+        """The commit's tree plus these files. It is built in an index, so no model's symlink is followed."""
         root, env = self.repo.root, {"GIT_INDEX_FILE": str(self.folder / "index")}
         blobs = {path: git(root, "hash-object", "-w", "--stdin", stdin=text) for path, text in files.items()}
         git(root, "read-tree", commit, env=env)
@@ -152,7 +156,8 @@ class CaseRepo:
     def _fetch(self, revision: str) -> str:
         """Copy one tree from the user's repository, with none of its history."""
         tree = self._source.tree(self._source_commit(revision))
-        objects = json.dumps(f"{self._source.git_dir}/objects", ensure_ascii=False)  # quoted, for a colon
+        # The path is quoted because it may contain a colon.
+        objects = json.dumps(f"{self._source.git_dir}/objects", ensure_ascii=False)
         env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
         git(self.repo.root, "pack-objects", "--revs", ".git/objects/pack/pack", stdin=f"{tree}\n", env=env)
         return tree

@@ -17,7 +17,7 @@ from rootrun.roles.briefs import node_text
 from rootrun.roles.prompting import DIFF_CHARACTERS, Brief, quoted
 
 BEST = 10
-SEAT = "grader"
+LOG_NAME = "grader"
 
 
 class Mark(Answer):
@@ -41,24 +41,19 @@ class Grade(Answer):
 
 
 async def grade(
-    case_repo: CaseRepo,
-    judge: Candidate,
-    budget: EvalBudget,
-    patch: Path,
-    results: dict[str, Any],
-    keep_in: Path,
+    case_repo: CaseRepo, candidate: Candidate, budget: EvalBudget, folder: Path, results: dict[str, Any]
 ) -> Grade:
-    """`judge` is the configuration whose grader it is, and `results` are the deterministic ones."""
-    project = case_repo.project(judge, limits=judge.settings["limits"] | {"budget_usd": budget.budget_usd})
-    work = case_repo.patched(patch)
+    """Have the candidate's grader mark the trial saved in `folder`, given its deterministic `results`."""
+    limits = candidate.settings["limits"] | {"budget_usd": budget.budget_usd}
+    project, work = case_repo.project(candidate, limits=limits), case_repo.patched(folder)
     diff = excerpt(mask_own(case_repo.repo.diff(work)), DIFF_CHARACTERS, "Read the files for the rest.")
     nodes = "\n\n".join(f"Node: {node.id}\n{node_text(node.text)}" for node in case_repo.case.nodes)
     brief = Brief()
     brief.add("The deterministic results", quoted("\n".join(f"{k}: {v}" for k, v in results.items())))
     brief.add("The whole change", quoted(diff) if diff else "Nothing landed.")
-    task = Task(SEAT, "grader", "grade", {"The requirements": nodes}, {"results": results})
-    with budget.shared_with(project, keep_in):
-        project.log.listeners.append(budget.hear)
-        casts: dict[str, RoleAgents] = {SEAT: {"grader": project.config.roles.grader}}
-        async with open_session(case_repo.repo, project.config, project.log, casts, work) as at:
-            return (await at.ask(task, brief, Grade))[0]
+    task = Task(LOG_NAME, "grader", "grade", {"The requirements": nodes}, {"results": results})
+    with budget.shared_with(project, folder / "grader"):
+        project.log.listeners.append(budget.on_event)
+        assigned: dict[str, RoleAgents] = {LOG_NAME: {"grader": project.config.roles.grader}}
+        async with open_session(case_repo.repo, project.config, project.log, assigned, work) as session:
+            return (await session.ask(task, brief, Grade))[0]

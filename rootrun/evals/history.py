@@ -23,7 +23,7 @@ _TRAILER = re.compile(r"(?im)^([\w-]+-by|Rootrun-\w+|Change-Id): .*\n?")
 async def make_cases(
     repo: Repo, config: Config, folder: Path, count: int, commands: dict[str, str]
 ) -> AsyncIterator[tuple[str, Path | str]]:
-    """For each commit that is tried, newest first: its title, and its case's file or why it has none."""
+    """For each commit tried, newest first, yield its title and either its case file or why it has none."""
     flags = ("--min-parents=1", "--max-parents=1", f"--max-count={RECENT_COMMITS}", "--ignore-missing")
     for commit in git(repo.root, "rev-list", *flags, "HEAD", "--").split():
         file, changed = folder / f"history-{commit[:10]}.yaml", repo.changed(commit)
@@ -31,12 +31,8 @@ async def make_cases(
         message = _TRAILER.sub("", repo.message(commit)).strip()
         if file.exists() or not message or not 0 < len(tests) < len(changed) <= MOST_FILES:
             continue
-        node = {
-            "id": "change",
-            "intent": message,
-            "acceptance": "The code does what the intent describes, and tests cover it.",
-            "writes": changed,
-        }
+        acceptance = "The code does what the intent describes, and tests cover it."
+        node = {"id": "change", "intent": message, "acceptance": acceptance, "writes": changed}
         data = {"kind": "drain", "commit": commit, "nodes": [node], "tests": tests, **commands}
         data |= {"setup": list(config.setup), "minutes": "10"}
         title = f"{commit[:10]} {one_line(message.splitlines()[0], 72)}"

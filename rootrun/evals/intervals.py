@@ -17,7 +17,7 @@ class Interval:
 
 
 def level(values: Sequence[float]) -> Interval:
-    """Wilson's interval. No value between 0 and 1 varies more than a coin does, so it errs wide."""
+    """Wilson's interval. It assumes values of 0 or 1, which vary most, so for others it is too wide."""
     n, mean = len(values), fmean(values)
     centre = (n * mean + Z**2 / 2) / (n + Z**2)
     half = Z * math.sqrt(max(0, n * mean * (1 - mean)) + Z**2 / 4) / (n + Z**2)

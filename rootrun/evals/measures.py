@@ -1,4 +1,4 @@
-"""What an eval's trials add up to."""
+"""Summarises an eval's trials as measures with intervals."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
@@ -13,38 +13,35 @@ from rootrun.evals.trial import Trial
 @dataclass(frozen=True)
 class Measure:
     sides: dict[str, Interval]
-    change: Interval | None  # candidate less baseline, over the trials that both have finished
+    change: Interval | None  # candidate minus baseline, over the trials that both have finished
     verdict: str | None  # better, worse or unclear
 
 
 def measures(run: Evaluation) -> dict[str, Measure]:
     found: defaultdict[str, dict[str, dict[tuple[str, int], float]]] = defaultdict(dict)
     for slot in filter(run.trials.__contains__, run.plan.slots):
-        for name, value in _values(
-            run.trials[slot], run.plan.cases[slot.case].label, run.plan.graded
-        ).items():
+        label = run.plan.cases[slot.case].label
+        for name, value in _values(run.trials[slot], label, run.plan.graded).items():
             found[name].setdefault(slot.side, {})[slot.case, slot.repeat] = value
     # A verdict on part of the trials would depend on when the eval happened to stop.
     return {name: _measure(sides, name == "false_alarms", run.complete) for name, sides in found.items()}
 
 
 def regressions(found: dict[str, Measure]) -> list[str]:
-    """The two marks are parts of `score`. Every further test would add to the chance of a false one."""
-    return [
-        name for name, m in found.items() if m.verdict == "worse" and name not in ("requirements", "quality")
-    ]
+    """The grader's two marks are part of `score`. Testing them as well would add false regressions."""
+    marks = ("requirements", "quality")
+    return [name for name, measure in found.items() if measure.verdict == "worse" and name not in marks]
 
 
 def as_json(run: Evaluation) -> dict[str, Any]:
     found = measures(run)
+    sides = {side: {"name": c.name, "fingerprint": c.fingerprint} for side, c in run.plan.sides.items()}
     return {
         "complete": run.complete,
         "regressions": regressions(found),
         "spend_usd": run.budget.spend,
         "budget_usd": run.budget.budget_usd,
-        "configurations": {
-            s: {"name": c.name, "fingerprint": c.fingerprint} for s, c in run.plan.sides.items()
-        },
+        "configurations": sides,
         "measures": {name: asdict(measure) for name, measure in found.items()},
         "trials": [
             asdict(slot) | trial.model_dump() | {"score": trial.score, "record": str(run.record(slot))}
@@ -63,7 +60,7 @@ def _values(trial: Trial, label: str, graded: bool) -> dict[str, float]:
     return values
 
 
-def _measure(sides: dict[str, dict[tuple[str, int], float]], lower_is_better: bool, judge: bool) -> Measure:
+def _measure(sides: dict[str, dict[tuple[str, int], float]], lower_is_better: bool, final: bool) -> Measure:
     levels = {side: level(_by_case(values)) for side, values in sides.items()}
     old, new = sides.get(BASELINE, {}), sides.get(CANDIDATE, {})
     if not (pairs := {key: new[key] - old[key] for key in new if key in old}):
@@ -71,7 +68,7 @@ def _measure(sides: dict[str, dict[tuple[str, int], float]], lower_is_better: bo
     moved = change(_by_case(pairs))
     up, down = ("worse", "better") if lower_is_better else ("better", "worse")
     verdict = up if moved.low > 0 else down if moved.high < 0 else "unclear"
-    return Measure(levels, moved, verdict if judge else None)
+    return Measure(levels, moved, verdict if final else None)
 
 
 def _by_case(values: dict[tuple[str, int], float]) -> list[float]:

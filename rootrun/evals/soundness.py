@@ -1,4 +1,4 @@
-"""Whether a case can tell right from wrong. No agent is called."""
+"""Checks that a case can tell a correct change from a wrong one. No agent is called."""
 
 from pathlib import Path
 
@@ -11,20 +11,20 @@ from rootrun.git.repo import Repo
 
 
 async def flaw(case: Case, repo: Repo, source: Path, config: Config) -> str | None:
-    """The first thing that is wrong with the case. Of the config, only its confinement is used."""
+    """The first thing that is wrong with the case. Only the config's sandbox settings are used."""
     with open_case_repo(case, repo, source) as case_repo:
         case_repo.load(confinement(config, repo.root))
         solved = case_repo.solved()
         writes = WriteSet([path for node in case.nodes for path in node.writes])
-        if strays := [path for path in case_repo.repo.changed(solved) if not writes.covers(path)]:
-            return f"The solution changes paths that no node writes: {', '.join(strays)}"
+        if outside := [path for path in case_repo.repo.changed(solved) if not writes.covers(path)]:
+            return f"The solution changes paths that no node writes: {', '.join(outside)}"
         if (await case_repo.hidden_tests(case_repo.base)).passed:
             return "The hidden tests pass on the starting tree."
         if not (done := await case_repo.hidden_tests(solved)).passed:
             return f"The hidden tests fail with the solution.\n{done.output}"
         shown = case_repo.solved(planted=True) if case.defect else solved
         if not (done := await case_repo.gate(shown)).passed:
-            return f"The gate is red with the {'defect' if case.defect else 'solution'}.\n{done.output}"
+            return f"The gate fails with the {'defect' if case.defect else 'solution'}.\n{done.output}"
         if case.defect and (await case_repo.hidden_tests(shown)).passed:
             return "No hidden test shows the defect."
     return None

@@ -13,27 +13,26 @@ from rootrun.roles.prompting import quoted
 
 
 class CouncilRecord:
-    """Its log is apart from the run's, so that neither --fresh nor a new name buys a second opinion."""
+    """Its log is separate from the run's, so that neither --fresh nor renaming a graph resets a verdict."""
 
     def __init__(self, project: Project, hash: str | None = None) -> None:
-        """By default, on the graph as its file now has it. The foreman's subtasks are no part of that."""
+        """Without `hash`, this is the record for the current graph file, ignoring nodes added in a run."""
         graph = project.graph
         documents = [text.split() for text in (graph.issue, graph.plan)]
         self.nodes = [id for id in graph.nodes if id not in graph.added]
-        nodes = {
-            id: graph.nodes[id].model_dump(exclude_defaults=True) | graph.nodes[id].text for id in self.nodes
-        }
-        whole = json.dumps([documents, nodes], sort_keys=True)
-        self.hash = hash or hashlib.sha256(whole.encode()).hexdigest()[:16]
+        in_file = [graph.nodes[id] for id in self.nodes]
+        nodes = {node.id: node.model_dump(exclude_defaults=True) | node.text for node in in_file}
+        judged = json.dumps([documents, nodes], sort_keys=True)
+        self.hash = hash or hashlib.sha256(judged.encode()).hexdigest()[:16]
         writes = (pattern for id in self.nodes for pattern in graph.writes[id].patterns)
         self.denied = denied(writes, project.config.deny, project.layout.tree)
         self.events: list[ev.Event] = []
         self.verdicts: dict[str, ev.Judged] = {}
-        self.second: dict[str, ev.Judged] = {}
+        self.second: dict[str, ev.Judged] = {}  # the dissenters' verdicts after the rebuttal
         self.rebuttal: ev.Rebutted | None = None
         self.override: ev.Overridden | None = None
         self.failures: list[ev.Failed] = []
-        self.log = Log(project.repo.folder / "councils" / self.hash, self._take)
+        self.log = Log(project.repo.folder / "councils" / self.hash, self._apply)
 
     @property
     def dissenters(self) -> list[str]:
@@ -41,19 +40,18 @@ class CouncilRecord:
 
     @property
     def standing(self) -> list[str]:
-        """The dissents that have not fallen. An approval counts only with a reason for each withdrawal."""
+        """The judges who still dissent. To withdraw, one must approve and give a reason per objection."""
 
-        def fell(judge: str) -> bool:
+        def withdrew(judge: str) -> bool:
             again, own = self.second.get(judge), self.verdicts[judge].objections
             return bool(again and again.verdict == "approve" and own.keys() <= again.withdrawn.keys())
 
-        return [judge for judge in self.dissenters if not fell(judge)]
+        return [judge for judge in self.dissenters if not withdrew(judge)]
 
     @property
     def finished(self) -> bool:
-        return bool(self.override) or (
-            len(self.verdicts) == JUDGES and len(self.second) == len(self.dissenters)
-        )
+        all_answered = len(self.verdicts) == JUDGES and len(self.second) == len(self.dissenters)
+        return all_answered or bool(self.override)
 
     @property
     def stop(self) -> str | None:
@@ -76,14 +74,15 @@ class CouncilRecord:
         if self.stop:
             return f"Stopped. {self.stop}"
         if self.standing:
-            return f"Passed. {self.standing[0]} still objects, which stops only a graph on the deny list."
+            rule = "one dissent stops only a graph that changes a path on the deny list"
+            return f"Passed. {self.standing[0]} still objects, but {rule}."
         return "Passed. No objection stands."
 
     def still_objects(self, judge: str) -> dict[str, str]:
-        own, again = self.verdicts[judge].objections, self.second.get(judge)
-        return (
-            {id: t for id, t in own.items() if id not in again.withdrawn} | again.objections if again else own
-        )
+        own = self.verdicts[judge].objections
+        if not (again := self.second.get(judge)):
+            return own
+        return {id: text for id, text in own.items() if id not in again.withdrawn} | again.objections
 
     def minutes(self) -> str:
         """The whole record, as Markdown. It is made from the log, and nothing is read back from it."""
@@ -94,12 +93,12 @@ class CouncilRecord:
             parts += ["## The planner's rebuttal", _fenced(self.rebuttal.rebuttal)]
         for judge, said in self.second.items():
             parts += _judgement(f"{judge}, after the rebuttal", said)
-            parts.append(f"The dissent {'stands' if judge in self.standing else 'falls'}.")
+            parts.append(f"The dissent {'stands' if judge in self.standing else 'is withdrawn'}.")
         if self.failures:
             parts += ["## Failures", *(_fenced(f"{f.who}: {f.reason}") for f in self.failures)]
         return "\n\n".join(parts) + "\n"
 
-    def _take(self, event: ev.Event) -> None:
+    def _apply(self, event: ev.Event) -> None:
         self.events.append(event)
         match event:
             case ev.Judged():

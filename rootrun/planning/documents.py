@@ -1,4 +1,4 @@
-"""A plan on disk: its requirements, the plan itself, and its line in the folder's index."""
+"""A plan on disk: its requirements, the plan itself, and its entry in the folder's index."""
 
 import itertools
 import re
@@ -26,7 +26,7 @@ class Documents:
         return self.plan.with_name("README.md")
 
     def write(self, plan: Plan, asked: str) -> None:
-        """`asked` holds the person's own words, which no revision alters."""
+        """`asked` is the request in the person's own words, which no revision changes."""
         self.plan.parent.mkdir(parents=True, exist_ok=True)
         self.requirements.write_text(f"{_requirements(plan)}\n\n{asked}\n", "utf-8")
         self.plan.write_text(f"{_plan(plan, self.requirements.name)}\n", "utf-8")
@@ -35,13 +35,16 @@ class Documents:
             title = re.sub(r"[][]", r"\\\g<0>", _line(plan.title))
             entry = f"- [{title}]({self.plan.name}), and its [requirements]({self.requirements.name})"
             end = b"\r\n" if b"\r\n" in listed else b"\n"
-            self.index.write_bytes(listed + end * (not listed.endswith(b"\n")) + entry.encode() + end)
+            if not listed.endswith(b"\n"):
+                listed += end
+            self.index.write_bytes(listed + entry.encode() + end)
 
 
 def new_documents(folder: Path, title: str) -> Documents:
-    """Named after the title, and never over an earlier plan."""
+    """Choose file names from the title that overwrite neither an earlier plan nor the index."""
     stem = "-".join(re.findall(r"\w+", title.lower())[:6])[:50] or "plan"
-    names = (f"{stem}-{n}.md" if n > 1 else f"{stem}.md" for n in itertools.count(1 + (stem == "readme")))
+    first = 2 if stem == "readme" else 1
+    names = (f"{stem}-{n}.md" if n > 1 else f"{stem}.md" for n in itertools.count(first))
     fresh = (Documents(folder / name) for name in names)
     return next(found for found in fresh if not found.plan.exists() and not found.requirements.exists())
 
@@ -66,13 +69,10 @@ def _requirements(plan: Plan) -> str:
 
 
 def _plan(plan: Plan, requirements: str) -> str:
-    decisions = [
-        "\n".join(
-            [f"- {_line(d.decision)} Reason: {_line(d.reason)}"]
-            + [f"  - Rejected: {_line(r.alternative)} Reason: {_line(r.reason)}" for r in d.rejected]
-        )
-        for d in plan.decisions
-    ]
+    decisions = []
+    for d in plan.decisions:
+        decisions.append(f"- {_line(d.decision)} Reason: {_line(d.reason)}")
+        decisions += [f"  - Rejected: {_line(r.alternative)} Reason: {_line(r.reason)}" for r in d.rejected]
     return _joined(
         f"# {_line(plan.title)}",
         f"This plan meets [these requirements]({requirements}).",
@@ -95,7 +95,7 @@ def _plan(plan: Plan, requirements: str) -> str:
 
 def _section(heading: str, items: Iterable[str]) -> str:
     lines = "\n".join(f"- {_line(item)}" for item in items)
-    return lines and f"{heading}\n\n{lines}"
+    return f"{heading}\n\n{lines}" if lines else ""
 
 
 def _joined(*parts: str) -> str:
@@ -107,7 +107,7 @@ def _line(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """Markdown in which a model's words can start no heading, tag, image or unclosed block of code."""
+    """Escape a model's Markdown, so that it cannot start a heading, tag, image or unclosed code block."""
     code = r"(?ms:^```[\w+-]*\n(?:(?!^ {0,3}```).)*?^```$)|(?<!`)`[^`\n]+`(?!`)"
     markup = r"(?m:^ {0,3}(?=#|[-=]+ *$|~~~))|(?=<|!\[|``)"
     return re.sub(f"({code})|{markup}", lambda found: found[1] or "\\", printable(text).strip())

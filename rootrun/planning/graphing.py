@@ -1,4 +1,4 @@
-"""From a plan, or a spec-kit tasks.md, to a graph that passes `check` and leaves nothing out."""
+"""Turns a plan, or a spec-kit tasks.md, into a graph that passes `check` and covers every item."""
 
 import io
 import os
@@ -35,27 +35,23 @@ class Source:
 def read_source(path: Path) -> Source:
     text = read_document(path)
     if tasks := _TASK.findall(text):
-        name, issue = (
-            path.resolve().parent.name if path.stem == "tasks" else path.stem,
-            path.with_name("spec.md"),
-        )
-        beside = {"The requirements": issue, "The design": path.with_name("plan.md")}
+        name = path.resolve().parent.name if path.stem == "tasks" else path.stem
+        issue = path.with_name("spec.md")
+        related = {"The requirements": issue, "The design": path.with_name("plan.md")}
         items = {id: words.strip() for ticked, id, words in tasks if ticked == " "}
     else:
         name, issue, items = path.stem, Documents(path).requirements, _done_items(text)
-        beside = {"The requirements": issue}
+        related = {"The requirements": issue}
     if not items:
         hint = "List them under a heading such as `## Done when`, or let `rootrun plan` write the plan."
         raise RootrunError(f"{path} has no open task and no item that says when it is done.", hint)
-    documents = {
-        title: read_document(file) for title, file in beside.items() if file.exists() and file != path
-    }
+    documents = {title: read_document(p) for title, p in related.items() if p.exists() and p != path}
     name = "-".join(re.findall(r"\w+", name))[:100] or "graph"
     return Source(name, path, issue if issue.exists() else None, documents | {"The plan": text}, items)
 
 
 async def write_graph(planner: Planner, source: Source, target: Path) -> None:
-    """The planner's tries at a valid answer are the bound on repairs."""
+    """An invalid graph goes back to the planner, as many times as any other invalid answer would."""
     root, draft = planner.repo.root, planner.log.folder / "draft.yaml"
 
     async def check(answer: Draft) -> None:
@@ -70,14 +66,14 @@ async def write_graph(planner: Planner, source: Source, target: Path) -> None:
             lines = draft.read_text("utf-8").split("\n")
             problems += [f"At `{lines[p.line - 1].strip()}`: {p.cause} {p.hint}" for p in error.problems]
         if problems:
-            raise InvalidAnswer("\n".join(["Give the whole graph again, with these mended:", *problems]))
+            raise InvalidAnswer("\n".join(["Fix these problems and give the whole graph again:", *problems]))
 
     items = "\n".join(f"{id}: {text}" for id, text in source.items.items())
     hot = {"Paths that any node may write without taking turns": "\n".join(planner.config.merge)}
     try:
         await planner.ask("graph", source.documents | {"To cover": items} | hot, Draft, check)
     except Undecided as error:
-        kept = f"Try again, or mend its last draft by hand: {draft}"
+        kept = f"Try again, or fix the planner's last draft by hand: {draft}"
         raise Undecided(error.cause, kept if draft.exists() else error.hint) from None
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(draft.read_bytes())
@@ -86,14 +82,14 @@ async def write_graph(planner: Planner, source: Source, target: Path) -> None:
 def _done_items(text: str) -> dict[str, str]:
     """The open items of the lists under a heading about being done, and open check boxes anywhere."""
     found: list[list[str]] = []
-    level, continues = 0, False  # of that heading, while under it
+    level = 0  # the depth of the heading about being done, or 0 outside its section
+    continues = False  # whether an indented line continues the last item found
     for line in re.sub(r"(?ms)^(`{3,}).*?^\1", "", text).splitlines():
         if heading := re.match(r"(#+) |\*\*[^*]+\*\*:?\s*$|[^\s*+-][^:]{0,40}:\s*$", line):
             depth = len(heading[1] or "#######")
-            level, continues = (
-                level if 0 < level < depth else depth * bool(depth > 1 and _DONE.search(line)),
-                False,
-            )
+            if not 0 < level < depth:
+                level = depth if depth > 1 and _DONE.search(line) else 0
+            continues = False
         elif item := _ITEM.fullmatch(line):
             if continues := item[1] == " " or bool(level and not item[1]):
                 found.append([item[2], item[3].strip()])
@@ -120,33 +116,19 @@ def _yaml(answer: Draft, source: Source, root: Path) -> str:
             listed.fa.set_flow_style()
         return listed
 
-    files = {
-        key: os.path.relpath(p.resolve(), root)
-        for key, p in (("issue", source.issue), ("plan", source.plan))
-        if p
-    }
-    parts = [dump({"name": source.name, **files}) + "nodes:\n"]
+    paths = {"issue": source.issue, "plan": source.plan}
+    files = {key: os.path.relpath(path.resolve(), root) for key, path in paths.items() if path}
+    entries = []
     for node in answer.nodes:
-        acceptance = [printable(item) for item in node.acceptance]
-        entry: dict[str, object] = {
-            "id": node.id,
-            "deps": short(node.deps or []),
-            "intent": printable(node.intent),
-        }
-        entry |= {
-            "acceptance": acceptance,
-            "writes": short(node.writes),
-            "overlap": node.overlap is not False,
-        }
-        kept = {
-            key: value
-            for key, value in entry.items()
-            if (key, value) not in (("deps", []), ("overlap", True))
-        }
-        covers = [
-            f"  # {id}: {one_line(source.items.get(id, ''), 100)}\n"
-            for id in node.covers or ()
-            if id in source.items
-        ]
-        parts.append("".join(covers) + dump([kept]))
-    return parts[0] + "\n".join(parts[1:])
+        entry: dict[str, object] = {"id": node.id}
+        if node.deps:
+            entry["deps"] = short(node.deps)
+        entry["intent"] = printable(node.intent)
+        entry["acceptance"] = [printable(item) for item in node.acceptance]
+        entry["writes"] = short(node.writes)
+        if node.overlap is False:
+            entry["overlap"] = False
+        covered = [id for id in node.covers or () if id in source.items]
+        comments = "".join(f"  # {id}: {one_line(source.items[id], 100)}\n" for id in covered)
+        entries.append(comments + dump([entry]))
+    return dump({"name": source.name, **files}) + "nodes:\n" + "\n".join(entries)

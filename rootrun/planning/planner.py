@@ -20,7 +20,7 @@ from rootrun.record.log import Log
 from rootrun.roles.planning import Plan, Survey
 from rootrun.roles.prompting import Brief, quoted
 
-SEAT = "(planner)"
+LOG_NAME = "(planner)"
 
 
 class Planner:
@@ -29,7 +29,7 @@ class Planner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.repo, self.config = repo, config
         self.log = Log(repo.folder / "planning" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
-        self._agents = Assignments(config).for_planning()
+        self._assigned = {LOG_NAME: Assignments(config).for_planning()}
         self._head = repo.resolve("HEAD")
         self._turns = 0
 
@@ -56,12 +56,12 @@ class Planner:
         brief, given = Brief(), {title: text for title, text in parts.items() if text.strip()}
         for title, text in given.items():
             brief.add(title, quoted(text))
-        task = Task(SEAT, "planner", step, {}, {"documents": given}, self._turns)
-        async with open_session(self.repo, self.config, self.log, {SEAT: self._agents}, self._head) as at:
+        task = Task(LOG_NAME, "planner", step, {}, {"documents": given}, self._turns)
+        async with open_session(self.repo, self.config, self.log, self._assigned, self._head) as session:
             try:
-                return (await at.ask(task, brief, kind, check))[0]
-            except NeedsPerson as trouble:
-                raise Undecided(str(trouble), f"Try again. What it did is in {self.log.folder}") from None
+                return (await session.ask(task, brief, kind, check))[0]
+            except NeedsPerson as error:
+                raise Undecided(str(error), f"Try again. The planner's log is in {self.log.folder}") from None
 
     async def _check_paths(self, plan: Plan) -> None:
         listing = git(self.repo.root, "ls-tree", "-rz", "--name-only", self._head) if self._head else ""
@@ -72,10 +72,8 @@ class Planner:
             if not known.covered(f"**/{plain(path)}") and not WriteSet(plan.new_paths).covers(path):
                 absent.append(path)
         if absent:
-            listed = ", ".join(dict.fromkeys(absent))
-            raise InvalidAnswer(
-                f"These paths do not exist: {listed}. Correct them, or move them to new_paths."
-            )
+            cause = f"These paths do not exist: {', '.join(dict.fromkeys(absent))}."
+            raise InvalidAnswer(f"{cause} Correct them, or move them to new_paths.")
 
 
 def _paths_in(answer: Any, known: Tree) -> Iterator[str]:

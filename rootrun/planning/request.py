@@ -11,9 +11,10 @@ from pathlib import Path
 from rootrun.errors import RootrunError
 from rootrun.graph.file import MAX_DOCUMENT_BYTES
 
-MAX_REQUEST_BYTES = MAX_DOCUMENT_BYTES // 2  # it is kept inside the requirements
+MAX_REQUEST_BYTES = MAX_DOCUMENT_BYTES // 2  # the requirements document must have room to quote it
 GH_SECONDS = 60
 
+_SHORTEN = "Shorten it, or split the work."
 _ISSUE = re.compile(r"#?\d+|https?://\S+/issues/\d+\S*|(?P<repo>[\w.-]+/[\w.-]+)#(?P<number>\d+)")
 
 
@@ -37,29 +38,23 @@ def read_request(given: str, root: Path) -> Request:
     if not request.text.strip():
         raise RootrunError("The request is empty.", "Give a sentence, a file or a GitHub issue.")
     if len(request.text.encode(errors="replace")) > MAX_REQUEST_BYTES:
-        raise RootrunError(
-            f"The request is over {MAX_REQUEST_BYTES:,} bytes.", "Shorten it, or split the work."
-        )
+        raise RootrunError(f"The request is over {MAX_REQUEST_BYTES:,} bytes.", _SHORTEN)
     return request
 
 
 def read_document(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise RootrunError(
-                f"{path} is over {MAX_DOCUMENT_BYTES:,} bytes.", "Shorten it, or split the work."
-            )
+            raise RootrunError(f"{path} is over {MAX_DOCUMENT_BYTES:,} bytes.", _SHORTEN)
         return path.read_text("utf-8-sig", "replace")
     except OSError as error:
         raise RootrunError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
 
 
 def publish(root: Path, title: str, body: Path) -> str:
-    """The new issue's address. Never retried: a call that seems to fail may still have opened it."""
+    """Open an issue and return its URL. It is never retried, as a failed call may still have opened it."""
     command = ["issue", "create", f"--title={title}", f"--body-file={body}"]
-    hint = (
-        f"The plan is kept. See with `gh issue list` whether it was opened; if not: gh {shlex.join(command)}"
-    )
+    hint = f"The plan is saved. If `gh issue list` does not show the issue, run: gh {shlex.join(command)}"
     return _gh(root, command, hint).strip()
 
 
@@ -74,11 +69,10 @@ def _gh(root: Path, args: list[str], hint: str) -> str:
             timeout=GH_SECONDS,
         )
     except FileNotFoundError:
-        raise RootrunError(
-            "GitHub's `gh` is not installed.", "Install it, and run `gh auth login`."
-        ) from None
+        hint = "Install it, and run `gh auth login`."
+        raise RootrunError("GitHub's `gh` is not installed.", hint) from None
     except subprocess.TimeoutExpired:
-        raise RootrunError(f"`gh` gave no answer in {GH_SECONDS} s.", hint) from None
+        raise RootrunError(f"`gh` gave no answer in {GH_SECONDS} seconds.", hint) from None
     if done.returncode:
         raise RootrunError(f"`gh {' '.join(args[:2])}` failed: {done.stderr.strip()}", hint)
     return done.stdout

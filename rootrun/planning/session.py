@@ -1,4 +1,4 @@
-"""Where the planner and the judges work: each in a checkout of its own, which nothing is kept from."""
+"""Runs agents outside a node: the planner, the judges and the grader. Each gets a throwaway worktree."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
@@ -25,7 +25,7 @@ COUNCIL_SUFFIX = ".council.md"
 
 @dataclass(frozen=True)
 class Task:
-    seat: str  # stands for a node in the log, so it has a node's allowance and transcripts
+    log_name: str  # takes the place of a node id in the log, so it gets a node's budget and transcripts
     role: Role
     step: str
     documents: dict[str, str]  # by title
@@ -38,31 +38,31 @@ class PlanningSession:
     dispatcher: Dispatcher
     assigned: Mapping[str, RoleAgents]
     prompts: Prompts
-    repo: Repo
     pool: Pool
     settings: WorkspaceSettings
     work: str
 
     async def ask(self, task: Task, brief: Brief, kind: type[A], check: Check[A] = None) -> tuple[A, str]:
         """The answer, and the label of the agent that gave it."""
-        ref = f"refs/rootrun/(planning)/{slug(self.pool.graph)}/{slug(task.seat)}"
+        name = task.log_name
+        ref = f"refs/rootrun/(planning)/{slug(self.pool.graph)}/{slug(name)}"
         workspace = LocalWorkspace(self.pool.take(ref, self.work), self.settings)
         system = self.prompts.system("council" if task.role == "judge" else task.role, task.documents)
         prompt = str(Brief([f"# Step: {task.step}", self.prompts.wording[task.step], *brief.parts]))
-        request = {"node": {"id": task.seat}, **task.facts}
-        turn = Turn(task.seat, task.role, task.step, task.number, system, prompt, request, schema_of(kind))
+        request = {"node": {"id": name}, **task.facts}
+        turn = Turn(name, task.role, task.step, task.number, system, prompt, request, schema_of(kind))
         try:
             await workspace.move(self.work)
-            return await self.dispatcher.ask(self.assigned[task.seat], turn, workspace, kind, check)
+            return await self.dispatcher.ask(self.assigned[name], turn, workspace, kind, check)
         finally:
-            self.repo.delete_ref(ref)
+            self.pool.repo.delete_ref(ref)
 
 
 @asynccontextmanager
 async def open_session(
     repo: Repo, config: Config, log: Log, assigned: Mapping[str, RoleAgents], commit: str | None
 ) -> AsyncIterator[PlanningSession]:
-    """`assigned` says who takes each seat. With no commit, the checkouts are empty."""
+    """`assigned` maps each task's log name to its agents. With no commit, the worktrees are empty."""
     tracked, name = layout(repo).tree, f"(planning) {log.folder.name}"  # no graph can have this name
     prompts = Prompts(repo.root, config)
     dispatcher = Dispatcher(config, repo.root, log, tracked, prompts.system("researcher", {}))
@@ -77,14 +77,7 @@ async def open_session(
         pool = Pool(repo, name)
         try:
             async with aclosing(dispatcher.registry):
-                yield PlanningSession(
-                    dispatcher,
-                    assigned,
-                    prompts,
-                    repo,
-                    pool,
-                    prepare_workspaces(repo, config, pool, None),
-                    work,
-                )
+                settings = prepare_workspaces(repo, config, pool, None)
+                yield PlanningSession(dispatcher, assigned, prompts, pool, settings, work)
         finally:
             pool.remove_all()

@@ -1,4 +1,4 @@
-"""Putting prompts together. The wording is in prompts/; this file adds the facts."""
+"""Assembles prompts. The wording is in prompts/; this file adds the facts."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -7,6 +7,8 @@ from typing import Any
 from rootrun.graph.nodes import Graph
 from rootrun.record.attempt import Attempt, Dispute
 from rootrun.roles.prompting import Brief, Prompts, quoted
+
+_GUIDANCE = "The developer said this about the node, newest last. It outranks the node and any finding."
 
 
 class Briefs:
@@ -20,10 +22,10 @@ class Briefs:
         self.system = cache(self._system)
 
     def _system(self, role: str) -> str:
-        """It is the same for every node, so that they share one cached prefix."""
+        """A role's system prompt. It is the same for every node, so that they share one cached prefix."""
         documents = {"The requirements": self._graph().issue, "The plan": self._graph().plan}
         if role in ("foreman", "planner"):
-            documents["The whole graph"] = "\n\n".join(map(self.node, self._graph().nodes))
+            documents["The whole graph"] = self.whole_graph()
         return self.prompts.system(role, documents)
 
     def step(self, step: str, id: str, attempt: Attempt) -> Brief:
@@ -31,11 +33,11 @@ class Briefs:
         brief = Brief([f"# Step: {step} (node {id})", self.wording[step]])
         brief.add("The node", self.node(id, attempt.widened))
         if attempt.guidance:
-            lead = (
-                "The developer said this about the node, newest last. It outranks the node and any finding."
-            )
-            brief.add("Guidance", lead, *map(quoted, attempt.guidance))
+            brief.add("Guidance", _GUIDANCE, *map(quoted, attempt.guidance))
         return brief
+
+    def whole_graph(self) -> str:
+        return "\n\n".join(map(self.node, self._graph().nodes))
 
     def node(self, id: str, widened: Iterable[str] = ()) -> str:
         writes = [*self._graph().writes[id].patterns, *widened]
@@ -55,10 +57,8 @@ def disputes_text(disputes: Iterable[Dispute]) -> str:
     for dispute in disputes:
         finding, ruling, reply = dispute.finding, dispute.ruling, dispute.reply
         place = f" {finding.path}{f':{finding.line}' if finding.line else ''}" if finding.path else ""
-        lines = [
-            f"{finding.id} ({finding.severity}){place}: {finding.claim}",
-            f"Evidence: {finding.evidence}",
-        ]
+        heading = f"{finding.id} ({finding.severity}){place}: {finding.claim}"
+        lines = [heading, f"Evidence: {finding.evidence}"]
         if ruling:
             lines.append(f"Foreman {'upheld' if ruling.uphold else 'dismissed'}: {ruling.reason}")
         if reply:

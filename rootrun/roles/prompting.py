@@ -1,4 +1,4 @@
-"""The wording that a repository's agents get: ours, its overrides, its guide and its lessons."""
+"""The text that agents get: the built-in prompts, and a repository's overrides, guide and lessons."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ class Brief:
         self.parts += [f"## {title}", *paragraphs]
 
     def __str__(self) -> str:
-        # File names that are not UTF-8 arrive as lone surrogates, which no wire can carry.
+        # File names that are not UTF-8 arrive as lone surrogates, which cannot be sent to a model.
         return "\n\n".join(filter(None, self.parts)).encode(errors="replace").decode()
 
 
@@ -35,23 +35,18 @@ class Prompts:
         self.wording = {file.stem: _read(file) for file in sorted(BUILT_IN.glob("*.md"))}
         for file in sorted((root / config.prompts).glob("*.md")):
             if file.stem not in self.wording:
-                raise RootrunError(f"{file} overrides no prompt.", suggest(file.stem, self.wording))
+                raise RootrunError(f"{file} does not override any prompt.", suggest(file.stem, self.wording))
             self.wording[file.stem] = _read(file)
         guides = [path for path in (root / "AGENTS.md", root / "CLAUDE.md") if path.is_file()]
         self._guide = _read(guides[0]) if guides else ""
-        self._lessons = _read(root / config.lessons) if (root / config.lessons).is_file() else ""
-        self.hashes = {
-            name: _hash(text) for name, text in (self.wording | {"lessons": self._lessons}).items()
-        }
+        self.lessons = _read(root / config.lessons) if (root / config.lessons).is_file() else ""
+        self.hashes = {name: _hash(text) for name, text in (self.wording | {"lessons": self.lessons}).items()}
         self.version = _hash(repr(self.hashes))
 
     def system(self, role: str, documents: dict[str, str]) -> str:
         brief = Brief([self.wording[role]])
-        standing = {
-            "The repository's guide for agents": self._guide,
-            "Lessons of earlier runs": self._lessons,
-        }
-        for title, text in (standing | documents).items():
+        common = {"The repository's guide for agents": self._guide, "Lessons of earlier runs": self.lessons}
+        for title, text in (common | documents).items():
             if text.strip():
                 brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
         return str(brief)
