@@ -132,5 +132,5 @@ def test_easy_mistakes_are_named(world):
     )
     assert (
         world.drain(code=2)
-        == "graph.yaml:3: YAML takes all from ' #' on for a comment.\n  Hint: Put quotes around the text.\n"
+        == "graph.yaml:3: YAML treats ' #' as the start of a comment.\n  Hint: Put quotes around the text.\n"
     )

@@ -165,7 +165,7 @@ def test_a_drain_says_which_rule_it_applied(world):
     assert "the graph is small" in world.drain()
     assert world.steps("ann") == []
     world.graph(node("a"), node("b", writes="b.txt billing/"))
-    assert "The council sits: the graph writes to the deny list (billing/)" in world.drain()
+    assert "The council judges this graph, because it writes to the deny list: billing/" in world.drain()
     assert world.steps("ann") == ["judge"]
     world.config()
     world.graph(*map(node, "acdef"))

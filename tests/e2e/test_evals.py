@@ -83,7 +83,7 @@ def test_an_unsound_case_is_named_with_its_flaw(world):
         "pass on the starting tree": {"files": {"a.py": "n = 2"}},
         "fail with the solution": {"solution": {"a.py": "raise SystemExit"}},
         "no node writes": {"solution": {"b.py": "n = 1"}},
-        "red with the defect": {"defect": {"path": "a.py", "right": "1", "wrong": "("}},
+        "fails with the defect": {"defect": {"path": "a.py", "right": "1", "wrong": "("}},
         "shows the defect": {"defect": {"path": "a.py", "right": "1", "wrong": "2"}},
     }
     world.write({f"own/{n}.yaml": json.dumps(case | edit) for n, edit in enumerate(flaws.values())})
