@@ -1,1 +1,1 @@
-"""The event log, and what is folded from it."""
+"""The event log, and the state, timeline and spend that are derived from it."""

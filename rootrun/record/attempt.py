@@ -15,14 +15,14 @@ class Dispute:
     finding: ev.Finding
     ruling: ev.Ruling | None = None
     reply: ev.Reply | None = None
-    open: bool = True  # until it is dismissed, rechecked or set aside by a person
+    open: bool = True  # until it is dismissed or rechecked, or a person overrules it
 
 
 @dataclass
 class WorkFacts:
-    spec: str = ""  # the hash of the node's text, and below it that text
-    text: dict[str, Any] | None = None
-    earlier_text: dict[str, Any] | None = None  # set until the specialist has been told of an edit
+    spec: str = ""  # the hash of `text`
+    text: dict[str, Any] | None = None  # the node's definition in the graph
+    earlier_text: dict[str, Any] | None = None  # the text before an edit, until the specialist is told
     stale: str = ""  # for a follow-up, why the node went stale
     carried: ev.Lifted | None = None  # the commit that is being replayed, if one is
     reads: str = ""  # a hash of what others have changed among the node's `reads`
@@ -35,7 +35,7 @@ class WorkFacts:
     handover: str = ""
     behind: str | None = None  # the work's earlier parent, until the specialist has caught up
     conflicts: list[str] = field(default_factory=list)
-    agents: dict[str, str] = field(default_factory=dict)  # who last answered in each role
+    agents: dict[str, str] = field(default_factory=dict)  # the agent that last answered in each role
 
 
 @dataclass
@@ -57,10 +57,10 @@ class ReviewFacts:
 
 @dataclass
 class GateFacts:
-    proof: str = ""  # what the node's tests printed on the old code
-    red: ev.Gated | None = None  # the failure that has not been fixed yet
+    proof: str = ""  # for `tests_first`: what the node's tests printed on the old code
+    red: ev.Gated | None = None  # the gate failure that has not been fixed yet
     reds: list[str] = field(default_factory=list)  # one line from each failure
-    fixes: int = 0  # in this round
+    fixes: int = 0  # the number of `fix` turns in this round
     edited_for_hook: bool = False
     fix_unreviewed: bool = False
 
@@ -70,12 +70,12 @@ class PersonFacts:
     guidance: list[str] = field(default_factory=list)
     guidance_due: bool = False
     accepted: bool = False
-    approved: str = ""  # the fingerprint of the diff
+    approved: str = ""  # the fingerprint of the diff that a person approved
 
 
 @dataclass
 class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
-    """The groups are base classes, not fields, because the Python API exposes these names flat."""
+    """The groups are base classes, not fields, because the Python API exposes their attributes here."""
 
     def apply(self, event: ev.Progress) -> None:
         match event:
@@ -117,7 +117,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
                 self.widened += event.paths
             case ev.Gated(result="red"):
                 self.red = event
-                self.reds.append(_gist(event.output))
+                self.reds.append(_failure_line(event.output))
             case ev.Resolved(action="guide"):
                 self._new_round()
                 self.guidance.append(event.guidance)
@@ -154,7 +154,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             dispute.open = False
 
 
-def _gist(output: str) -> str:
+def _failure_line(output: str) -> str:
     """The line of a failed hook's output that most likely says what is wrong."""
     lines = [line for line in output.splitlines() if line.strip()] or ["(no output)"]
     return one_line(next((line for line in lines if re.search(r"(?i):\d+:|error|failed ", line)), lines[-1]))

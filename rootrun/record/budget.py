@@ -1,4 +1,4 @@
-"""The spend ceilings. A call's worst case is logged before the call, so they survive a kill."""
+"""Enforces the spend limits. A call's worst-case cost is logged first, so it counts even after a kill."""
 
 import uuid
 from pathlib import Path
@@ -9,10 +9,8 @@ from rootrun.base.wakeup import Wakeup
 from rootrun.config import Limits
 from rootrun.errors import NeedsPerson, Paused
 from rootrun.events import Charged, Reserved
-from rootrun.record.ledger import Ledger
+from rootrun.record.ledger import UNKNOWN_COST, Ledger, describe_cost
 from rootrun.record.log import Log
-
-_NEXT_TO_NOTHING = 1e-6
 
 
 class Budget:
@@ -20,23 +18,17 @@ class Budget:
         self._log = log
         self._limits = limits
         self._ledger = Ledger(limits.month_usd)
-        self._months: dict[str, Path] = {}  # where each call in flight is in the ledger
+        self._months: dict[str, Path] = {}  # the ledger file of each call that is in flight
         self._settled = Wakeup()
 
     async def reserve(self, node: str, usd: float) -> str:
-        """An id to charge the call under. Waits while this drain's other reservations are in the way."""
+        """Reserve a call's worst-case cost, and return the id to charge the call under."""
         call = uuid.uuid4().hex[:12]
-        while usd and call not in self._months:
-            try:
-                self._check(node, usd)
-                self._months[call] = self._ledger.reserve(usd)
-            except Paused:
-                if not self._months:
-                    raise
-                await self._settled.wait()
+        if usd:
+            self._months[call] = await self._reserve_in_ledger(node, usd)
         try:
             self._log.append(Reserved(node, call, usd))
-            with anyio.CancelScope(shield=True):  # the caller has yet to take charge of the reservation
+            with anyio.CancelScope(shield=True):  # if cancelled here, nobody would release the reservation
                 await anyio.to_thread.run_sync(self._log.sync)
         except OSError:
             self._release(call, -usd)
@@ -50,31 +42,27 @@ class Budget:
             self._log.append(charge)
 
     async def admit(self, node: str) -> None:
-        """For a turn whose cost has no bound to reserve: refuse it once any ceiling is reached."""
-        while True:
-            try:
-                self._check(node, _NEXT_TO_NOTHING)
-                return self._check_month()
-            except Paused:
-                if not self._months:
-                    raise
-                await self._settled.wait()
+        """Refuse a turn of unknown cost if any limit has been reached. Nothing stays reserved."""
+        self._ledger.correct(await self._reserve_in_ledger(node, UNKNOWN_COST), -UNKNOWN_COST)
 
     def spend(self, charge: Charged) -> None:
-        """Count a cost that had no reservation, even one that passes a ceiling."""
+        """Count a cost that had no reservation, even if it exceeds a limit."""
         try:
             if charge.usd:
                 Ledger(cap=None).reserve(charge.usd)
         finally:
             self._log.append(charge)
 
-    def _check_month(self) -> None:
-        try:
-            self._ledger.correct(self._ledger.reserve(_NEXT_TO_NOTHING), -_NEXT_TO_NOTHING)
-        except Paused as paused:
-            raise Paused(
-                f"limits.month_usd (${self._limits.month_usd:.2f}) is reached.", paused.hint
-            ) from None
+    async def _reserve_in_ledger(self, node: str, usd: float) -> Path:
+        """At a limit, wait for this drain's other calls, since they may cost less than they reserved."""
+        while True:
+            try:
+                self._check(node, usd)
+                return self._ledger.reserve(usd)
+            except Paused:
+                if not self._months:
+                    raise
+                await self._settled.wait()
 
     def _release(self, call: str, correction: float) -> None:
         self._settled.notify()
@@ -82,17 +70,14 @@ class Budget:
             self._ledger.correct(month, correction)
 
     def _check(self, node: str, usd: float) -> None:
-        state, record = self._log.state, self._log.state.nodes[node]
-        cost = "would add to that" if usd == _NEXT_TO_NOTHING else f"could cost up to ${usd:.2f}"
-        if state.spend + usd > self._limits.budget_usd:
-            raise Paused(
-                f"The budget of ${self._limits.budget_usd:.2f} is reached: ${state.spend:.2f} is spent, "
-                f"and the next call {cost}.",
-                "The work is saved. Run the same command with a higher --budget.",
-            )
-        if record.spend - record.forgiven + usd > self._limits.node_usd:
+        state, limits, cost = self._log.state, self._limits, describe_cost(usd)
+        if state.spend + usd > limits.budget_usd:
+            cause = f"The budget of ${limits.budget_usd:.2f} is reached: ${state.spend:.2f} is spent"
+            hint = "The work is saved. Run the same command with a higher --budget."
+            raise Paused(f"{cause}, and the next call {cost}.", hint)
+        spent = state.nodes[node].spend - state.nodes[node].forgiven
+        if spent + usd > limits.node_usd:
             raise NeedsPerson(
-                f"It has spent ${record.spend - record.forgiven:.2f} and its next call {cost}, "
-                f"which would pass limits.node_usd (${self._limits.node_usd:.2f}). "
-                "Guiding it renews that allowance."
+                f"The node has spent ${spent:.2f} and its next call {cost}, which would pass "
+                f"limits.node_usd (${limits.node_usd:.2f}). Answering with guidance resets that allowance."
             )

@@ -9,19 +9,21 @@ import platformdirs
 
 from rootrun.errors import Paused, RootrunError
 
+UNKNOWN_COST = 1e-6  # a token amount, which fails to be reserved only when a limit has been reached
+
 
 class Ledger:
-    """One signed amount per line: a reservation, or its later correction to the real cost.
+    """A file with one signed amount per line: a reservation, or its later correction to the real cost.
 
-    Every drain writes to it, with a cap or without, so that a cap set later counts them all.
+    Every drain writes to it, even without a cap, so that a cap that is set later counts all of them.
     """
 
     def __init__(self, cap: float | None) -> None:
         self._cap = cap
-        self._read: dict[Path, tuple[int, float]] = {}  # how far each file is read, and its sum so far
+        self._read: dict[Path, tuple[int, float]] = {}  # for each file, the bytes read and their total
 
     def reserve(self, usd: float) -> Path:
-        """Returns the month's file, for the correction. Raises Paused if the cap would be passed."""
+        """Returns the month's file, to pass to `correct`. Raises Paused if the cap would be exceeded."""
         month = platformdirs.user_state_path("rootrun") / "spend" / time.strftime("%Y-%m.txt", time.gmtime())
         month.parent.mkdir(parents=True, exist_ok=True)
         with month.open("a") as file:
@@ -29,7 +31,7 @@ class Ledger:
             if self._cap is not None and (spent := self._total(month)) + usd > self._cap:
                 raise Paused(
                     f"limits.month_usd (${self._cap:.2f}) is reached: all your runs have spent or reserved "
-                    f"${spent:.2f} this month, and the next call could cost up to ${usd:.2f}.",
+                    f"${spent:.2f} this month, and the next call {describe_cost(usd)}.",
                     "The work is saved. Raise the limit, or run the same command next month.",
                 )
             file.write(f"{usd:+.9f}\n")
@@ -50,6 +52,10 @@ class Ledger:
                 total = math.nan
             if not math.isfinite(total):
                 cause = f"{month} is damaged, so this month's spend is unknown."
-                raise RootrunError(cause, "Mend it: each line is one signed amount in USD.")
+                raise RootrunError(cause, "Fix the file. Each line must be one signed amount in USD.")
             self._read[month] = file.tell(), total
         return total
+
+
+def describe_cost(usd: float) -> str:
+    return "would add to that" if usd == UNKNOWN_COST else f"could cost up to ${usd:.2f}"

@@ -24,7 +24,7 @@ from rootrun.record.state import RunState
 VERSION = 1
 FILE = "events.jsonl"
 
-# These are looked up later, so they are never masked.
+# These fields hold ids and paths that are looked up later, so they are never masked.
 _NAMES = frozenset({"node", "origin", "paths", "strays", "conflicts", "worktree", "name", "graph", "config"})
 
 
@@ -36,7 +36,7 @@ class Log:
         timed: Callable[[Event, float], None] | None = None,
         clock: Clock | None = None,
     ) -> None:
-        """These listeners also get the events that are already in the file. `timed` gets each one's time."""
+        """These listeners also get the events that are already in the file. `timed` also gets the time."""
         self.folder = folder
         self.path = folder / FILE
         self.state = RunState()
@@ -93,9 +93,9 @@ class Log:
         file.write(f"{header}{line}\n".encode())
         file.flush()
         if line == json.dumps(entry | fields):
-            self._offset, self._lines = file.tell(), self._lines + 1 + bool(header)
+            self._offset, self._lines = file.tell(), self._lines + (2 if header else 1)
             self._apply(event, at)
-        else:  # read the masked text back, so that this process knows exactly what a later one will
+        else:  # read the masked text back, so that this process has the same state as any later reader
             while self._read_line(file):
                 pass
 
@@ -105,16 +105,16 @@ class Log:
             return False
         self._offset, self._lines = self._offset + len(line), self._lines + 1
         try:
-            if parsed := _parse(line, header=self._lines == 1):
-                self._apply(*parsed)
-        except _Newer as newer:
+            parsed = _parse(line, header=self._lines == 1)
+        except _NewerVersion as newer:
             cause = f"{self.path}:{self._lines}: This line was written by a newer rootrun: {newer}."
             raise RootrunError(cause, "Upgrade rootrun. Leave the file as it is.") from None
-        except _Damaged:
-            raise RootrunError(
-                f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown.",
-                "Fix or delete the line. Landed nodes and saved work are in git, not in this file.",
-            ) from None
+        except (ValueError, KeyError, TypeError):
+            cause = f"{self.path}:{self._lines}: This line is damaged, so progress and spend are unknown."
+            hint = "Fix or delete the line. Landed nodes and saved work are in git, not in this file."
+            raise RootrunError(cause, hint) from None
+        if parsed:
+            self._apply(*parsed)
         return True
 
     def _apply(self, event: Event, at: float) -> None:
@@ -136,35 +136,28 @@ class Log:
             self._delivering = False
 
 
-class _Newer(Exception):
-    pass
-
-
-class _Damaged(Exception):
-    pass
+class _NewerVersion(Exception):
+    """A later version may add kinds of event, and new values for a field such as `step`."""
 
 
 def _parse(line: bytes, header: bool) -> tuple[Event, float] | None:
-    """A later version may add kinds of event, and values to a field such as `step`."""
+    entry = json.loads(line)
+    if header:
+        if entry["version"] > VERSION:
+            raise _NewerVersion(f"its format is version {entry['version']}")
+        return None
+    if not hasattr(events, entry["event"]):
+        raise _NewerVersion(f"this version has no event {entry['event']!r}")
     try:
-        entry = json.loads(line)
-        if header:
-            if entry["version"] > VERSION:
-                raise _Newer(f"its format is version {entry['version']}")
-            return None
-        if not hasattr(events, entry["event"]):
-            raise _Newer(f"this version has no event {entry['event']!r}")
         return _reader(entry["event"]).validate_python(entry), entry["at"]
     except ValidationError as error:
-        if all(problem["type"] == "literal_error" for problem in error.errors()):
-            raise _Newer(f"this version does not know the value {error.errors()[0]['input']!r}") from None
-        raise _Damaged from None
-    except (ValueError, KeyError, TypeError):
-        raise _Damaged from None
+        if any(problem["type"] != "literal_error" for problem in error.errors()):
+            raise
+        raise _NewerVersion(f"this version does not know the value {error.errors()[0]['input']!r}") from None
 
 
 def last_start(folder: Path) -> events.DrainStarted | None:
-    """How the latest drain began. No other line is parsed, so this is quick, and works on a damaged log."""
+    """The latest drain's first event. No other line is parsed, so this is fast and works on a damaged log."""
     found = None
     with suppress(OSError), (folder / FILE).open("rb") as file:
         for line in file:

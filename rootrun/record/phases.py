@@ -22,7 +22,7 @@ class Phase(StrEnum):
     HOOK = "running the hook"
 
 
-ROLES = {
+ROLES: dict[str, str] = {
     **dict.fromkeys((Phase.IMPLEMENT, Phase.CATCH_UP, Phase.RECONCILE, Phase.FIX), "specialist"),
     **dict.fromkeys((Phase.REVIEW, Phase.RECHECK), "reviewer"),
     **{Phase.RULE: "foreman", Phase.RESEARCH: "researcher", Phase.AMEND: "planner", Phase.HOOK: "gate"},
@@ -36,4 +36,4 @@ def entered(node: str, phase: Phase, early: bool = False) -> Entered:
 
 
 def role_at_work(doing: str) -> str | None:
-    return next((role for phase, role in ROLES.items() if phase == doing.removesuffix(_EARLY)), None)
+    return ROLES.get(doing.removesuffix(_EARLY))

@@ -13,20 +13,20 @@ from rootrun.record.transitions import LEGAL, target
 @dataclass
 class NodeRecord:
     attempt: Attempt = field(default_factory=Attempt)
-    turn: int = 0  # counts progress, so that a turn that is resumed can be told from a new one
+    turn: int = 0  # counts progress events, to distinguish a resumed turn from a new one
     earlier: list[Attempt] = field(default_factory=list)  # the attempts that made its earlier commits
     landed: ev.Landed | None = None
-    commit: str | None = None  # its latest commit, also while it works on another
+    commit: str | None = None  # its latest commit, which is kept while it works on a follow-up
     escalation: ev.Escalated | None = None
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
     doing: str = ""
-    seconds: float = 0  # spent working
+    seconds: float = 0  # the time that it has spent working
     updated: float = 0
     spend: float = 0
     forgiven: float = 0  # spend before a person's last answer, which limits.node_usd leaves out
     subscribed: ev.Usage | None = None  # the tokens that it used on subscriptions
-    sides: dict[str, str] = field(default_factory=dict)  # the role that each family has had
+    sides: dict[str, str] = field(default_factory=dict)  # whether each family has written or reviewed it
 
     @property
     def skipped(self) -> bool:
@@ -58,7 +58,7 @@ class NodeRecord:
             case ev.Proposed():
                 self.proposal = event
             case ev.Began() | ev.Lifted():
-                if self.landed or isinstance(event, ev.Lifted):  # a new commit is on its way
+                if self.landed or isinstance(event, ev.Lifted):  # the node starts on a new commit
                     self.earlier.append(self.attempt)
                     self.attempt = Attempt(text=self.attempt.text, handover=self.attempt.handover)
                     self.sides = {}
@@ -87,7 +87,7 @@ class NodeRecords(dict[str, NodeRecord]):
 
 class RunState:
     def __init__(self) -> None:
-        self.drain: ev.DrainStarted | None = None  # the latest
+        self.drain: ev.DrainStarted | None = None  # the start of the latest drain
         self.ended: ev.DrainEnded | None = None
         self.carrying: ev.Carrying | None = None
         self.nodes = NodeRecords()
@@ -110,7 +110,7 @@ class RunState:
         match event:
             case ev.DrainStarted():
                 self.drain = event
-                self.reserved.clear()  # nobody will report on those calls now, so they stay spent
+                self.reserved.clear()  # the earlier drain's calls will never be charged, so they stay spent
                 for record in self.nodes.values():
                     record.state = "pending" if record.busy or record.state == "waiting" else record.state
             case ev.DrainEnded():
@@ -134,6 +134,6 @@ class RunState:
         return sum(call.usd for call in self.reserved.values()) if running else 0
 
     def _spend(self, node: str, usd: float) -> None:
-        # Rounding keeps float dust from piling up over many reservations.
+        # Rounding keeps floating-point errors from accumulating over many reservations.
         self.spend = round(self.spend + usd, 9)
         self.nodes[node].spend = round(self.nodes[node].spend + usd, 9)

@@ -1,4 +1,4 @@
-"""The one table of how a node's state may change. The log refuses an event that would break it."""
+"""The allowed changes of a node's state. The log refuses an event that would make any other change."""
 
 from rootrun import events as ev
 from rootrun.events import State
@@ -6,9 +6,9 @@ from rootrun.events import State
 _STOPPED: set[State] = {"waiting", "pending", "escalated"}
 _ANSWERED: set[State] = {"pending", "stale", "skipped", "landed"}  # landed: a person put it on the branch
 
-# `blocked` is not here: it is how a pending node is shown while one that it follows needs a person.
+# `blocked` is never stored. A pending node is shown as blocked while one of its dependencies needs a person.
 LEGAL: dict[State, set[State]] = {
-    "pending": {"pending", "stale", "active", "landed"},  # landed: a drain was killed just as it did
+    "pending": {"pending", "stale", "active", "landed"},  # landed: a drain was killed while landing it
     "stale": {"pending", "stale", "active", "landed"},
     "active": {"active", "reviewing", "gating", *_STOPPED},
     "reviewing": {"active", "reviewing", "gating", *_STOPPED},
@@ -21,7 +21,7 @@ LEGAL: dict[State, set[State]] = {
 
 
 def by_a_person(event: ev.Event) -> bool:
-    """Whether an event can come from outside a drain, and so is no sign that one is running."""
+    """Whether an event can come from outside a drain, and so does not show that a drain is running."""
     return isinstance(event, ev.Resolved | ev.Approved | ev.Amended | ev.Added | ev.Convened)
 
 
