@@ -1,1 +1,1 @@
-"""Who answers: a model in a tool loop, or a command."""
+"""Gets a typed answer from an agent, which is a model's API, an agent CLI or a command."""

@@ -11,12 +11,13 @@ from rootrun.errors import RootrunError
 RoleAgents = dict[Role, Sequence[str]]
 
 JUDGES = 3
+_DEFAULT_TO_SPECIALIST: tuple[Role, ...] = ("foreman", "planner", "researcher")
 
 GET_TWO_FAMILIES = (
-    "Each change is reviewed by another family than wrote it. Install Claude Code (`claude`) and Codex "
-    "(`codex`) and log in to them; or, in place of either, export one of "
+    "Each change must be written and reviewed by different model families. Install Claude Code (`claude`) "
+    "and Codex (`codex`) and log in to them; or, instead of either, export one of "
     + ", ".join(vendor.key_env for vendor in VENDORS.values() if vendor.default_model)
-    + "; or list two under `agents:` in rootrun.yaml, which may be an OpenRouter model, "
+    + "; or list two agents under `agents:` in rootrun.yaml, each of which may be an OpenRouter model, "
     "a local server or any command. `rootrun init` writes examples."
 )
 
@@ -32,7 +33,7 @@ class Assignments:
         Raises RootrunError if the reviewer would be of the specialist's family.
         """
         if unknown := {specialist, reviewer} - {None, *self.agents}:  # a person added the node mid-drain
-            cause = f"A node names the agent '{unknown.pop()}', which was not in the config of this drain."
+            cause = f"A node names the agent '{unknown.pop()}', which was not in this drain's config."
             raise RootrunError(cause, "Run the same command again, so that the config is read again.")
         usual = self._roles.specialist or [self._other_than(next(iter(self._roles.reviewer), None))]
         writers = [specialist] if specialist else usual
@@ -40,25 +41,22 @@ class Assignments:
         readers = readers or list(dict.fromkeys(map(self._other_than, writers)))
         if specialist and not reviewer and self.families(readers) == self.families(writers):
             readers = usual
-        if reviewer:  # the fallbacks that it could not review are of no use to this node
+        if reviewer:  # drop the fallback specialists whose work this reviewer may not review
             writers = [name for name in writers if self.families([name]) != self.families(readers)] or writers
         for writer in writers:
             if self.families(readers) == self.families([writer]):
                 family = self.agents[writer].trained_by
                 cause = f"'{readers[0]}' cannot review '{writer}': they are both of the family {family}."
                 raise RootrunError(cause, GET_TWO_FAMILIES)
-        others: RoleAgents = {
-            "foreman": self._roles.foreman or writers,
-            "planner": self._roles.planner or writers,
-        }
-        return {"specialist": writers, "reviewer": readers, **others, **self._researchers(writers)}
+        others: RoleAgents = {role: getattr(self._roles, role) or writers for role in _DEFAULT_TO_SPECIALIST}
+        return {"specialist": writers, "reviewer": readers, **others}
 
     def for_planning(self) -> RoleAgents:
-        """By default, the likeliest specialist that could face the council."""
+        """By default, the planner is the first specialist or other agent whose family has no judge."""
         judged, likely = self.families(self._roles.council), [*self._roles.specialist, *self.agents]
         free = [name for name in likely if self.agents[name].trained_by not in judged]
         names = self._roles.planner or (free or likely)[:1] or [self._other_than(None)]
-        return {"planner": names, **self._researchers(names)}
+        return {"planner": names, "researcher": self._roles.researcher or names}
 
     def judges(self) -> Sequence[str]:
         judges = self._roles.council
@@ -73,24 +71,21 @@ class Assignments:
     def families(self, names: Iterable[str]) -> set[str]:
         return {self.agents[name].trained_by for name in names}
 
-    def _researchers(self, default: Sequence[str]) -> RoleAgents:
-        return {"researcher": self._roles.researcher or default}
-
     def _other_than(self, name: str | None) -> str:
         """The first agent of another family."""
         family = name and self.agents[name].trained_by
         for other, agent in self.agents.items():
             if agent.trained_by != family:
                 return other
-        found = f"Only one model family is at hand: {family}." if name else "No agent is at hand."
+        found = f"Only one model family is available: {family}." if name else "No agent is available."
         raise RootrunError(found, GET_TWO_FAMILIES)
 
 
 def available_agents() -> dict[str, AgentConfig]:
     """For a config that lists none: one agent for each family, in order of preference.
 
-    Two keys are a choice that installing a CLI should not undo. One key may well be exported for
-    something else, so a subscription comes before it.
+    Two exported keys show a deliberate choice, so they win over installed CLIs. A single key may be
+    exported for something else, so a subscription comes before it.
     """
     usable = {n: v for n, v in VENDORS.items() if v.default_model and os.environ.get(v.key_env, "").strip()}
     keys = {name: AgentConfig(model=f"{name}:{vendor.default_model}") for name, vendor in usable.items()}

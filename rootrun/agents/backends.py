@@ -21,7 +21,7 @@ BACKENDS = {
 
 @dataclass(frozen=True)
 class Services:
-    """What all the agents of one drain or planning command share."""
+    """The objects that all the agents of one drain or planning command share."""
 
     root: Path  # the user's checkout
     log: Log
@@ -42,7 +42,7 @@ class Backend(Protocol):
 
 
 def load(key: str) -> Backend:
-    """A back end is imported on first use, which keeps the others out of start-up."""
+    """A back end is imported on first use, which keeps start-up fast."""
     return cast(Backend, importlib.import_module(BACKENDS[key]))
 
 

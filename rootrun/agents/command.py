@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.agents.backends import Services
-from rootrun.agents.turn import TRIES, Turn, TurnContext, TurnFailed
+from rootrun.agents.turn import TRIES, Agent, Turn, TurnContext, TurnFailed
 from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
 from rootrun.system.process import describe, from_checkout
@@ -26,7 +26,7 @@ def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
     return iter(())  # a command keeps no transcript
 
 
-class CommandAgent:
+class CommandAgent(Agent):
     def __init__(self, name: str, command: Sequence[str], root: Path) -> None:
         self.label = name
         self._command = from_checkout(command, root)
@@ -35,32 +35,24 @@ class CommandAgent:
             raise RootrunError(cause, "Check the agent's `command` in the config.")
 
     async def take(self, turn: Turn, context: TurnContext) -> str:
-        env = {
-            "ROOTRUN_ROLE": turn.role,
-            "ROOTRUN_STEP": turn.step,
-            "ROOTRUN_NODE": turn.node,
-            "ROOTRUN_REQUEST": await context.workspace.write_scratch(
-                "request.json", json.dumps(turn.request)
-            ),
-        }
+        request = await context.workspace.write_scratch("request.json", json.dumps(turn.request))
+        env = {"ROOTRUN_ROLE": turn.role, "ROOTRUN_STEP": turn.step, "ROOTRUN_NODE": turn.node}
+        env["ROOTRUN_REQUEST"] = request
         prompt = (
             f"{turn.system}\n\n{turn.prompt}\n\n## Your answer\n\nEnd your output with one line that holds "
             f"a JSON object of this schema:\n\n{json.dumps(turn.schema)}\n"
         )
         if turn.correction:
             prompt += f"\nYour last answer could not be used. {turn.correction}\n"
-        # Failing before its deps have landed is how a simple program says `wait`, so once is enough.
+        # A simple program says `wait` by failing before its dependencies have landed, so that is not retried.
         for _ in range(1 if turn.early else TRIES):
             done = await context.workspace.run_agent(self._command, env, prompt, turn.role == "specialist")
             if done.status == 0:
                 if turn.role == "specialist" and not _is_object(done.last_line):
                     return '{"status": "ready"}'
                 return done.last_line
-        said = done.text or "(no output)"
-        raise TurnFailed(f"The {turn.role} failed {TRIES} times. It last {describe(done.status)}:\n{said}")
-
-    async def aclose(self) -> None:
-        pass
+        ending = f"{describe(done.status)}:\n{done.text or '(no output)'}"
+        raise TurnFailed(f"The {turn.role} failed {TRIES} times. It last {ending}")
 
 
 def _is_object(line: str) -> bool:

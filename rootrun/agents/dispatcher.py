@@ -1,6 +1,6 @@
 """Giving a turn to the first agent of its role, or to the next one while that agent is unavailable."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 from rootrun.workspace import AgentFiles
 
-DOWN_SECONDS = 300  # how long an agent is left alone when its vendor does not say
+DOWN_SECONDS = 300  # how long an unavailable agent is skipped, if its vendor gives no time
 
 
 class Dispatcher:
@@ -33,7 +33,7 @@ class Dispatcher:
         self._down: dict[str, Unavailable] = {}
 
     def prepare(self, assigned: Iterable[RoleAgents]) -> dict[str, str]:
-        """Create the agents, to find any that cannot work before money is spent. Says who has each role."""
+        """Create the agents, so that any error comes before money is spent. Returns each role's labels."""
         labels: dict[str, dict[str, None]] = {}
         for agents in assigned:
             for role, names in agents.items():
@@ -47,7 +47,7 @@ class Dispatcher:
     ) -> tuple[A, str]:
         """A valid answer, and the label of the agent that gave it."""
         down: list[Unavailable] = []
-        failure = NeedsPerson(f"No {turn.role} is left that keeps writing and review in different families.")
+        failure = NeedsPerson(f"No {turn.role} is left whose family may take that role on this node.")
         now, why = self._log.clock.now, ""
         for name in filter(partial(self._may_take, agents, turn), agents[turn.role]):
             if name in self._down and now() < (self._down[name].until or 0):
@@ -58,22 +58,22 @@ class Dispatcher:
             label = self.registry.get(name).label
             try:
                 return await self._ask_one(name, agents, turn, workspace, kind, check), label
-            except Unavailable as trouble:
-                if (trouble.until or 0) <= now():
-                    trouble.until = now() + DOWN_SECONDS
-                down.append(trouble)
-                self._down[name], why = trouble, one_line(trouble.cause, 300)
+            except Unavailable as outage:
+                if (outage.until or 0) <= now():
+                    outage.until = now() + DOWN_SECONDS
+                down.append(outage)
+                self._down[name], why = outage, one_line(outage.cause, 300)
             except TurnFailed as failed:
                 failure, failed.agent, why = failed, label, one_line(f"{name}: {failed}", 300)
                 if turn.early:  # for an early node, failing is a way to say `wait`
                     raise
-        raise min(down, key=lambda trouble: trouble.until or 0) if down else failure
+        raise min(down, key=lambda outage: outage.until or 0) if down else failure
 
     async def _ask_one(
         self, name: str, agents: RoleAgents, turn: Turn, workspace: AgentFiles, kind: type[A], check: Check[A]
     ) -> A:
         async def research(question: Turn) -> str:
-            researchers = self._with_our_tools(agents.get("researcher", ())) or [name]
+            researchers = list(filter(self._is_api_agent, agents.get("researcher", ()))) or [name]
             return (await self.ask({"researcher": researchers}, question, workspace, Report))[0].report
 
         context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research))
@@ -101,9 +101,9 @@ class Dispatcher:
         reviewers = set(map(self._family, agents["reviewer"])) - {family}
         return turn.role == "reviewer" or any(sides.get(other) != "specialist" for other in reviewers)
 
-    def _with_our_tools(self, names: Sequence[str]) -> list[str]:
+    def _is_api_agent(self, name: str) -> bool:
         """A researcher shares the worktree of the agent that asks it, so it must have no tools of its own."""
-        return [n for n in names if not (self.registry.configs[n].command or self.registry.configs[n].cli)]
+        return not (self.registry.configs[name].command or self.registry.configs[name].cli)
 
     def _family(self, name: str) -> str:
         return self.registry.configs[name].trained_by

@@ -1,5 +1,6 @@
 """The folder that holds a node's conversations, whichever back ends wrote them."""
 
+import hashlib
 import json
 import time
 from contextlib import suppress
@@ -7,12 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.agents.backends import BACKENDS, load
+from rootrun.agents.turn import Turn
 from rootrun.base.text import excerpt, printable
 
 TAIL_BYTES = 2_000_000  # of each file
 MAX_FILES = 30
 MAX_ENTRIES = 400
 MAX_ENTRY = 6000  # characters
+
+
+def conversation_name(turn: Turn, identity: str) -> str:
+    """A specialist has one conversation per node and `identity`. Other roles have one per turn."""
+    name = "specialist" if turn.role == "specialist" else f"{turn.number:03}-{turn.step}"
+    return f"{name}-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def conversations(folder: Path) -> list[dict[str, Any]]:
@@ -24,7 +32,7 @@ def conversations(folder: Path) -> list[dict[str, Any]]:
             lines = file.readlines()
         entries: list[tuple[str, str]] = []
         for line in lines:
-            with suppress(ValueError):  # the first and last lines may be torn
+            with suppress(ValueError):  # the first and last lines may be incomplete
                 parsed = json.loads(line)
                 entries += [entry for read in readers for entry in read(parsed) if entry[1]]
         shown = [(kind, excerpt(printable(text), MAX_ENTRY)) for kind, text in entries[-MAX_ENTRIES:]]
@@ -34,7 +42,7 @@ def conversations(folder: Path) -> list[dict[str, Any]]:
 
 
 def call_text(name: str, arguments: str) -> str:
-    """With code in the arguments as lines, and not as one JSON string."""
+    """Format a tool call so that code in its arguments appears as lines, and not as one JSON string."""
     with suppress(ValueError, AttributeError):
         pairs = json.loads(arguments).items()
         arguments = "\n".join(f"{k}: {v if isinstance(v, str) else json.dumps(v)}" for k, v in pairs)
@@ -42,7 +50,7 @@ def call_text(name: str, arguments: str) -> str:
 
 
 def forget_secrets(folder: Path) -> None:
-    """Once a node has landed, nothing in its transcripts' folder is sent to a model again."""
+    """Delete the unmasked messages. Once a node has landed, they are never sent to a model again."""
     for file in folder.glob("*.verbatim"):
         file.unlink()
 

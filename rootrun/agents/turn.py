@@ -26,7 +26,7 @@ class BoundTool:
     """A tool's description for a model, with the function that runs it."""
 
     tool: Tool
-    run: Callable[[str], Awaitable[str]]  # from the arguments, as JSON
+    run: Callable[[str], Awaitable[str]]  # takes the arguments as JSON
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Turn:
     number: int  # the same when a drain resumes this turn
     system: str
     prompt: str  # complete in itself: an agent need not remember earlier turns
-    request: dict[str, Any]  # the prompt's facts, for programs
+    request: dict[str, Any]  # the same facts as the prompt, for command agents
     schema: dict[str, Any]  # of the answer
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
@@ -58,7 +58,8 @@ class Agent(Protocol):
     async def take(self, turn: Turn, context: TurnContext) -> str:
         """The answer, as JSON that has not been validated."""
 
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        return None  # most agents keep no connection open
 
 
 class InvalidAnswer(Exception):
@@ -72,7 +73,7 @@ class TurnFailed(Fault):
 async def ask(
     agent: Agent, turn: Turn, context: TurnContext, kind: type[A], minutes: float, check: Check[A]
 ) -> A:
-    """A valid answer, or NeedsPerson. Nothing else is ever taken for one."""
+    """Return a valid answer or raise NeedsPerson. An invalid answer is never accepted."""
     with anyio.move_on_after(minutes * 60):
         for _ in range(TRIES):
             try:

@@ -1,10 +1,9 @@
-"""A worker's own copy of a repository, with its worktrees. It outlasts a drain, so the next is sent less."""
+"""A worker's own copy of a repository, with its worktrees. It is kept so that later drains send less."""
 
 import itertools
 import shutil
 import tarfile
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,12 +15,13 @@ from rootrun.git import packs
 from rootrun.git.packs import Piece
 from rootrun.git.program import git
 from rootrun.git.repo import Repo, packed
-from rootrun.system.process import shared_with_children
+from rootrun.system import process
 from rootrun.workspace.environment import Environment
 from rootrun.workspace.pool import Pool, home
-from rootrun.workspace.settings import WorkspaceSettings, prepare_workspaces
+from rootrun.workspace.private_git import make_template
+from rootrun.workspace.settings import WorkspaceSettings, sandbox_rules, try_sandbox
 
-Transfer = tuple[str, list[Piece]]  # an inbox, and more pieces for it
+Transfer = tuple[str, list[Piece]]  # the name of a folder that collects pieces of files, and more pieces
 
 
 class Clone:
@@ -32,7 +32,7 @@ class Clone:
             with suppress(Timeout):
                 locks.enter_context(FileLock(self.folder / "lock", timeout=0, thread_local=False))
                 break
-        locks.enter_context(shared_with_children(self.folder / "children"))
+        locks.enter_context(process.shared_with_children(self.folder / "children"))
         self.files = self.folder / "files"
         for folder in (self.folder / "inbox", self.files):
             shutil.rmtree(folder, ignore_errors=True)
@@ -42,9 +42,12 @@ class Clone:
         self.repo.remove_stale_locks("config", "refs")
 
     def tips(self, path: str) -> list[str]:
-        """What the last seeding left in the repository or a submodule, and so is whole."""
+        """The commits that the last `seed` left in the repository or a submodule. Their history is whole."""
         refs = self._repository(path).git_dir / "packed-refs"
         return [line.split()[0].decode() for line in refs.read_bytes().splitlines()] if refs.exists() else []
+
+    def store(self, transfer: Transfer) -> None:
+        packs.store(self.inbox(transfer), transfer[1])
 
     def seed(self, path: str, transfer: Transfer, refs: dict[str, str], shallow: bytes) -> None:
         repo = self._repository(path)
@@ -54,7 +57,8 @@ class Clone:
         replace_file(repo.git_dir / "packed-refs", packed(refs))
 
     def set_up(self, setup: WorkerSetup, transfer: Transfer, hidden: list[str]) -> WorkspaceSettings:
-        packs.store(self.inbox(transfer), transfer[1])
+        process.guards()  # start the guard process now, so that it is ready for the first command
+        self.store(transfer)
         self.files.mkdir()
         with tarfile.open(self.inbox(transfer) / "files") as tar:
             tar.extraction_filter = lambda member, _: member  # the coordinator can run anything here anyway
@@ -72,26 +76,29 @@ class Clone:
         config = setup.config.model_copy(update={"confine": confine})
         hooks, copies = setup.hooks.at(self.files / "gate"), self.files / "checkout"
         hooks.write_shims()
-        return replace(
-            prepare_workspaces(self.repo, config, self.pool, None),
+        no_sandbox = try_sandbox(config)
+        return WorkspaceSettings(
             config=config,
             hooks=hooks,
             included={path: copies / path for path in setup.included},
-            programs={str(setup.checkout / path): str(copies / path) for path in setup.programs},
+            template=make_template(self.repo, self.pool.folder / "git"),
             environment=Environment(lambda: setup.imported),
+            rules=None if no_sandbox else sandbox_rules(config, self.pool),
+            no_sandbox=no_sandbox,
+            programs={str(setup.checkout / path): str(copies / path) for path in setup.programs},
         )
 
     def inbox(self, transfer: Transfer) -> Path:
         return self.folder / "inbox" / transfer[0]
 
     def _claim(self, slot: int) -> bool:
-        """Workers on one machine share its ports, so no two may have a worktree of one number."""
+        """Workers on one machine share its ports, so their worktrees must have different numbers."""
         with suppress(FileExistsError):
             (self.folder.parent / f"slot-{slot}").symlink_to(self.folder.name)
         return (self.folder.parent / f"slot-{slot}").readlink().name == self.folder.name
 
     def _repository(self, path: str) -> Repo:
-        """Laid out like a checkout, since that is where a worktree's submodules are filled from."""
+        """The repositories are nested as in a checkout, since a worktree's submodules are filled from it."""
         root = self.folder / "repository" / path
         if not (root / ".git/objects").exists():
             root.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Reaching a scheduler: one that is running, or one that is started for the drain."""
+"""Connects to a Dask scheduler that is already running, or starts one for the drain."""
 
 import asyncio
 import json
@@ -9,7 +9,7 @@ import shutil
 import ssl
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from os import environ
 from pathlib import Path
 from typing import Any
@@ -27,18 +27,15 @@ START_SECONDS = 120
 logging.getLogger("distributed.comm").setLevel(logging.CRITICAL)  # its errors reach us as exceptions
 
 
-@asynccontextmanager
-async def running(address: str, config: ClusterConfig, root: Path) -> AsyncIterator[Any]:
-    security = Security(require_encryption=False)
-    if address.startswith("tls"):
-        ca, cert, key = (
-            str(root / Path(str(name)).expanduser()) for name in (config.ca, config.cert, config.key)
-        )
-        for missing in (file for file in (ca, cert, key) if not Path(file).is_file()):
-            raise RootrunError(f"{missing} is not a file.", "Correct it under `cluster:` in the config.")
-        security = Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key, require_encryption=True)
-    async with _connected(address, security) as scheduler:
-        yield scheduler
+def running(address: str, config: ClusterConfig, root: Path) -> AbstractAsyncContextManager[Any]:
+    if not address.startswith("tls"):
+        return _connected(address, Security(require_encryption=False))
+    ca, cert, key = (str(root / Path(str(f)).expanduser()) for f in (config.ca, config.cert, config.key))
+    for file in (ca, cert, key):
+        if not Path(file).is_file():
+            raise RootrunError(f"{file} is not a file.", "Correct its path under `cluster:` in the config.")
+    security = Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key, require_encryption=True)
+    return _connected(address, security)
 
 
 @asynccontextmanager
@@ -55,10 +52,10 @@ async def started(workers: int, slots: int, folder: Path) -> AsyncIterator[Any]:
 
     async def wait() -> None:
         if serving.done() or anyio.current_time() > deadline:
-            raise RootrunError("The local cluster did not start.", f"See {log}")
+            raise RootrunError("The local cluster did not start.", f"Its output is in {log}")
         await anyio.sleep(0.05)
 
-    # In no task group: when the drain is cancelled, the workers must last until its work has come home.
+    # This is outside any task group, because a cancelled drain needs the workers until its work is fetched.
     scope, deadline = anyio.CancelScope(), anyio.current_time() + START_SECONDS
     serving = asyncio.create_task(serve())
     try:
@@ -83,23 +80,22 @@ async def listed(scheduler: Any) -> dict[str, dict[str, Any]]:
 @asynccontextmanager
 async def _connected(address: str, security: Security) -> AsyncIterator[Any]:
     try:
-        scheduler: Any = rpc(
-            address, timeout=CONNECT_SECONDS, connection_args=security.get_connection_args("client")
-        )
+        tls = security.get_connection_args("client")
+        scheduler: Any = rpc(address, timeout=CONNECT_SECONDS, connection_args=tls)
     except ssl.SSLError as error:
-        hint = "`ca`, `cert` and `key` must be PEM files, and the key that of the certificate."
+        hint = "`ca`, `cert` and `key` must be PEM files, and the key must belong to the certificate."
         raise RootrunError(f"The cluster's certificates cannot be used: {error}", hint) from None
     try:
         try:
             await listed(scheduler)
         except (OSError, KeyError) as error:
-            hint = "Check the address, and that one authority signed its certificate and ours."
+            hint = "Check the address, and that one authority signed the scheduler's certificate and ours."
             why = re.sub(r"in <.*?>: ", "", str(error.__cause__ or error))  # Dask names its own object
             raise RootrunError(f"No Dask scheduler answers at {address}. {why}", hint) from None
         yield scheduler
     finally:
         for comm in list(scheduler.comms):
-            comm.abort()  # a polite close would wait on a link that is cut
+            comm.abort()  # a normal close would hang if the connection is broken
 
 
 def _address_in(file: Path) -> str | None:

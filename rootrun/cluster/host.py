@@ -29,7 +29,7 @@ from rootrun.workspace.results import GateResult
 SOURCE = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 ).hexdigest()
-INSTALL_THE_SAME = "Install the same on both, and start the worker again."
+INSTALL_THE_SAME = "Install the same version on both machines, and restart the worker."
 
 _hosts: dict[str, "Host"] = {}  # by link
 
@@ -43,8 +43,8 @@ class Request:
     options: dict[str, Any]
     transfer: Transfer | None
     known: list[str]  # commits that the coordinator has
-    save: bool  # take a snapshot afterwards
-    reports: bool  # the method takes a `report` function
+    save: bool  # whether to take a snapshot afterwards
+    wants_reports: bool  # whether the method takes a `report` function
 
 
 @dataclass(frozen=True)
@@ -52,19 +52,19 @@ class Reply:
     value: Any  # or the exception
     work: str | None
     pieces: list[Piece]
-    notes: dict[int, Any]
+    reports: dict[int, Any]
     free_bytes: int
 
 
 @dataclass
 class Call:
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    notes: dict[int, Any] = field(default_factory=dict)  # those that may not have been heard
-    told: int = 0
+    reports: dict[int, Any] = field(default_factory=dict)  # by number, until the coordinator has them
+    count: int = 0
 
-    def tell(self, note: object) -> None:
-        self.notes[self.told] = note
-        self.told += 1
+    def report(self, value: object) -> None:
+        self.reports[self.count] = value
+        self.count += 1
 
 
 def install(dask_worker: Any) -> None:
@@ -98,25 +98,24 @@ class Host:
         self._link, self._name = link, ""
         self._hidden = [os.path.abspath(key_file)] if key_file and os.path.isfile(key_file) else []
         self._locks = ExitStack()
-        self._lease: asyncio.TimerHandle | None = None
+        self._silence_timer: asyncio.TimerHandle | None = None
         self._calls = defaultdict[str, Call](Call)  # a cancel may overtake its call
         self._workspaces: dict[str, WorkerWorkspace] = {}
 
     async def open(self, source: str, clone: str, silence: float) -> None:
         if source != SOURCE:
             await self.close()
-            raise RootrunError(
-                "Its rootrun has the same version number as this one, but other code.", INSTALL_THE_SAME
-            )
+            cause = "Its rootrun has the same version number as this machine's, but different code."
+            raise RootrunError(cause, INSTALL_THE_SAME)
         self._name, self._silence = clone, silence
         await self.ping()
         for earlier in [host for host in _hosts.values() if host._name == clone and host is not self]:
             await earlier.close()  # its drain was killed
 
     async def ping(self) -> None:
-        if self._lease:
-            self._lease.cancel()
-        self._lease = asyncio.get_running_loop().call_later(self._silence, self._begin_closing)
+        if self._silence_timer:
+            self._silence_timer.cancel()
+        self._silence_timer = asyncio.get_running_loop().call_later(self._silence, self._begin_closing)
 
     async def close(self) -> None:
         await asyncio.shield(self._begin_closing())
@@ -124,38 +123,30 @@ class Host:
     async def begin(self) -> None:
         self._clone = await run_sync(Clone, self._name, self._locks)
 
-    async def tips(self, path: str) -> list[str]:
-        return await run_sync(self._clone.tips, path)
+    async def call_clone(self, method: str, *args: object) -> object:
+        return await run_sync(getattr(self._clone, method), *args)
 
-    async def store(self, transfer: Transfer) -> None:
-        await run_sync(packs.store, self._clone.inbox(transfer), transfer[1])
-
-    async def seed(self, path: str, transfer: Transfer, refs: dict[str, str], shallow: bytes) -> None:
-        await run_sync(self._clone.seed, path, transfer, refs, shallow)
-
-    async def set_up(
-        self, worker_setup: WorkerSetup, transfer: Transfer
-    ) -> tuple[bool, str | None, set[str]]:
-        """Whether there is a sandbox, why not, and the leases that have a worktree here."""
-        self._settings = await run_sync(self._clone.set_up, worker_setup, transfer, self._hidden)
+    async def set_up(self, setup: WorkerSetup, transfer: Transfer) -> tuple[bool, str | None, set[str]]:
+        """Returns whether there is a sandbox, why not, and the leases that have a worktree here."""
+        self._settings = await run_sync(self._clone.set_up, setup, transfer, self._hidden)
         held = {tree.label.holder for tree in self._clone.pool.worktrees if tree.label.holder}
         return self._settings.rules is not None, self._settings.no_sandbox, held
 
-    async def take(self, lease: str, work: str | None, over: set[str]) -> tuple[str, bool]:
-        """A worktree's path, and whether its files grew from `work`. The leases that are over lose theirs."""
+    async def take(self, lease: str, work: str | None, ended: set[str]) -> tuple[str, bool]:
+        """Free the ended leases' worktrees. Return this one's path, and whether it is based on `work`."""
         repo, pool = self._clone.repo, self._clone.pool
-        for tree in [tree for tree in pool.worktrees if tree.label.holder in over]:
+        for tree in [tree for tree in pool.worktrees if tree.label.holder in ended]:
             self._workspaces.pop(holder := str(tree.label.holder), None)
             pool.release(tree)
             repo.delete_ref(holder)
         tree = pool.take(lease, str(repo.ref("refs/rootrun/tip")))
         self._workspaces[lease] = WorkerWorkspace(tree, self._settings)
-        grown = tree.label.work
-        return str(tree.path), bool(work and grown and work in repo.objects and repo.contains(grown, work))
+        latest = tree.label.work
+        return str(tree.path), bool(work and latest and work in repo.objects and repo.contains(latest, work))
 
     async def call(self, request: Request) -> Reply:
         call, workspace, repo = self._calls[request.id], self._workspaces[request.lease], self._clone.repo
-        options = request.options | ({"report": call.tell} if request.reports else {})
+        options = request.options | ({"report": call.report} if request.wants_reports else {})
         if request.transfer:
             await run_sync(packs.unpack, repo, self._clone.inbox(request.transfer), request.transfer[1])
         value = None
@@ -164,7 +155,7 @@ class Host:
                 await anyio.lowlevel.checkpoint()
                 value = await getattr(workspace, request.method)(*request.args, **options)
                 if request.save:
-                    with suppress(Fault):  # the turn may yet tidy up
+                    with suppress(Fault):  # the agent may still fix the cause before its turn ends
                         await workspace.snapshot()
         except Exception as error:
             value = _picklable(error)
@@ -173,12 +164,12 @@ class Host:
         made = value.work if returns_snapshot and isinstance(value, GateResult) else None
         new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
         pieces = await run_sync(lambda: list(packs.pack(repo, new, request.known))) if new else []
-        return Reply(value, workspace.work, pieces, call.notes, workspace.free_bytes())
+        return Reply(value, workspace.work, pieces, call.reports, workspace.free_bytes())
 
-    async def notes(self, id: str, heard: int) -> dict[int, Any]:
+    async def reports(self, id: str, received: int) -> dict[int, Any]:
         if call := self._calls.get(id):
-            call.notes = {number: note for number, note in call.notes.items() if number >= heard}
-        return call.notes if call else {}
+            call.reports = {number: value for number, value in call.reports.items() if number >= received}
+        return call.reports if call else {}
 
     async def cancel(self, id: str) -> None:
         self._calls[id].scope.cancel()
@@ -188,8 +179,8 @@ class Host:
         return self.closing
 
     async def _close(self) -> None:
-        if self._lease:
-            self._lease.cancel()
+        if self._silence_timer:
+            self._silence_timer.cancel()
         while self.tasks:
             for call in self._calls.values():
                 call.scope.cancel()
@@ -201,9 +192,9 @@ class Host:
 
 
 def _picklable(error: Exception) -> Exception:
-    """Expected errors go as they are. Any other is a bug, whose trace would not survive pickling."""
+    """Expected errors are sent unchanged. Any other is a bug, and pickling would lose its traceback."""
     if isinstance(error, RootrunError | NeedsPerson | OSError | ValueError):
         return error
     if isinstance(error, ObjectError):
-        return RootrunError(str(error), "Mend that, then run the same command again.")
+        return RootrunError(str(error), "Fix that, then run the same command again.")
     return RuntimeError("".join(traceback.format_exception(error)))

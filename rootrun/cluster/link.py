@@ -1,8 +1,8 @@
 """Calls to one worker, by way of the scheduler.
 
 They are requests to a handler, not Dask tasks: Dask runs a task again when its result is lost, whatever
-`retries` says, and its cancel does not stop one. A request is sent once. If anything goes wrong on the way,
-the whole link is lost, and a worker that comes back gets a new one.
+`retries` says, and cancelling does not stop one. A request is sent only once. If it or its reply goes
+missing, the whole link is lost, and a worker that comes back gets a new one.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ class Link:
         self.confined = False
         self.held: set[str] = set()  # the leases that have a worktree there
         self.known = deque[str](maxlen=16)  # commits that both sides have
-        self.lost = asyncio.get_running_loop().create_future()  # why
+        self.lost = asyncio.get_running_loop().create_future()  # its result is the reason
         self._scheduler, self._address, self._silence = scheduler, address, silence
         self._id = uuid.uuid4().hex
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -61,8 +61,8 @@ class Link:
             task.cancel()
 
     def send(self, op: str, *args: object) -> asyncio.Task[Any]:
-        """The call goes on whatever becomes of the caller, who can still have its `result`."""
-        # Apart, so that the worker can say what is wrong with arguments that it cannot unpickle.
+        """Start a call. It continues even if the caller is cancelled, so its `result` stays available."""
+        # The arguments are pickled separately, so that the worker can report a failure to unpickle them.
         return self._start(self._proxy(op="rootrun", link=self._id, call=op, args=pickle.dumps(args)))
 
     async def result(self, sent: asyncio.Task[Any]) -> Any:
@@ -77,30 +77,30 @@ class Link:
             self.lose(value.cause)
             await self.result(sent)
         if isinstance(value, Exception):
-            raise self.name_in(value)
+            raise self.with_worker_name(value)
         return value
 
     async def ask(self, op: str, *args: object) -> Any:
         return await self.answer(self.send(op, *args))
 
-    def name_in(self, error: Exception) -> Exception:
+    def with_worker_name(self, error: Exception) -> Exception:
         if isinstance(error, RootrunError):
             error.cause = f"On worker {self.name}: {error.cause}"
         return error
 
-    async def post(self, pieces: Iterator[Piece]) -> Transfer:
+    async def upload(self, pieces: Iterator[Piece]) -> Transfer:
         """Send all but the last few pieces, which are to go with the call that needs them."""
         inbox = uuid.uuid4().hex
         while True:
             batch, more = await anyio.to_thread.run_sync(_batch, pieces)
             if not more:
                 return inbox, batch
-            await self.ask("store", (inbox, batch))
+            await self.ask("call_clone", "store", (inbox, batch))
 
     async def transfer(self, repo: Repo, commit: str) -> Transfer | None:
         if commit in self.known:
             return None
-        return await self.post(packs.pack(repo, [commit], list(self.known)))
+        return await self.upload(packs.pack(repo, [commit], list(self.known)))
 
     def _start(self, work: Coroutine[None, None, Any]) -> asyncio.Task[Any]:
         self._tasks.add(task := asyncio.create_task(work))
@@ -108,15 +108,15 @@ class Link:
         return task
 
     async def _proxy(self, **message: object) -> Any:
+        if self.lost.done():
+            return None
         try:
-            return (
-                None if self.lost.done() else await self._scheduler.proxy(msg=message, worker=self._address)
-            )
+            return await self._scheduler.proxy(msg=message, worker=self._address)
         except Exception as error:
             self.lose(f"its connection broke ({type(error).__name__})")
 
     async def _ping(self) -> None:
-        """This is also what renews the worker's lease. Dask itself takes five minutes to notice silence."""
+        """Pings also keep the worker from closing the link. Dask takes five minutes to notice silence."""
         try:
             while True:
                 await asyncio.sleep(PING_SECONDS)
@@ -131,9 +131,8 @@ class Link:
         for name, version in ours.items():
             if theirs[name] != version:
                 has = f"{name} {theirs[name]}" if theirs[name] else f"no {name}"
-                raise RootrunError(
-                    f"Worker {self.name} has {has}, and this machine has {version}.", host.INSTALL_THE_SAME
-                )
+                cause = f"Worker {self.name} has {has}, and this machine has {version}."
+                raise RootrunError(cause, host.INSTALL_THE_SAME)
 
 
 def _batch(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:

@@ -1,4 +1,4 @@
-"""`--cluster local:N`: a scheduler and N workers, as one program that the coordinator's guard watches over.
+"""`--cluster local:N`: a scheduler and N workers, as one program that ends when the coordinator does.
 
 They use TLS even on loopback, since a model's shell can reach loopback. The key lives only in memory.
 """
@@ -25,16 +25,14 @@ _SETTINGS = {
 
 
 def main(file: Path, security: Security, workers: int, slots: int) -> None:
-    """Ends when the last worker has."""
+    """Returns when the last worker has ended."""
     common = {"scheduler_file": str(file), "security": security}
     multiprocessing.Process(target=_serve, args=(Scheduler, common), daemon=True).start()
-    own = {"nthreads": slots, "memory_limit": 0}
-    started = [
-        multiprocessing.Process(target=_serve, args=(Worker, common | own | {"name": str(number + 1)}))
-        for number in range(workers)
-    ]
-    for worker in started:
-        worker.start()
+    started = []
+    for number in range(1, workers + 1):
+        options = common | {"nthreads": slots, "memory_limit": 0, "name": str(number)}
+        started.append(multiprocessing.Process(target=_serve, args=(Worker, options)))
+        started[-1].start()
     for worker in started:
         worker.join()
 

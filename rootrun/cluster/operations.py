@@ -1,4 +1,4 @@
-"""The workspace methods that run on a worker, and what must travel with each call and its reply."""
+"""The workspace methods that run on a worker, and what must be sent with each call and its reply."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Handing out workspaces on a cluster's workers. A person still gets a worktree on this machine."""
+"""Provides workspaces on a cluster's workers. A person still gets a worktree on this machine."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
@@ -32,14 +32,14 @@ class ClusterProvider(WorkspaceProvider):
 
     @asynccontextmanager
     async def acquire(self, ref: str, node: str = "", writes: Sequence[str] = ()) -> AsyncIterator[Workspace]:
-        def say(doing: str) -> None:
+        def show(doing: str) -> None:
             if node:
                 self._log.append(Acted(node, doing))
 
         await self.pool.save_and_release([ref])  # a person may have edited it on this machine
         try:
-            async with self._workers.slot(ref, self._leases, say) as link:
-                say(f"on worker {link.name}")
+            async with self._workers.slot(ref, self._leases, show) as link:
+                show(f"on worker {link.name}")
                 workspace = await self._take(link, ref)
                 try:
                     yield workspace
@@ -51,10 +51,8 @@ class ClusterProvider(WorkspaceProvider):
             self._losses[ref] += 1
             if self._losses[ref] % MAX_LOSSES:
                 raise
-            hint = "Check whether it exhausts their memory."
-            raise Fault(
-                f"{lost.cause} {MAX_LOSSES} workers were lost while running this node. {hint}"
-            ) from None
+            cause = f"{lost.cause} {MAX_LOSSES} workers were lost while running this node."
+            raise Fault(f"{cause} Check whether it exhausts their memory.") from None
 
     def release(self, ref: str) -> None:
         super().release(ref)
@@ -62,13 +60,13 @@ class ClusterProvider(WorkspaceProvider):
 
     async def _take(self, link: Link, ref: str) -> RemoteWorkspace:
         repo, leases = self.pool.repo, self._leases
-        if leases.of(ref)[0] not in link.held:
+        if leases.get(ref)[0] not in link.held:
             leases.begin(ref)
-        (lease, work), ended = leases.of(ref), link.held - leases.live
+        (lease, work), ended = leases.get(ref), link.held - leases.live
         link.held = link.held - ended | {lease}
         path, intact = await link.ask("take", lease, work, ended)
         if not intact or work != repo.ref(ref):
-            leases.trust(ref, None)
+            leases.set_work(ref, None)
         return RemoteWorkspace(link, repo, ref, path, leases)
 
     async def _fetch_unsaved(self, remote: RemoteWorkspace, ref: str, writes: Sequence[str]) -> None:
@@ -77,4 +75,4 @@ class ClusterProvider(WorkspaceProvider):
             await (local := self.hand_to_person(ref)).move(work)
             await write_files(local, files)
             if unsaved:
-                remote.invalidate()  # or saving would fail there again, whatever the person fixes here
+                remote.invalidate()  # or saving would fail on the worker again, whatever a person fixes here

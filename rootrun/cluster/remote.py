@@ -18,7 +18,7 @@ from rootrun.git import packs
 from rootrun.git.repo import Repo
 from rootrun.workspace import Report
 
-NOTES_SECONDS = 0.25
+POLL_REPORTS_SECONDS = 0.25
 
 
 class RemoteWorkspace:
@@ -30,10 +30,10 @@ class RemoteWorkspace:
 
     @property
     def work(self) -> str | None:
-        return None if self._link.lost.done() else self._leases.of(self._ref)[1]
+        return None if self._link.lost.done() else self._leases.get(self._ref)[1]
 
     def invalidate(self) -> None:
-        self._leases.trust(self._ref, None)
+        self._leases.set_work(self._ref, None)
 
     def free_bytes(self) -> int:
         return self._free_bytes
@@ -56,42 +56,41 @@ class RemoteWorkspace:
         return partial(self._call, method)
 
     async def _call(self, method: str, *args: Any, report: Report | None = None, **options: Any) -> Any:
-        link, operation, id, heard = self._link, OPERATIONS[method], uuid.uuid4().hex, 0
+        link, operation, id, received = self._link, OPERATIONS[method], uuid.uuid4().hex, 0
 
-        def listen(notes: dict[int, Any]) -> None:
-            nonlocal heard
-            while report and heard in notes:
-                heard += 1
-                report(notes[heard - 1])
+        def deliver(reports: dict[int, Any]) -> None:
+            nonlocal received
+            while report and received in reports:
+                received += 1
+                report(reports[received - 1])
 
         transfer, known = None, [self.work] if self.work else []
         if operation.sends_snapshot:
             self.invalidate()
             transfer, known = await link.transfer(self._repo, args[0]), [args[0]]
         save = operation.saves and bool(self.work) and not options.get("read_only")
-        lease = self._leases.of(self._ref)[0]
-        sent = link.send(
-            "call", Request(id, lease, method, args, options, transfer, known, save, bool(report))
-        )
+        lease = self._leases.get(self._ref)[0]
+        request = Request(id, lease, method, args, options, transfer, known, save, bool(report))
+        sent = link.send("call", request)
         try:
-            while report and not (await asyncio.wait([sent], timeout=NOTES_SECONDS))[0]:
-                listen(await link.ask("notes", id, heard))
+            while report and not (await asyncio.wait([sent], timeout=POLL_REPORTS_SECONDS))[0]:
+                deliver(await link.ask("reports", id, received))
             await link.result(sent)
         except BaseException:
-            # By the time that this returns, the command has ended, and what it used has been heard.
+            # Wait for the reply, so that the command has ended and all of its usage has been reported.
             with anyio.CancelScope(shield=True), suppress(Lost):
                 await link.ask("cancel", id)
-                await self._receive(await link.answer(sent), listen)
+                await self._receive(await link.answer(sent), deliver)
             raise
         with anyio.CancelScope(shield=True):
             reply: Reply = await link.answer(sent)
             link.known.extend(known if transfer else [])
-            await self._receive(reply, listen)
+            await self._receive(reply, deliver)
         if isinstance(reply.value, Exception):
-            raise link.name_in(reply.value)
+            raise link.with_worker_name(reply.value)
         return reply.value
 
-    async def _receive(self, reply: Reply, listen: Callable[[dict[int, Any]], None]) -> None:
+    async def _receive(self, reply: Reply, deliver: Callable[[dict[int, Any]], None]) -> None:
         self._free_bytes = reply.free_bytes
         if reply.pieces:
             inbox = self._leases.inbox / uuid.uuid4().hex
@@ -99,9 +98,9 @@ class RemoteWorkspace:
         if self.work and reply.work != self.work:
             self._link.known.extend(filter(None, [reply.work]))
             self._mark(reply.work)
-        listen(reply.notes)
+        deliver(reply.reports)
 
     def _mark(self, work: str | None) -> None:
         if work:
             self._repo.set_ref(self._ref, work)
-        self._leases.trust(self._ref, work)
+        self._leases.set_work(self._ref, work)

@@ -15,10 +15,7 @@ Files = dict[str, tuple[int, bytes] | None]  # the mode and the compressed conte
 
 class WorkerWorkspace(LocalWorkspace):
     async def unsaved_files(self, named: Sequence[str]) -> tuple[Files, bool]:
-        """The files that could not be saved, and those of the `named` that git ignores.
-
-        The flag says whether there are any of the first kind.
-        """
+        """Return the unsaved files and the `named` ones that git ignores, and whether any is unsaved."""
         tree, room = self.tree, MAX_BYTES
         unsaved = await tree.unsaved()
         paths = {path: tree.path / path for path in (*unsaved, *tree.left_out(named))}

@@ -1,4 +1,4 @@
-"""What a worker needs beside commits: the gate, included files, command agents' programs and settings."""
+"""What a worker needs besides commits: the gate, included files, command agents' programs and settings."""
 
 import io
 import os
@@ -17,7 +17,7 @@ from rootrun.workspace.settings import WorkspaceSettings
 
 MAX_BYTES = 500_000_000
 
-# Those that decide what a commit holds or what a hook says. The rest may hold credentials.
+# Only the git settings that affect a commit's content or a hook's result. The rest may hold credentials.
 _SETTINGS = r"^(user\.(name|email)|core\.(autocrlf|eol|whitespace|commentchar)|(filter|hooks)\..*)$"
 
 
@@ -34,7 +34,7 @@ class WorkerSetup:
 
 
 def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[WorkerSetup, bytes]:
-    """The worker_setup, and its files as a tar. `shared`: the workers are on this machine."""
+    """Return the workers' settings, and their files as a tar. `shared` means that the workers are local."""
     config, agents = settings.config, settings.config.agents.values()
     commands = (from_checkout(agent.command, repo.root) for agent in agents if agent.command)
     named = (Path(command[0]) for command in commands)
@@ -46,10 +46,10 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
     ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
     files |= {"exclude": repo.git_dir / "info/exclude", "ignore": ignore}
     key = [config.cluster.key] if config.cluster.key else []
-    confine = config.confine.anchored(repo.root, readable=["."] * shared, hidden=key)
+    confine = config.confine.anchored(repo.root, readable=["."] if shared else [], hidden=key)
     needed = {"setup": config.setup, "limits": config.limits, "sandbox": config.sandbox, "confine": confine}
     git_settings = fields(git(repo.root, "config", "-z", "--get-regexp", _SETTINGS, check=False))
-    worker_setup = WorkerSetup(
+    setup = WorkerSetup(
         Config().model_copy(update=needed),
         repo.root,
         settings.hooks,
@@ -57,9 +57,9 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
         programs,
         settings.environment.imported.result(),
         [agent.api_key_env for agent in agents if agent.api_key_env],
-        [[*entry.split("\n", 1), "true"][:2] for entry in git_settings],
+        [[*entry.split("\n", 1), "true"][:2] for entry in git_settings],  # a key with no value means true
     )
-    return worker_setup, _tar(files)
+    return setup, _tar(files)
 
 
 def _tar(files: dict[str, Path]) -> bytes:
@@ -68,8 +68,9 @@ def _tar(files: dict[str, Path]) -> bytes:
     def count(member: tarfile.TarInfo) -> tarfile.TarInfo:
         nonlocal size
         if (size := size + member.size) > MAX_BYTES:
-            cause = f"The files for each worker pass {MAX_BYTES:,} bytes at {member.name.partition('/')[2]}."
-            raise RootrunError(cause, "Have `setup` make them, in place of listing them in .worktreeinclude.")
+            path = member.name.partition("/")[2]
+            hint = "Have `setup` create them, instead of listing them in .worktreeinclude."
+            raise RootrunError(f"The files for each worker exceed {MAX_BYTES:,} bytes at {path}.", hint)
         member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
         return member
 
@@ -84,7 +85,6 @@ def repositories(repo: Repo) -> Iterator[tuple[str, Repo]]:
     """The repository and its filled submodules, by path."""
     yield ".", repo
     if (repo.root / ".gitmodules").exists():
-        listed = git(
-            repo.root, "submodule", "foreach", "--quiet", "--recursive", 'printf "%s\\0" "$displaypath"'
-        )
+        print_path = 'printf "%s\\0" "$displaypath"'
+        listed = git(repo.root, "submodule", "foreach", "--quiet", "--recursive", print_path)
         yield from ((path, Repo(repo.root / path)) for path in fields(listed))

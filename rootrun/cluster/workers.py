@@ -1,4 +1,4 @@
-"""The workers of one drain: taking them on as they appear, and handing out their slots."""
+"""The workers of one drain: connecting to them as they appear, and allocating their slots."""
 
 import asyncio
 import hashlib
@@ -23,26 +23,27 @@ from rootrun.record.log import Log
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import WorkspaceSettings
 
-LOOK_SECONDS = 1
+POLL_SECONDS = 1
 
 
 @asynccontextmanager
 async def open_workers(
     cluster: int | str, pool: Pool, settings: WorkspaceSettings, tip: str
 ) -> AsyncIterator["Workers"]:
-    limits = settings.config.limits
-    if isinstance(cluster, int):  # with slots to spare, so that the limits alone decide
-        reached = connect.started(cluster, 2 * limits.jobs + limits.gates, pool.folder / "dask")
-    else:
-        reached = connect.running(cluster, settings.config.cluster, pool.repo.root)
-    async with reached as scheduler:
-        made = Workers(scheduler, pool, settings, tip, shared=isinstance(cluster, int))
+    config = settings.config
+    slots = 2 * config.limits.jobs + config.limits.gates  # more than enough, so that only `limits` applies
+    async with (
+        connect.started(cluster, slots, pool.folder / "dask")
+        if isinstance(cluster, int)
+        else connect.running(cluster, config.cluster, pool.repo.root)
+    ) as scheduler:
+        workers = Workers(scheduler, pool, settings, tip, shared=isinstance(cluster, int))
         try:
-            await made.connect_all()
-            yield made
+            await workers.connect_all()
+            yield workers
         finally:
             with anyio.CancelScope(shield=True):
-                await made.disconnect_all()
+                await workers.disconnect_all()
 
 
 class Workers:
@@ -56,34 +57,27 @@ class Workers:
         self._config = settings.config.cluster
         self._worker_setup, self._files = worker_setup.gather(repo, settings, shared)
         self._repositories = dict(worker_setup.repositories(repo))
-        # A clone that was seeded from a shallow one must not be taken for whole once that is deepened.
-        whose = [
-            socket.gethostname(),
-            str(repo.git_dir),
-            pool.graph,
-            *map(_shallow, self._repositories.values()),
-        ]
-        digest = hashlib.sha256(ascii(whose).encode()).hexdigest()[:12]
-        self._clone = (
-            str(pool.folder / f"workers-{digest}")
-            if shared
-            else f"clones/{slug(repo.root.name.lower())}-{digest}"
-        )
-        self._links: dict[str, Link] = {}  # by address, those that are still being set up included
-        self._unreachable: set[str] = set()  # those that have been reported
+        # The name covers the shallow files, so that deepening the repository gives the workers a new clone.
+        shallow = map(_shallow, self._repositories.values())
+        identity = [socket.gethostname(), str(repo.git_dir), pool.graph, *shallow]
+        digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:12]
+        prefix = pool.folder / "workers" if shared else f"clones/{slug(repo.root.name.lower())}"
+        self._clone = f"{prefix}-{digest}"
+        self._links: dict[str, Link] = {}  # by address, including those that are still being set up
+        self._unreachable: set[str] = set()  # the addresses that have been reported as unreachable
         self._ready: list[Link] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._changed = Wakeup()
-        self._alone_since = anyio.current_time()
+        self._last_loss = anyio.current_time()
 
     async def connect_all(self) -> None:
-        """Take on the workers that are there. What is wrong with any of these stops the drain."""
+        """Connect to the workers that are already listed. An error from any of these stops the drain."""
         joining = [self._join(*found) for found in (await connect.listed(self._scheduler)).items()]
         for outcome in await asyncio.gather(*joining, return_exceptions=True):
             if outcome:
                 raise outcome
         slots = sum(link.free for link in self._ready)
-        self._say(f"The cluster has {plural(len(self._ready), 'worker')}, with {plural(slots, 'slot')}.")
+        self._notice(f"The cluster has {plural(len(self._ready), 'worker')}, with {plural(slots, 'slot')}.")
         self._tasks.add(asyncio.create_task(self._watch_for_new()))
 
     async def disconnect_all(self) -> None:
@@ -91,29 +85,29 @@ class Workers:
             task.cancel()
         ready, self._ready = self._ready, []
         for link in set(self._links.values()) - set(ready):
-            link.lose("the drain has ended")  # its lease runs out
+            link.lose("the drain has ended")  # the worker closes its side when the pings stop
         await asyncio.gather(*(link.close() for link in ready))
 
     def report_to(self, log: Log) -> None:
-        """The workers are reached before the drain is recorded, so their notices have had to wait."""
+        """Start logging notices. The workers connect before the drain is recorded, so some are waiting."""
         self._log = log
         for text in self._early_notices:
-            self._say(text)
+            self._notice(text)
 
     @asynccontextmanager
-    async def slot(self, ref: str, leases: Leases, say: Callable[[str], None]) -> AsyncIterator[Link]:
-        """One slot on a worker: if it has room, the one that already has this ref's worktree."""
-        lease, began, told = leases.of(ref)[0], anyio.current_time(), False
-        while not (open := [link for link in self._ready if link.free and not link.lost.done()]):
+    async def slot(self, ref: str, leases: Leases, show: Callable[[str], None]) -> AsyncIterator[Link]:
+        """Take a slot on a worker, preferably the worker that already has this ref's worktree."""
+        lease, began, told = leases.get(ref)[0], anyio.current_time(), False
+        while not (usable := [link for link in self._ready if link.free and not link.lost.done()]):
             if not told:
-                say("waiting for a worker")
+                show("waiting for a worker")
             told, minutes = True, self._config.wait_minutes
-            if not self._ready and anyio.current_time() > max(began, self._alone_since) + minutes * 60:
+            if not self._ready and anyio.current_time() > max(began, self._last_loss) + minutes * 60:
                 raise Unavailable(f"The cluster has had no worker for cluster.wait_minutes ({minutes:g}).")
-            with anyio.move_on_after(LOOK_SECONDS):
+            with anyio.move_on_after(POLL_SECONDS):
                 await self._changed.wait()
         live = leases.live
-        link = max(open, key=lambda link: (lease in link.held, link.free, -len(link.held & live)))
+        link = max(usable, key=lambda link: (lease in link.held, link.free, -len(link.held & live)))
         link.free -= 1
         try:
             yield link
@@ -123,7 +117,7 @@ class Workers:
 
     async def _watch_for_new(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
             with suppress(OSError):  # the scheduler may come back
                 for address, worker in (await connect.listed(self._scheduler)).items():
                     if address not in self._links:
@@ -134,20 +128,17 @@ class Workers:
         try:
             await self._join(address, worker)
             if address in self._links:
-                self._say(f"Worker {self._links[address].name} has joined.")
+                self._notice(f"Worker {self._links[address].name} has joined.")
         except (RootrunError, OSError) as error:
-            self._say(f"A worker cannot be used. {error}")
+            self._notice(f"A worker cannot be used. {error}")
 
     async def _join(self, address: str, worker: dict[str, Any]) -> None:
-        """One that is refused keeps its link, and so is not tried again. One that is lost may come back."""
-        silence = self._config.silence_seconds
-        link = self._links[address] = Link(
-            self._scheduler, address, str(worker["name"]), worker["nthreads"], silence
-        )
+        """A refused worker stays in `_links`, so it is not tried again. A lost worker may come back."""
+        name, slots = str(worker["name"]), worker["nthreads"]
+        link = Link(self._scheduler, address, name, slots, self._config.silence_seconds)
+        self._links[address] = link
         if not is_safe(address):
-            raise RootrunError(
-                f"Worker {link.name} listens off loopback, without TLS.", "See docs/cluster.md."
-            )
+            raise RootrunError(f"Worker {name} listens on the network without TLS.", "See docs/running.md.")
         try:
             await link.open(self._clone)
             no_sandbox = await self._set_up(link)
@@ -156,26 +147,25 @@ class Workers:
             del self._links[address]
             if address not in self._unreachable:
                 self._unreachable.add(address)
-                self._say(f"Worker {link.name} is listed, but {link.lost.result()}. It will be tried again.")
+                self._notice(f"Worker {name} is listed, but {link.lost.result()}. It will be tried again.")
             return
         if no_sandbox:
-            self._say(
-                f"Worker {link.name} has no sandbox: {no_sandbox}. Its shells and hooks are unconfined."
-            )
+            self._notice(f"Worker {name} has no sandbox: {no_sandbox}. Its shells and hooks are unconfined.")
         link.lost.add_done_callback(lambda _: self._drop(address, link))
         self._ready.append(link)
         self._changed.notify()
 
     async def _set_up(self, link: Link) -> str:
-        """Returns why it has no sandbox, if one was wanted."""
+        """Send the worker its repository and settings. Returns why it has no sandbox, if one was wanted."""
         await link.ask("begin")
         for path, repo in self._repositories.items():
             tip = self._tip if path == "." else str(repo.resolve("HEAD"))
             refs = {"refs/rootrun/tip": tip} | repo.public_refs()
-            transfer = await link.post(packs.pack(repo, set(refs.values()), await link.ask("tips", path)))
-            await link.ask("seed", path, transfer, refs, _shallow(repo))
+            known = await link.ask("call_clone", "tips", path)
+            transfer = await link.upload(packs.pack(repo, set(refs.values()), known))
+            await link.ask("call_clone", "seed", path, transfer, refs, _shallow(repo))
         link.known.append(self._tip)
-        files = await link.post(packs.pieces("files", io.BytesIO(self._files)))
+        files = await link.upload(packs.pieces("files", io.BytesIO(self._files)))
         link.confined, no_sandbox, link.held = await link.ask("set_up", self._worker_setup, files)
         return str(no_sandbox or "")
 
@@ -184,12 +174,11 @@ class Workers:
             self._ready.remove(link)
             del self._links[address]
             self._unreachable.add(address)
-            self._alone_since = anyio.current_time()
-            self._say(
-                f"Worker {link.name} is lost: {link.lost.result()}. Its nodes go on from their saved work."
-            )
+            self._last_loss = anyio.current_time()
+            why = link.lost.result()
+            self._notice(f"Worker {link.name} is lost: {why}. Its nodes continue from their saved work.")
 
-    def _say(self, text: str) -> None:
+    def _notice(self, text: str) -> None:
         if not self._log:
             return self._early_notices.append(text)
         with suppress(OSError):  # a full disk stops the drain in another way

@@ -16,7 +16,7 @@ Report = Callable[[Any], None]
 class Output:
     status: Status
     text: str  # an excerpt of bounded length, which says where the whole log is
-    last_line: str = ""  # of standard output, for a command agent
+    last_line: str = ""  # the last line of standard output, which is a command agent's answer
 
 
 class CliHost(Protocol):
@@ -57,15 +57,15 @@ class AgentFiles(Protocol):
         """Call a function on the machine that has the worktree, and pass on what it reports meanwhile."""
 
     async def snapshot(self) -> str:
-        """Save the files as they stand."""
+        """Save the current files as a snapshot, and return it."""
 
 
 class Checkout(Protocol):
-    """The part of a workspace that the runner uses to lay snapshots out and to test them."""
+    """The part of a workspace that the runner uses to check snapshots out and to test them."""
 
     @property
     def work(self) -> str | None:
-        """The snapshot that the files started from. With None, they are ignored until the next `move`."""
+        """The snapshot that the files are based on. If None, the files are ignored until the next `move`."""
 
     def invalidate(self) -> None:
         """Set `work` to None."""
@@ -79,7 +79,7 @@ class Checkout(Protocol):
         """Make git show the snapshot as staged, whatever git commands the specialist has run."""
 
     async def left_out(self, paths: Sequence[str]) -> list[str]:
-        """Those of the paths that exist, but are missing from the snapshot that has just been taken."""
+        """Return the paths that exist but are missing from the snapshot that has just been taken."""
 
     async def run_hooks(self, work: str, message: str) -> GateResult:
         """Put exactly this snapshot through `git commit`. Nothing is published or saved."""

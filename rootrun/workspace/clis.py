@@ -1,4 +1,4 @@
-"""Running an agent CLI, which needs its login and so stays outside the sandbox that its shell is in."""
+"""Runs an agent CLI. The CLI needs its login, so only its shell commands run in the sandbox."""
 
 import os
 import shlex
@@ -31,10 +31,10 @@ class Shell:
     variables: dict[str, str]
     unset: tuple[str, ...]
     tmp: str
-    kept: str  # the folder that `write_scratch` writes to
+    shared: str  # the folder that `write_scratch` writes to
 
 
-def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path, kept: Path) -> Shell:
+def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path, shared: Path) -> Shell:
     """`env` is what a model's command should have. The CLI's PATH has no folder that a model can write."""
     own = without_keys()
     variables = {name: value for name, value in env.items() if own.get(name) != value}
@@ -45,12 +45,10 @@ def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path,
         program, *arguments = sandbox.confined(command, policy)
         command = [process.program(program), *arguments]
     wrapper = tmp.with_name("shell")
-    script = (
-        f'#!/bin/sh\nunset {" ".join(filter(str.isidentifier, unset))}\nexec {shlex.join(command)} "$1"\n'
-    )
-    wrapper.write_bytes(os.fsencode(script))
+    names = " ".join(filter(str.isidentifier, unset))
+    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nunset {names}\nexec {shlex.join(command)} "$1"\n'))
     wrapper.chmod(0o700)
-    return Shell(str(wrapper), policy, variables, unset, str(tmp), str(kept))
+    return Shell(str(wrapper), policy, variables, unset, str(tmp), str(shared))
 
 
 async def run_watched(
@@ -62,17 +60,17 @@ async def run_watched(
     watch: Callable[[bytes], None],
 ) -> process.Status:
     env = without_keys() | _NO_GIT | {"PWD": str(cwd), **env}
-    # Beside the logs, since the stream is not masked and the shared /tmp outlives a kill.
+    # The output is not masked and a kill would leave it behind, so it goes beside the logs and not in /tmp.
     with tempfile.NamedTemporaryFile(dir=Path(errors.name).parent) as out:
         tail = Tail(Path(out.name))
 
-        def catch_up() -> None:
+        def read_new_lines() -> None:
             for line in tail.lines():
                 watch(line)
 
         async def follow() -> None:
             while True:
-                catch_up()
+                read_new_lines()
                 await anyio.sleep(POLL_SECONDS)
 
         try:
@@ -84,5 +82,5 @@ async def run_watched(
         except ExceptionGroup as group:
             raise group.exceptions[0] from None  # such as a full disk, which callers know how to report
         finally:
-            catch_up()
+            read_new_lines()
     return status

@@ -33,10 +33,10 @@ def without_keys() -> dict[str, str]:
 class Environment:
     def __init__(self, imported: Callable[[], list[str]]) -> None:
         self._env = without_keys()
-        # Asking takes a Python or two, and the answer is not needed until an agent has begun.
+        # Finding the folders starts Python processes, and the result is not needed until an agent has begun.
         self.imported = ThreadPoolExecutor(1).submit(imported)
 
-    async def of(self, worktree: Path) -> dict[str, str]:
+    async def for_worktree(self, worktree: Path) -> dict[str, str]:
         if not self.imported.done():
             await anyio.to_thread.run_sync(self.imported.result)
         imported = self.imported.result()

@@ -20,7 +20,7 @@ _PRE_COMMIT = [PRE_COMMIT_CONFIG, ".pre-commit-config.yml", "prek.toml"]
 _LEFTHOOK = [f"{at}lefthook.{end}" for at in ("", ".", ".config/") for end in ("yml", "yaml", "toml", "json")]
 _CONFIGS = [*_PRE_COMMIT, ".husky/pre-commit", *_LEFTHOOK]
 
-# On rootrun's own Python. -P: a folder called pre_commit in the worktree must not stand in for the real one.
+# This runs on rootrun's own Python. -P keeps a pre_commit folder in the worktree from shadowing the real one.
 _PRE_COMMIT_RUN = ["python", "-P", "-m", "pre_commit", "run"]
 
 # What lefthook's stub prints before it exits 0, having run nothing.
@@ -44,14 +44,12 @@ exit $status
 
 @dataclass(frozen=True)
 class Hooks:
-    """The repository's hooks, as they stood when the drain started."""
+    """The repository's hooks, as they were when the drain started."""
 
     folder: Path
-    commands: dict[str, list[str]]  # by hook
-    ignored_files: dict[
-        str, Path
-    ]  # ignored files that the hooks need in each worktree, and where they are kept
-    files: WriteSet  # a node may write these only if it names them
+    commands: dict[str, list[str]]  # by hook name
+    ignored_files: dict[str, Path]  # ignored files that the hooks need in each worktree, and their copies
+    files: WriteSet  # the gate's own files, which a node may write only if it names them
 
     def commit_command(self, message_file: str) -> list[str]:
         git = [program("git"), *GIT[1:], "-c", f"core.hooksPath={self.folder / 'shims'}"]
@@ -67,18 +65,14 @@ class Hooks:
             (shims / name).chmod(0o755)
 
     def at(self, folder: Path) -> "Hooks":
-        """The same gate, where its folder has been copied to."""
+        """The same hooks, with paths that point into a copy of their folder."""
 
         def moved(path: str | Path) -> str:
             return str(path).replace(str(self.folder), str(folder), 1)
 
         commands = {name: list(map(moved, command)) for name, command in self.commands.items()}
-        return Hooks(
-            folder,
-            commands,
-            {path: Path(moved(kept)) for path, kept in self.ignored_files.items()},
-            self.files,
-        )
+        ignored_files = {path: Path(moved(copy)) for path, copy in self.ignored_files.items()}
+        return Hooks(folder, commands, ignored_files, self.files)
 
 
 def has_gate(repo: Repo) -> bool:
@@ -112,9 +106,8 @@ def capture_hooks(repo: Repo, base: str, folder: Path) -> Hooks:
         committed.append(OFFERED_GATE)
     _refuse_uncommitted(repo, base, committed)
     ignored_files = {path: copy / os.path.relpath(path, in_tree) for path in ignored}
-    captured = Hooks(
-        folder, commands, ignored_files, WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
-    )
+    files = WriteSet([*_CONFIGS, ".husky", *committed, *filter(None, [in_tree])])
+    captured = Hooks(folder, commands, ignored_files, files)
     captured.write_shims()
     return captured
 
@@ -134,26 +127,22 @@ def _in_checkout(repo: Repo, path: Path) -> str | None:
 
 
 def _ignored_files(repo: Repo, under: str) -> list[str]:
-    return fields(
-        git(repo.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", under)
-    )
+    flags = ("-z", "--others", "--ignored", "--exclude-standard")
+    return fields(git(repo.root, "ls-files", *flags, "--", under))
 
 
 def _without_hook(repo: Repo, hook: Path) -> list[str]:
     if hook.exists():
-        raise RootrunError(
-            f"{hook} is not executable, so git skips it.", f"chmod +x {shlex.quote(str(hook))}"
-        )
+        hint = f"Run `chmod +x {shlex.quote(str(hook))}`."
+        raise RootrunError(f"{hook} is not executable, so git skips it.", hint)
     configs = _configs(repo)
     if PRE_COMMIT_CONFIG in configs:
         return _PRE_COMMIT_RUN
     if configs:
         hint = "Run your hook manager's install command, such as `npx husky` or `lefthook install`."
         raise RootrunError(f"There is a {configs[0]}, but its pre-commit hook is not installed.", hint)
-    raise RootrunError(
-        "This repository has no pre-commit hook, and that hook is rootrun's only gate.",
-        "Run `rootrun init` to add one.",
-    )
+    cause = "This repository has no pre-commit hook, and that hook is rootrun's only gate."
+    raise RootrunError(cause, "Run `rootrun init` to add one.")
 
 
 def _refuse_stub(repo: Repo, hook: Path) -> None:
@@ -166,24 +155,22 @@ def _refuse_stub(repo: Repo, hook: Path) -> None:
     )
     for installed_it, configs in managers:
         if installed_it and not any((repo.root / name).exists() for name in configs):
-            cause = f"{hook} is a hook manager's stub, and there is no {configs[0]} behind it."
-            raise RootrunError(cause, "Add that, or delete the hook and run `rootrun init`.")
+            cause = f"{hook} is a hook manager's stub, but the repository has no {configs[0]}."
+            raise RootrunError(cause, "Add that file, or delete the hook and run `rootrun init`.")
 
 
 def _refuse_uncommitted(repo: Repo, base: str, paths: list[str]) -> None:
     status = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--", *paths)
     edited = [entry[3:] for entry in fields(git(repo.root, *status))] if paths else []
     if missing := edited + [path for path in paths if repo.read(base, path) is None]:
-        raise RootrunError(
-            f"{missing[0]} is part of the gate, but is not committed in the commit that the run builds on.",
-            "Commit it there: worktrees see only what is committed.",
-        )
+        cause = f"{missing[0]} is part of the gate, but is not committed in the run's starting commit."
+        raise RootrunError(cause, "Commit it there, because worktrees have only committed files.")
 
 
 def checks(output: str, passed: bool) -> dict[str, bool]:
-    """Whether each check that pre-commit, prek or lefthook names has passed. Any other hook is one check."""
+    """The result of each check in pre-commit's, prek's or lefthook's output. Any other hook is one check."""
     dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
-    named = {name: said == "Passed" for name, said in dotted}
+    named = {name: result == "Passed" for name, result in dotted}
     if "summary:" in output:
         line = r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)"
         named |= {name: mark in "✔️✓" for mark, name in re.findall(line, output.rpartition("summary:")[2])}

@@ -34,9 +34,10 @@ class LocalWorkspace:
         self.confined = settings.rules is not None
         self._repo = tree.repo
         self._settings = settings
-        self._deadline = settings.config.limits.gate_minutes * 60
+        self._gate_timeout = settings.config.limits.gate_minutes * 60
         self._private_git = PrivateGit(tree, settings.template)
-        self._set_up_for: str | None = None  # the tree that setup last passed on
+        self._files_to_copy = settings.included | settings.hooks.ignored_files
+        self._set_up_for: str | None = None  # the last tree on which `setup` succeeded
 
     @property
     def work(self) -> str | None:
@@ -49,7 +50,7 @@ class LocalWorkspace:
         return shutil.disk_usage(self.tree.path).free
 
     async def run(self, command: str, timeout: float, *, read_only: bool = False) -> Output:
-        return await self._untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
+        return await self._run_untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
 
     async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
         command = [self._settings.programs.get(command[0], command[0]), *command[1:]]
@@ -71,12 +72,12 @@ class LocalWorkspace:
         return await task(self, report)
 
     async def shell(self, read_only: bool) -> Shell:
-        """For an agent CLI that `run_cli` is about to start."""
+        """Prepare the shell for an agent CLI that `run_cli` is about to start."""
         policy = self._policy(read_only, self._settings.config.confine.network and not read_only)
         if read_only:
             del policy.rules[self._private_git.path]
-        env = await self._settings.environment.of(self.tree.path)
-        return make_shell(env, policy if self.confined else None, policy.tmp, self._kept())
+        env = await self._settings.environment.for_worktree(self.tree.path)
+        return make_shell(env, policy if self.confined else None, policy.tmp, self._shared_folder())
 
     async def run_cli(
         self, command: list[str], env: Mapping[str, str], stdin: str, read_only: bool, on_line: Report
@@ -97,16 +98,18 @@ class LocalWorkspace:
 
     async def read(self, path: str) -> bytes:
         folder = Path(path).parent
-        kept = folder in (self.tree.scratch, self._kept())
-        file = self._inside(Path(path).name, folder) if kept else self._inside(path, self.tree.path)
+        if folder in (self.tree.scratch, self._shared_folder()):
+            file = self._checked_path(Path(path).name, folder)
+        else:
+            file = self._checked_path(path, self.tree.path)
         if file.stat().st_size > MAX_FILE_BYTES:
             raise OSError(errno.EFBIG, f"it is over {MAX_FILE_BYTES:,} bytes")
         return file.read_bytes()
 
     async def write(self, path: str, content: bytes) -> None:
-        file = self._inside(path, self.tree.path)
+        file = self._checked_path(path, self.tree.path)
         file.parent.mkdir(parents=True, exist_ok=True)
-        # Written aside first: a kill or a full disk must not leave half a file, nor a hard link be followed.
+        # Renaming a draft means that a kill or a full disk leaves no half file, and no hard link is followed.
         draft = self.tree.scratch / "draft"
         draft.unlink(missing_ok=True)
         draft.write_bytes(content)
@@ -115,10 +118,10 @@ class LocalWorkspace:
         draft.replace(file)
 
     def delete(self, path: str) -> None:
-        self._inside(path, self.tree.path).unlink(missing_ok=True)
+        self._checked_path(path, self.tree.path).unlink(missing_ok=True)
 
     async def write_scratch(self, name: str, text: str) -> str:
-        file = self._kept() / name
+        file = self._shared_folder() / name
         file.write_text(text, "utf-8", "replace")
         return str(file)
 
@@ -129,27 +132,28 @@ class LocalWorkspace:
         return self.tree.left_out(paths)
 
     async def move(self, work: str) -> str | None:
-        failure = await self._lay_out(work)
+        failure = await self._check_out(work)
         self.tree.mark(work)
         return failure
 
     async def run_hooks(self, work: str, message: str) -> GateResult:
-        if failure := await self._lay_out(work):
+        if failure := await self._check_out(work):
             return SetupFailed(work, failure)
         proof = self._private_git.path / "proof"
         command = self._settings.hooks.commit_command(await self.write_scratch("message", message))
-        done = await self._untrusted("gate", command, self._deadline, ROOTRUN_PROOF=str(proof))
+        done = await self._run_untrusted("gate", command, self._gate_timeout, ROOTRUN_PROOF=str(proof))
         if isinstance(done.status, str):
-            return Red(work, f"{done.text}\nThe hook {_how(done.status)}.", checks(done.text, passed=False))
+            output = f"{done.text}\nThe hook {_describe(done.status)}."
+            return Red(work, output, checks(done.text, passed=False))
         ran = proof.read_text().split() if proof.is_file() else []
         failed, files_passed = any(not result.endswith("=0") for result in ran), "pre-commit=0" in ran
         if not failed and (done.status != 0 or not files_passed or NOT_RUN in done.text.split("\n")):
             raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
         tree, output, found = self._repo.tree(work), done.text, checks(done.text, files_passed)
         committed, message = ("", message) if failed else read_head(self._private_git.path)
-        if committed == tree and await self.tree.tidy():
+        if committed == tree and await self.tree.clean_and_compare():
             return Green(work, output, found, message)
-        if failed and files_passed:
+        if message_refused := failed and files_passed:
             output, found = f"The commit message was refused.\n{output}", found | {"commit-msg": False}
         # New files that the hook leaves, such as caches, count as rewrites only if it staged them.
         after = await self.tree.write_tree(new_files=await self._private_git.staged_since(work))
@@ -157,46 +161,46 @@ class LocalWorkspace:
             return Rewrote(self._repo.snapshot(after, self._repo.parent(work), work), output, found)
         if committed == tree:  # the hook touched files without changing them
             return Green(work, output, found, message)
-        if failed and files_passed:
+        if message_refused:
             return MessageRefused(work, output, found)
         return Red(work, output, checks(output, passed=False))
 
     async def run_tests(self, work: str, command: str) -> GateResult:
-        if failure := await self._lay_out(work):
+        if failure := await self._check_out(work):
             return SetupFailed(work, failure)
         failure = await self._run_all("tests_first", [command])
         return Red(work, failure) if failure else Green(work, "")
 
     async def regenerate(self, work: str, commands: Sequence[str]) -> GateResult:
-        await self._lay_out(work)  # `setup` may well fail until the lock file has been regenerated
+        await self._check_out(work)  # `setup` may well fail until the lock file has been regenerated
         if failure := await self._run_all("regenerate", commands):
             return Red(work, failure)
         return Green(self._repo.snapshot(await self.tree.write_tree(), work), "")
 
-    async def _lay_out(self, work: str) -> str | None:
+    async def _check_out(self, work: str) -> str | None:
         await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
-        if self._settings.included or self._settings.hooks.ignored_files:
-            await anyio.to_thread.run_sync(self._copy_in)
-        due, setup = self._set_up_for != self._repo.tree(work), self._settings.config.setup
-        failure = await self._fill_submodules(work) or (await self._run_all("setup", setup) if due else None)
-        if due:
-            self._set_up_for = None if failure else self._repo.tree(work)
-            adds_files = setup or self._settings.included or self._settings.hooks.ignored_files
-            if adds_files and await self.tree.record_setup_files():
-                await self.tree.check_out(work)  # setup has no say in what is committed
+        if self._files_to_copy:
+            await anyio.to_thread.run_sync(self._copy_files)
+        setup, tree = self._settings.config.setup, self._repo.tree(work)
+        failure = await self._fill_submodules(work)
+        if self._set_up_for != tree:
+            failure = failure or await self._run_all("setup", setup)
+            self._set_up_for = None if failure else tree
+            if (setup or self._files_to_copy) and await self.tree.record_setup_files():
+                await self.tree.check_out(work)  # undo the changes that `setup` made to tracked files
         self._private_git.discard()
         return failure
 
     def _clear_scratch(self) -> None:
-        self.tree.sweep()
+        self.tree.clear_stale_scratch()
         self._private_git.discard()
 
-    def _copy_in(self) -> None:
-        for path, source in (self._settings.included | self._settings.hooks.ignored_files).items():
+    def _copy_files(self) -> None:
+        for path, source in self._files_to_copy.items():
             target = self.tree.path / path
             if not target.parent.resolve().is_relative_to(self.tree.path):
-                raise NeedsPerson(f"{path} cannot be copied in: a link above it leaves the worktree.")
+                raise NeedsPerson(f"{path} cannot be copied: a symlink in its path leaves the worktree.")
             target.parent.mkdir(parents=True, exist_ok=True)
             if source.is_file():
                 target.unlink(missing_ok=True)
@@ -208,22 +212,23 @@ class LocalWorkspace:
         if self._repo.read(work, ".gitmodules") is None:
             return None
         script = "\n".join(submodule_commands(self._repo.root, work))
-        done = await self._untrusted("submodules", ["bash", "-ec", script], self._deadline)
+        done = await self._run_untrusted("submodules", ["bash", "-ec", script], self._gate_timeout)
         hint = "A submodule could not be filled. Run `git submodule update --recursive` in your checkout."
         return f"{hint}\n{done.text}" if done.status else None
 
     async def _run_all(self, name: str, commands: Sequence[str]) -> str | None:
         for command in commands:
-            done = await self._untrusted(name, ["bash", "-ec", command], self._deadline)
+            done = await self._run_untrusted(name, ["bash", "-ec", command], self._gate_timeout)
             if done.status != 0:
-                return f"The {name} command `{command}` {_how(done.status)}:\n{done.text}"
+                return f"The {name} command `{command}` {_describe(done.status)}:\n{done.text}"
         return None
 
-    async def _untrusted(
+    async def _run_untrusted(
         self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
     ) -> Output:
         """Run a model's command or code: in the sandbox, without keys, and on the private git folder."""
-        env, log = await self._settings.environment.of(self.tree.path) | variables, self._new_log(name)
+        env = await self._settings.environment.for_worktree(self.tree.path) | variables
+        log = self._new_log(name)
         if self.confined:
             network = name in ("setup", "regenerate") or self._settings.config.confine.network
             policy = self._policy(read_only, network)
@@ -246,8 +251,8 @@ class LocalWorkspace:
         rules[self._private_git.path] = rules[tmp] = "write"
         return sandbox.Policy(rules, tmp, network)
 
-    def _kept(self) -> Path:
-        """A folder of its own, so that a CLI's file tools can be given it without the rest of the scratch."""
+    def _shared_folder(self) -> Path:
+        """The part of the scratch folder that a CLI's file tools may read."""
         (folder := self.tree.scratch / "kept").mkdir(exist_ok=True)
         return folder
 
@@ -256,7 +261,7 @@ class LocalWorkspace:
         os.close(handle)
         return Path(path)
 
-    def _inside(self, path: str, folder: Path) -> Path:
+    def _checked_path(self, path: str, folder: Path) -> Path:
         file = Path(os.path.realpath(folder / path))
         if not file.is_relative_to(folder) or ".git" in map(str.lower, file.relative_to(folder).parts):
             raise OSError(errno.EACCES, "it is outside the worktree, or in .git")
@@ -267,5 +272,5 @@ class LocalWorkspace:
         return file
 
 
-def _how(status: process.Status) -> str:
+def _describe(status: process.Status) -> str:
     return "ran past limits.gate_minutes" if status == "timeout" else process.describe(status)

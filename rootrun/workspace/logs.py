@@ -23,7 +23,7 @@ class Tail:
         self._offset = 0
 
     def lines(self) -> Iterator[bytes]:
-        """The whole ones that are new."""
+        """Yield the complete lines that were added since the last call."""
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             file.seek(self._offset)
             while (line := file.readline()).endswith(b"\n"):
@@ -32,7 +32,7 @@ class Tail:
 
 
 async def finish_log(log: Path, limit: int = 30_000) -> str:
-    """Mask the log's secrets, and return a bounded excerpt. In that order, so that no cut splits one."""
+    """Mask the log's secrets, and return a bounded excerpt. Masking is first, so no cut splits a secret."""
     if log.stat().st_size > limit:
         await anyio.to_thread.run_sync(_mask_file, log)
     else:
@@ -48,7 +48,7 @@ async def finish_log(log: Path, limit: int = 30_000) -> str:
 
 
 def _mask_file(log: Path) -> None:
-    """In place: a mask is never longer than its secret, so writing stays behind reading."""
+    """This can work in place, because a mask is never longer than its secret."""
     with log.open("rb") as source, log.open("r+b") as target:
         held = ""
         while chunk := source.read(_CHUNK).decode("latin-1"):

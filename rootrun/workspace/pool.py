@@ -20,10 +20,10 @@ class Pool:
     """One graph's worktrees. Only the holder of that graph's drain lock may use it."""
 
     def __init__(
-        self, repo: Repo, graph: str, folder: Path | None = None, claim: Callable[[int], bool] = bool
+        self, repo: Repo, graph: str, folder: Path | None = None, claim: Callable[[int], bool] | None = None
     ) -> None:
         """`claim` says whether a worktree may have this number, which becomes its ROOTRUN_SLOT."""
-        self._claim = claim
+        self._claim = claim or (lambda number: True)
         self.repo = repo
         self.graph = graph
         self.home = home()
@@ -33,30 +33,30 @@ class Pool:
         self._free = [t for t in self.worktrees if not t.label.holder and t.path.parent == self.folder]
 
     def remove_stale_locks(self) -> None:
-        """Git leaves these when it is killed. The caller knows that no git of ours is running."""
+        """Git leaves lock files when it is killed. Call this only when rootrun has no git running."""
         for tree in self.worktrees:
             for lock in tree.git_dir.glob("*.lock"):
                 lock.unlink(missing_ok=True)
 
     def held_by(self, holder: str) -> Worktree | None:
-        return next((t for t in self.worktrees if t.label.holder == holder and _is_whole(t)), None)
+        return next((t for t in self.worktrees if t.label.holder == holder and t.exists()), None)
 
     def take(self, holder: str, commit: str) -> Worktree:
-        """The holder's own worktree if it still has one, or else a free one, whose files mean nothing."""
+        """The holder's own worktree if it still has one, or else a free one, with leftover files."""
         tree = self.held_by(holder)
-        while not tree or not _is_whole(tree):
+        while not tree or not tree.exists():
             tree = self._free.pop() if self._free else self._add(commit)
         if tree.label.holder != holder:
             tree.label.holder = holder
             tree.mark(None)
-            tree.inherited = True
+            tree.scratch_is_stale = True
         tree.scratch.mkdir(exist_ok=True)
         tree.point_at(tree.git_dir)  # a killed drain may have left it on the private git folder
         return tree
 
     def release(self, tree: Worktree) -> None:
         tree.label.holder = None
-        if _is_whole(tree):
+        if tree.exists():
             tree.mark(None)
             self._free.append(tree)
 
@@ -88,16 +88,15 @@ class Pool:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _add(self, commit: str) -> Worktree:
-        for lost in [tree for tree in self.worktrees if not _is_whole(tree)]:
+        for lost in [tree for tree in self.worktrees if not tree.exists()]:
             self.remove(lost)
         self._free = [tree for tree in self._free if tree in self.worktrees]
         used = {tree.path for tree in self.worktrees}
-        path = next(
-            p for n in itertools.count(1) if (p := self.folder / str(n)) not in used and self._claim(n)
-        )
+        number = next(n for n in itertools.count(1) if self.folder / str(n) not in used and self._claim(n))
+        path = self.folder / str(number)
         shutil.rmtree(path, ignore_errors=True)
-        # The layout of gitrepository-layout(5). `git worktree add` is slower, races with itself, and
-        # could be killed before the label is written.
+        # This writes the files of gitrepository-layout(5) directly. `git worktree add` is slower, races with
+        # itself, and could be killed before the label is written.
         name = f"rootrun-{hashlib.sha256(bytes(path)).hexdigest()[:10]}"
         git_dir, draft = self.repo.git_dir / "worktrees" / name, self.repo.folder / name
         for folder in (git_dir, draft):
@@ -106,44 +105,33 @@ class Pool:
             folder.mkdir(parents=True, exist_ok=True)
         (path / ".git").write_bytes(b"gitdir: %s\n" % bytes(git_dir))
         (draft / "gitdir").write_bytes(bytes(path / ".git") + b"\n")
-        label = Label(self.graph)
-        for file, text in (
-            ("HEAD", commit),
-            ("commondir", "../.."),
-            ("rootrun.json", label.to_json()),
-        ):
-            (draft / file).write_text(f"{text}\n")
-        tree = Worktree(self.repo, path, draft.rename(git_dir), label)
+        (draft / "HEAD").write_text(f"{commit}\n")
+        (draft / "commondir").write_text("../..\n")
+        (draft / "rootrun.json").write_text(f"{Label(self.graph).to_json()}\n")
+        tree = Worktree(self.repo, path, draft.rename(git_dir), Label(self.graph))
         self.worktrees.append(tree)
         return tree
 
 
 def home() -> Path:
-    return (
-        Path(os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun")).expanduser().resolve()
-    )
+    folder = os.environ.get("ROOTRUN_HOME") or platformdirs.user_cache_dir("rootrun")
+    return Path(folder).expanduser().resolve()
 
 
 def registered(repo: Repo) -> list[Worktree]:
     """Every worktree of rootrun's in this repository, wherever ROOTRUN_HOME pointed when it was made."""
     found = []
-    for label in sorted(repo.git_dir.glob("worktrees/*/rootrun.json")):
-        dot_git = label.parent / label.with_name("gitdir").read_text().removesuffix("\n")
-        if _is_anothers(dot_git, label.parent):
-            continue
-        found.append(
-            Worktree(repo, dot_git.resolve().parent, label.parent, Label.from_json(label.read_text()))
-        )
+    for file in sorted(repo.git_dir.glob("worktrees/*/rootrun.json")):
+        git_dir = file.parent
+        dot_git = git_dir / (git_dir / "gitdir").read_text().removesuffix("\n")
+        if not _belongs_to_another_repository(dot_git, git_dir):
+            found.append(Worktree(repo, dot_git.resolve().parent, git_dir, Label.from_json(file.read_text())))
     return found
 
 
-def _is_anothers(dot_git: Path, git_dir: Path) -> bool:
-    """A copy of a repository lists the original's worktrees. One that was only moved may have them back."""
+def _belongs_to_another_repository(dot_git: Path, git_dir: Path) -> bool:
+    """A copied repository still lists the original's worktrees. A repository that was moved may keep them."""
     with suppress(OSError):
         owner = Path(os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir: ").removesuffix("\n"))
         return (owner / "rootrun.json").exists() and not owner.samefile(git_dir)
     return False
-
-
-def _is_whole(tree: Worktree) -> bool:
-    return (tree.path / ".git").exists()

@@ -51,7 +51,7 @@ class PrivateGit:
 
     @asynccontextmanager
     async def in_place(self) -> AsyncIterator[None]:
-        """Point the worktree at this folder. It lasts until discarded, so a model can stage or stash."""
+        """Point the worktree at this folder. It is kept until `discard`, so a model can stage or stash."""
         await anyio.to_thread.run_sync(self._put_in_place)
         try:
             yield
@@ -67,6 +67,6 @@ class PrivateGit:
         self._tree.point_at(self.path)
 
     async def staged_since(self, work: str) -> list[str]:
-        """The paths that were added to its index."""
+        """The new files that have been staged in the private index."""
         args = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", work)
         return fields(await self._tree.git(*args, index=self.path / "index"))

@@ -1,4 +1,4 @@
-"""Handing out workspaces. This provider uses this machine, and cluster/provider.py extends it to workers."""
+"""Provides workspaces on this machine. cluster/provider.py extends it to provide them on workers."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -19,7 +19,7 @@ class WorkspaceProvider:
 
     @asynccontextmanager
     async def acquire(self, ref: str, node: str = "", writes: Sequence[str] = ()) -> AsyncIterator[Workspace]:
-        """If the block raises Lost, the caller has only to start again, as it would after a kill."""
+        """If the block raises Lost, the caller should start the node again, as it would after a kill."""
         yield self.hand_to_person(ref)
 
     def hand_to_person(self, ref: str) -> LocalWorkspace:
@@ -27,6 +27,6 @@ class WorkspaceProvider:
         return LocalWorkspace(self.pool.take(ref, self._base), self._settings)
 
     def release(self, ref: str) -> None:
-        """The files are no longer needed."""
+        """Return the ref's worktree to the pool, when its files are no longer needed."""
         if tree := self.pool.held_by(ref):
             self.pool.release(tree)

@@ -20,7 +20,7 @@ class Red(GateResult):
 
 
 class Rewrote(GateResult):
-    """The hook changed files, as a formatter does, so the new snapshot has not been judged yet."""
+    """The hook changed files, as a formatter does, so the new snapshot has not been gated yet."""
 
 
 class MessageRefused(GateResult):

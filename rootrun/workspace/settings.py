@@ -29,36 +29,46 @@ class WorkspaceSettings:
     config: Config
     hooks: Hooks
     included: dict[str, Path]
-    template: Path  # of the private git folder
+    template: Path  # the folder that each private git folder is copied from
     environment: Environment
     rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
-    no_sandbox: str | None  # why not, if one was wanted
+    no_sandbox: str | None  # why there is no sandbox, if the config asked for one
     programs: dict[str, str] = field(default_factory=dict)  # on a worker: its copies of command agents
 
 
 def prepare_workspaces(repo: Repo, config: Config, pool: Pool, commit: str | None) -> WorkspaceSettings:
-    """Refuses a gate that would not run on `commit`, and a required sandbox that is not there.
+    """Raises RootrunError if the gate would not run on `commit`, or if a required sandbox is unavailable.
 
-    With no commit, the worktrees are for reading, and get no gate, includes or setup.
+    With no commit, the worktrees are only for reading, and get no gate, included files or setup.
     """
-    process.guards()  # it starts meanwhile
+    process.guards()  # start the guard process now, so that it is ready for the first command
     environment = Environment(partial(imported_from, repo.root))
-    with ThreadPoolExecutor() as meanwhile:
-        trial = meanwhile.submit(lambda: None if config.sandbox == "off" else sandbox.why_unavailable())
-        template = meanwhile.submit(make_template, repo, pool.folder / "git")
+    with ThreadPoolExecutor() as background:
+        trial = background.submit(try_sandbox, config)
+        template = background.submit(make_template, repo, pool.folder / "git")
         if commit:
             hooks, included = capture_hooks(repo, commit, pool.folder / "gate"), included_files(repo)
         else:
             hooks, included = Hooks(Path(os.devnull), {}, {}, WriteSet()), {}
             config = config.model_copy(update={"setup": ()})
-    if (no_sandbox := trial.result()) and config.sandbox == "required":
-        raise RootrunError(f"The config requires a sandbox, but {no_sandbox}.", GET_A_SANDBOX)
-    rules = None if no_sandbox or config.sandbox == "off" else _rules(repo, config, pool)
+    no_sandbox = trial.result()
+    rules = None if no_sandbox else sandbox_rules(config, pool)
     return WorkspaceSettings(config, hooks, included, template.result(), environment, rules, no_sandbox)
 
 
-def _rules(repo: Repo, config: Config, pool: Pool) -> dict[Path, sandbox.Access]:
-    # A tool cannot make its own cache in a home that is read-only.
+def try_sandbox(config: Config) -> str | None:
+    """Returns why the sandbox that the config asks for is unavailable, if it is."""
+    problem = None if config.sandbox == "off" else sandbox.why_unavailable()
+    if problem and config.sandbox == "required":
+        raise RootrunError(f"The config requires a sandbox, but {problem}.", GET_A_SANDBOX)
+    return problem
+
+
+def sandbox_rules(config: Config, pool: Pool) -> dict[Path, sandbox.Access] | None:
+    if config.sandbox == "off":
+        return None
+    repo = pool.repo
+    # A tool cannot create its cache folder in a read-only home, so the usual ones are created here.
     for cache in ["~/.cache", "~/.npm"] if shutil.which("npm") else ["~/.cache"]:
         if os.access(Path.home(), os.W_OK):
             Path(cache).expanduser().mkdir(exist_ok=True)

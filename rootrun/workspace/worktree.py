@@ -25,11 +25,11 @@ MAX_COMMITTED_BYTES = 500_000_000
 
 @dataclass
 class Label:
-    """What a worktree is for. It is kept in the worktree's own git folder, so it outlives a drain."""
+    """What a worktree is for. It is kept in the worktree's own git folder, so it survives the drain."""
 
     graph: str
     holder: str | None = None  # the ref that keeps the work of the node that is using it
-    work: str | None = None  # the snapshot that the files grew from; None while the runner rewrites them
+    work: str | None = None  # the snapshot that the files are based on; None while the runner rewrites them
     setup_files: list[str] = field(default_factory=list)  # from `setup` or .worktreeinclude; never committed
 
     def to_json(self) -> str:
@@ -48,13 +48,16 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.label = label
         self.git_dir = git_dir
-        self.inherited = False  # taken by a new holder, and not yet swept
-        self._written = ""
-        self._indexed: tuple[str, object] = "", None  # the tree in the index, and how that file looked then
-        self._tidy = False  # the files matched the index, with no strays, and nothing has run here since
+        self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
+        self._written = ""  # the label as it was last written to disk
+        self._indexed: tuple[str, object] = "", None  # the tree in the index, and the index's stamp then
+        self._is_clean = False  # the files matched the index, none was untracked, and nothing has run since
+
+    def exists(self) -> bool:
+        return (self.path / ".git").exists()
 
     def mark(self, work: str | None) -> None:
-        """Say which snapshot the files stand for, and keep it under the holder's ref."""
+        """Record which snapshot the files are based on, and keep it under the holder's ref."""
         if work and self.label.holder:
             self.repo.set_ref(self.label.holder, work)
         self.label.work = work
@@ -62,12 +65,11 @@ class Worktree:
             replace_file(self.git_dir / "rootrun.json", text.encode())
             self._written = text
 
-    def sweep(self) -> None:
-        """Empty the scratch, if it is still its last holder's."""
-        if self.inherited:
+    def clear_stale_scratch(self) -> None:
+        if self.scratch_is_stale:
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)
-            self.inherited = False
+            self.scratch_is_stale = False
 
     def set_head(self, commit: str) -> None:
         if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
@@ -84,7 +86,7 @@ class Worktree:
         draft.replace(self.path / ".git")
 
     async def git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
-        """Git on the real folder, wherever `.git` points. Once started it finishes, even if cancelled."""
+        """Run git on the real git folder, wherever `.git` points. It finishes even if it is cancelled."""
         return await anyio.to_thread.run_sync(lambda: self._git(*args, stdin=stdin, index=index))
 
     def _git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
@@ -98,33 +100,33 @@ class Worktree:
         self.label.setup_files = [path for path in setup_files if not self.repo.has(work, path)]
         self.mark(None)
         self.set_head(self.repo.parent(work))
-        (old, looked), new = self._indexed, self.repo.tree(work)
-        known = looked == self._index_looks() and setup_files == self.label.setup_files
-        done = known and old == new and (self._tidy or await self.tidy())
-        # A submodule that is dropped leaves its files behind.
-        if not done and known and self._tidy and not (self.path / ".gitmodules").exists():
+        (old, stamp), new = self._indexed, self.repo.tree(work)
+        known = stamp == self._index_stamp() and setup_files == self.label.setup_files
+        done = known and old == new and (self._is_clean or await self.clean_and_compare())
+        # The fast path is skipped with submodules, because a removed submodule leaves its files behind.
+        if not done and known and self._is_clean and not (self.path / ".gitmodules").exists():
             with suppress(GitError):
                 await self.git("read-tree", "-u", "-m", old, work)  # looks only at the files that differ
                 done = True
-        self._tidy = False
+        self._is_clean = False
         if not done:
             await self.git("read-tree", "-u", "--reset", work)
             await anyio.to_thread.run_sync(self._clean)
-        self._indexed = new, self._index_looks()
+        self._indexed = new, self._index_stamp()
 
-    async def tidy(self) -> bool:
-        """Delete what is untracked. True if no tracked file was touched since it was put in the index."""
+    async def clean_and_compare(self) -> bool:
+        """Delete untracked files. Returns True if no tracked file was touched since it was indexed."""
 
         def scan() -> bool:
-            # Each of the two takes as long as the repository is large.
-            with ThreadPoolExecutor(1) as meanwhile:
-                cleaning = meanwhile.submit(self._clean)
+            # Both commands take time in proportion to the repository's size, so they run in parallel.
+            with ThreadPoolExecutor(1) as background:
+                cleaning = background.submit(self._clean)
                 touched = self._git("diff-files", "--name-only", "--ignore-submodules=dirty")
                 cleaning.result()
             return not touched
 
-        self._tidy = await anyio.to_thread.run_sync(scan)
-        return self._tidy
+        self._is_clean = await anyio.to_thread.run_sync(scan)
+        return self._is_clean
 
     def _clean(self) -> None:
         keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.setup_files]
@@ -144,13 +146,13 @@ class Worktree:
         return work
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
-        """The tree that the files now make: with these new ones, or else all that git does not ignore.
+        """Write the files as a tree. It includes these new files, or by default all that git does not ignore.
 
-        `git add` would run git inside nested repositories, under whatever config a model left there.
+        This avoids `git add`, which would run git in nested repositories, under a config that a model wrote.
         """
         untracked = f"--untracked-files={'all' if new_files is None else 'no'}"
         entries = await self._status(untracked, "--ignore-submodules=dirty")
-        while new_files is None and await self._unnest(entries):
+        while new_files is None and await self._flatten_nested_repositories(entries):
             entries = await self._status(untracked, "--ignore-submodules=dirty")
         paths = [entry[3:].rstrip("/") for entry in entries if entry[1] != " "] + (new_files or [])
         for path in paths:
@@ -162,20 +164,18 @@ class Worktree:
         for flags, batch in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
             if batch:
                 await self.git("update-index", *flags, "-z", "--stdin", stdin="\0".join(batch) + "\0")
-        if self.label.setup_files:  # a command agent may have staged it
+        if self.label.setup_files:  # a command agent may have staged them
             flags = ["-rfq", "--cached", "--ignore-unmatch", "--pathspec-from-file=-", "--pathspec-file-nul"]
-            await self.git(
-                "rm", *flags, stdin="\0".join(f":(literal){path}" for path in self.label.setup_files)
-            )
-        self._indexed = await self.git("write-tree"), self._index_looks()
+            pathspecs = "\0".join(f":(literal){path}" for path in self.label.setup_files)
+            await self.git("rm", *flags, stdin=pathspecs)
+        self._indexed = await self.git("write-tree"), self._index_stamp()
         return self._indexed[0]
 
-    async def _unnest(self, entries: list[str]) -> bool:
-        """Make plain files of a new repository that is no submodule. Git would record only its HEAD."""
+    async def _flatten_nested_repositories(self, entries: list[str]) -> bool:
+        """Turn each new repository that is not a submodule into plain files, or git would store only HEAD."""
         new = (entry[3:].rstrip("/") for entry in entries if entry[0] in "?A")
-        nested = [
-            p for p in new if os.path.lexists(self.path / p / ".git") and not (self.path / p).is_symlink()
-        ]
+        nested = [p for p in new if os.path.lexists(self.path / p / ".git")]
+        nested = [p for p in nested if not (self.path / p).is_symlink()]
         modules = self.path / ".gitmodules"
         declared = modules.read_text("utf-8", "replace") if nested and modules.is_file() else ""
         nested = [p for p in nested if f"path = {p}\n" not in declared and not self._is_setup_file(p)]
@@ -190,30 +190,29 @@ class Worktree:
         return [path for path in direct if not self.repo.has(str(self.label.work), path)]
 
     async def unsaved(self) -> list[str]:
-        """Where the files differ from their snapshot. It works whatever has become of the index."""
+        """The paths that differ from the snapshot. This uses its own index, in case the real one is bad."""
         index = self.scratch / "unsaved"
         await self.git("read-tree", str(self.label.work), index=index)
         listed = await self.git("ls-files", "-z", "--modified", "--others", "--exclude-standard", index=index)
         return [path for path in fields(listed) if not self._is_setup_file(path)]
 
     async def record_setup_files(self) -> bool:
-        """Keep all that is untracked now. Returns whether tracked files were changed as well."""
+        """Record all untracked files as setup files. Returns whether tracked files were changed as well."""
         entries = await self._status("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
         # A leftover __pycache__ keeps a deleted package importable.
         found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
         if len(found) > MAX_SETUP_FILES:
-            cause = f"Setup leaves over {MAX_SETUP_FILES} loose files, such as {found[0]}."
+            cause = f"`setup` leaves over {MAX_SETUP_FILES} untracked files, such as {found[0]}."
             raise RootrunError(cause, "List their folders in .gitignore.")
         self.label.setup_files = found
         return any(entry[1] not in " ?!" for entry in entries)
 
     async def _status(self, *flags: str) -> list[str]:
-        return fields(
-            await self.git("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", *flags)
-        )
+        command = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
+        return fields(await self.git(*command, *flags))
 
-    def _index_looks(self) -> object:
-        """Git replaces the file to change it."""
+    def _index_stamp(self) -> object:
+        """A value that changes whenever the index does, since git replaces the file to change it."""
         with suppress(FileNotFoundError):
             found = (self.git_dir / "index").stat()
             return found.st_ino, found.st_mtime_ns, found.st_size

@@ -1,6 +1,5 @@
 """A model as an agent: call it, run its tools, and repeat until it submits."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,14 +11,13 @@ from rootrun.agents.api.calls import Caller, preamble_bytes
 from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
-from rootrun.agents.transcripts import call_text
+from rootrun.agents.transcripts import call_text, conversation_name
 from rootrun.agents.turn import InvalidAnswer, Turn, TurnContext
 from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.events import Acted, Notice
 from rootrun.models.messages import Completion, Message, Prompt, Result, Tool
 from rootrun.models.model import Model
-from rootrun.record.log import Log
 
 WARN_REPEATS, MAX_REPEATS = 3, 5
 
@@ -35,7 +33,7 @@ _INTERRUPTED = "Error: The runner was stopped at this call, which may have run i
 _NOT_TAKEN = (
     "Error: An earlier call in this reply failed, so the answer was not taken. Submit again after it."
 )
-_DEAD_ENDS = {
+_FATAL_STOPS = {
     "refused": "its model refused to go on",
     "rejected": "its vendor rejected the request",
     "context_full": "it has filled its model's context",
@@ -43,7 +41,7 @@ _DEAD_ENDS = {
 
 
 def create(name: str, config: AgentConfig, services: Services) -> "ModelAgent":
-    return ModelAgent(name, Caller(Model(name, config), services), services.log, services.limits.calls)
+    return ModelAgent(name, config, services)
 
 
 def check(name: str, config: AgentConfig, root: Path) -> str:
@@ -64,9 +62,10 @@ def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
 
 
 class ModelAgent:
-    def __init__(self, name: str, caller: Caller, log: Log, calls: int) -> None:
-        self.label = f"{name} ({caller.model.config.model})"
-        self._caller, self._log, self._calls = caller, log, calls
+    def __init__(self, name: str, config: AgentConfig, services: Services) -> None:
+        self.label = f"{name} ({config.model})"
+        self._caller = Caller(Model(name, config), services)
+        self._log, self._calls = services.log, services.limits.calls
 
     async def take(self, turn: Turn, context: TurnContext) -> str:
         async with context.open_tools() as tools:
@@ -83,25 +82,24 @@ class ModelAgent:
             self._stop_if_stuck(turn, history)
             tokens = history.tokens(preamble_bytes(system, tools), bytes_per_token=3)
             if compaction.due(history, tokens, self._caller.model.room):
-                self._log.append(Acted(turn.node, "writing a hand-over for a new conversation"))
+                self._log.append(Acted(turn.node, "writing a summary for a new conversation"))
                 history.add(compaction.request(turn))
             reply = await self._caller.complete(turn, system, tools, history)
-            # Half a reply cannot be replayed on any wire, and half a call must not run.
+            # No vendor accepts a partial reply in a conversation, and a partial tool call must not run.
             whole = reply.stop in ("done", "unfinished") and not compaction.asked(history)
             history.add(reply if whole else replace(reply, calls=[], wire=[]))
         return answer
 
     def _open(self, turn: Turn, system: str, tools: list[Tool]) -> Transcript:
-        """The turn's conversation, made valid to continue. A specialist keeps one for the whole node."""
-        # Reasoning is signed against all of these, so a change in any starts a new conversation.
+        """Open the turn's conversation, and add whatever it needs in order to continue."""
+        # Vendors sign reasoning against the model, system prompt and tools, so these identify a conversation.
         # The hash covers the repr of `Tool`, so that class and its fields must keep their names.
-        digest = hashlib.sha256(f"{self.label}{system}{tools}".encode()).hexdigest()[:8]
-        name = "specialist" if turn.role == "specialist" else f"{turn.number:03}-{turn.step}"
-        history = Transcript(self._log.transcripts(turn.node) / f"{name}-{digest}.jsonl")
+        name = conversation_name(turn, f"{self.label}{system}{tools}")
+        history = Transcript(self._log.transcripts(turn.node) / f"{name}.jsonl")
         reply, results = history.last_reply()
         unanswered = reply.calls[len(results) :] if reply else []
         if history.turn(turn.number) and not turn.correction:
-            # Resuming. Only the first call can have begun, and one with an effect is not run twice.
+            # The turn is resumed. Only the first call can have begun, and a side effect must not repeat.
             if unanswered and unanswered[0].name not in _REPEATABLE:
                 history.add(Result(unanswered[0].id, _INTERRUPTED, error=True))
             return history
@@ -109,8 +107,8 @@ class ModelAgent:
             history.add(Result(call.id, _INTERRUPTED, error=True))
         if turn.correction:
             history.add(Prompt(f"Your answer could not be used. {turn.correction}", turn.number))
-        elif reply and reply.stop in _DEAD_ENDS:
-            notes = f"That conversation ended because {_DEAD_ENDS[reply.stop]}. {reply.text}"
+        elif reply and reply.stop in _FATAL_STOPS:
+            notes = f"That conversation ended because {_FATAL_STOPS[reply.stop]}. {reply.text}"
             history.add(compaction.fresh_start(turn, history, notes))
         else:
             history.add(Prompt(turn.prompt, turn.number))
@@ -122,17 +120,17 @@ class ModelAgent:
         if not reply:
             return None
         if compaction.asked(history) or (reply.stop == "context_full" and compaction.can_help(history)):
-            history.add(compaction.fresh_start(turn, history, "" if reply.stop in _DEAD_ENDS else reply.text))
-        elif reply.stop in _DEAD_ENDS:
+            notes = "" if reply.stop in _FATAL_STOPS else reply.text
+            history.add(compaction.fresh_start(turn, history, notes))
+        elif reply.stop in _FATAL_STOPS:
             kind = Fault if reply.stop == "rejected" else NeedsPerson
-            raise kind(f"The {turn.role} stopped: {_DEAD_ENDS[reply.stop]}. {reply.text}")
+            raise kind(f"The {turn.role} stopped: {_FATAL_STOPS[reply.stop]}. {reply.text}")
         elif reply.stop == "truncated":
             self._log.append(Notice(f"A reply of the {turn.role} of {turn.node} was cut off at max_tokens."))
             history.add(Prompt(_CUT_OFF, turn.number))
         elif reply.stop == "done" and not reply.calls:
-            raise InvalidAnswer(
-                "There was no call to `submit`. When you are done, call submit with your answer."
-            )
+            how = "When you are done, call submit with your answer."
+            raise InvalidAnswer(f"There was no call to `submit`. {how}")
         for call in reply.calls[len(results) :]:
             if call.name != "submit":
                 self._log.append(Acted(turn.node, describe(call)))
@@ -153,15 +151,16 @@ class ModelAgent:
         messages = history.turn(turn.number)
         if sum(isinstance(message, Completion) for message in messages) >= self._calls:
             raise NeedsPerson(f"The {turn.role} used up limits.calls ({self._calls}) in one turn.")
-        what, times = _repeated_failure(messages)
-        if times >= MAX_REPEATS:
-            raise NeedsPerson(f"The {turn.role} failed the same way {times} times in a row: {what}")
-        if times == WARN_REPEATS and isinstance(messages[-1], Result):
+        repeats = _repeated_failures(messages)
+        if len(repeats) >= MAX_REPEATS:
+            what = "; ".join(map(describe, repeats[0].calls)) or "a reply that is too long"
+            raise NeedsPerson(f"The {turn.role} failed the same way {len(repeats)} times in a row: {what}")
+        if len(repeats) == WARN_REPEATS and isinstance(messages[-1], Result):
             history.add(Prompt(_REPEATING, turn.number))
 
 
-def _repeated_failure(messages: list[Message]) -> tuple[str, int]:
-    """What the latest reply did, and for how many replies in a row just that has failed."""
+def _repeated_failures(messages: list[Message]) -> list[Completion]:
+    """The latest replies that all made the same calls and failed, newest first."""
     failed = {m.call for m in messages if isinstance(m, Result) and m.failed and m.text != _INTERRUPTED}
     replies = [message for message in reversed(messages) if isinstance(message, Completion)]
 
@@ -170,5 +169,4 @@ def _repeated_failure(messages: list[Message]) -> tuple[str, int]:
         went_wrong = reply.stop == "truncated" or any(call.id in failed for call in reply.calls)
         return went_wrong and asked == [(call.name, call.arguments) for call in replies[0].calls]
 
-    times = len(list(itertools.takewhile(same_failure, replies)))
-    return ("; ".join(map(describe, replies[0].calls)) or "a reply that is too long" if times else ""), times
+    return list(itertools.takewhile(same_failure, replies))

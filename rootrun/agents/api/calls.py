@@ -1,4 +1,4 @@
-"""One model call as the run sees it: reserved, paced, retried and charged."""
+"""Makes one model call: reserves its cost, respects rate limits, retries it and charges it."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from rootrun.agents.turn import LONGEST_WAIT, Turn
 from rootrun.base.text import one_line
 from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Acted, Charged, Notice, Usage
-from rootrun.models.messages import CallFailed, Completion, Tool
+from rootrun.models.messages import CallFailed, Completion, Stop, Tool
 from rootrun.models.model import Model
 from rootrun.models.portable import portable, restored
 
@@ -21,7 +21,7 @@ class Caller:
         self._name, self._server = str(model.config.model), model.endpoint.url
         self._log, self._budget, self._retries = services.log, services.budget, services.limits.retries
         self._clock, self._busy_until = services.log.clock, services.busy_until
-        self._told_of_odd_usage = False
+        self._warned_about_usage = False
 
     async def complete(
         self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript
@@ -38,9 +38,8 @@ class Caller:
                     hint = "Check the agent's key, model id and address, then run the same command again."
                     raise RootrunError(f"{self._name} refused the call. {said}", hint) from None
                 if failure.kind in ("rejected", "too_long"):
-                    return Completion(
-                        "rejected" if failure.kind == "rejected" else "context_full", said, [], [], None
-                    )
+                    stop: Stop = "rejected" if failure.kind == "rejected" else "context_full"
+                    return Completion(stop, said, [], [], None)
                 hopeless = failure.kind in ("quota", "down") or failure.retry_after > LONGEST_WAIT
                 if hopeless or retry == self._retries:
                     state = "is out of quota" if failure.kind == "quota" else "is unavailable"
@@ -55,23 +54,21 @@ class Caller:
                 retry += 1
 
     async def _once(self, turn: Turn, system: str, tools: Sequence[Tool], history: Transcript) -> Completion:
-        wire = await self.model.connect()
-        # No token is shorter than a byte, so this is a bound and not a guess.
+        client = await self.model.connect()
+        # No token is shorter than a byte, so this is an upper bound.
         usd = self.model.worst_case(history.tokens(preamble_bytes(system, tools), bytes_per_token=1))
         while self._clock.now() < (until := self._busy_until.get(self._server, 0)):
             await self._clock.sleep_until(until + random.uniform(0, 0.25))
         call = await self._budget.reserve(turn.node, usd)
         usage = None
         try:
-            reply = await wire.complete(system, tools, history.conversation)
+            reply = await client.complete(system, tools, history.conversation)
             if usage := _believable(reply.usage):
                 usd = self.model.cost(usage)
-            elif usd and not self._told_of_odd_usage:
-                self._told_of_odd_usage = True
-                text = (
-                    f"{self._name} sent no believable token counts. Such calls are charged their worst case."
-                )
-                self._log.append(Notice(text))
+            elif usd and not self._warned_about_usage:
+                self._warned_about_usage = True
+                cause = f"{self._name} sent no believable token counts."
+                self._log.append(Notice(f"{cause} Such calls are charged their worst case."))
             return replace(reply, usage=usage)
         except CallFailed as failure:
             usd = usd if failure.billable else 0

@@ -1,17 +1,15 @@
-"""Going on when a conversation cannot: a new one starts from the step's prompt and a written hand-over.
+"""When a conversation is too long, a new one starts from the step's prompt and the model's own summary.
 
-Editing old messages out would break the vendors' signatures on reasoning; starting afresh breaks nothing.
+Removing old messages instead would break the vendors' signatures on reasoning.
 """
-
-from collections.abc import Sequence
 
 from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.tools.builtin import describe
 from rootrun.agents.turn import Turn
 from rootrun.base.text import excerpt
-from rootrun.models.messages import Completion, Message, Prompt
+from rootrun.models.messages import Completion, Prompt
 
-FULL = 0.8  # of the context window, with the reply's allowance taken off
+FULL = 0.8  # as a share of the context window that is left after the reply's allowance
 RECENT_CALLS = 40
 
 _REQUEST = (
@@ -23,8 +21,7 @@ _REQUEST = (
 
 
 def due(history: Transcript, tokens: int, room: int) -> bool:
-    # A conversation that is too long from its first reply would be just as long again.
-    return tokens > FULL * room and _replies(history.conversation) > 1 and not asked(history)
+    return tokens > FULL * room and can_help(history) and not asked(history)
 
 
 def request(turn: Turn) -> Prompt:
@@ -37,21 +34,14 @@ def asked(history: Transcript) -> bool:
 
 
 def can_help(history: Transcript) -> bool:
-    """After an overflow: whether a new conversation would be any shorter."""
-    return _replies(history.conversation) > 1
+    """A conversation that is too long at its first reply would be just as long if it started again."""
+    return sum(isinstance(message, Completion) for message in history.conversation) > 1
 
 
 def fresh_start(turn: Turn, history: Transcript, notes: str) -> Prompt:
     replies = [message for message in history.messages if isinstance(message, Completion)]
     calls = [describe(call) for reply in replies for call in reply.calls][-RECENT_CALLS:]
-    parts = [
-        turn.prompt,
-        "## Hand-over",
-        "You began this in an earlier conversation, and the files are as you left them.",
-    ]
-    parts += [excerpt(notes, 20_000), "Your last tool calls:\n" + "\n".join(calls) if calls else ""]
+    intro = "## Hand-over\n\nYou began this in an earlier conversation, and the files are as you left them."
+    last_calls = "Your last tool calls:\n" + "\n".join(calls) if calls else ""
+    parts = [turn.prompt, intro, excerpt(notes, 20_000), last_calls]
     return Prompt("\n\n".join(filter(None, parts)), turn.number, "fresh")
-
-
-def _replies(messages: Sequence[Message]) -> int:
-    return sum(isinstance(message, Completion) for message in messages)

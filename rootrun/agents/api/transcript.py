@@ -14,13 +14,13 @@ _READER: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True
 
 
 class Transcript:
-    """The file is masked. A message that this alters is also kept whole and private, for replay."""
+    """Secrets are masked in the file. A message that has any is also kept unmasked in a private file."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-        whole, newline, _torn = path.read_bytes().rpartition(b"\n")
+        whole, newline, _incomplete = path.read_bytes().rpartition(b"\n")
         os.truncate(path, len(whole + newline))
         self.messages: list[Message] = []
         for line in whole.splitlines():
@@ -39,7 +39,7 @@ class Transcript:
 
     @property
     def conversation(self) -> list[Message]:
-        """What is sent: everything since the last fresh start."""
+        """The messages that are sent to the model, which are all those since the last fresh start."""
         starts = [i for i, m in enumerate(self.messages) if isinstance(m, Prompt) and m.purpose == "fresh"]
         return self.messages[max(starts, default=0) :]
 

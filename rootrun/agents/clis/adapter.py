@@ -50,17 +50,17 @@ class Adapter(ABC):
         self.model = config.model_id or VENDORS[self.vendor].default_model
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A worker finds its own program and credentials, so no key travels."""
+        """A worker finds its own program and credentials, so no key is sent to it."""
         return type(self), (self.name, self.config)
 
     @cached_property
     def login(self) -> Login:
-        """Who pays. A CLI may itself be logged in with a key, and then its spend is as real as any."""
+        """How calls are paid for. A CLI may itself be logged in with an API key, which is metered too."""
         return "metered" if self.key else self._ask_login()
 
     @property
     def remedy(self) -> str:
-        """For credentials that are missing or refused."""
+        """The hint for credentials that are missing or refused."""
         if self.key:
             return f"Check the key in {self.config.api_key_env}"
         key = VENDORS[self.vendor].key_env
@@ -71,7 +71,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def reader(self, turn: Turn, worktree: str, session: Session) -> Reader:
-        """For the events of one run, and then an empty one when it has ended, however it did."""
+        """The reader gets each event of one run, and then an empty event, however the run ended."""
 
     @abstractmethod
     def _ask_login(self) -> Login: ...
@@ -80,7 +80,7 @@ class Adapter(ABC):
         return {name: os.environ[name] for name in self.tokens if name in os.environ}
 
     def _output(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        """Away from any repository, whose settings could name programs to run."""
+        """Run the CLI outside any repository, since a repository's settings could name programs to run."""
         command, env = [self.program, *arguments], without_keys() | self._subscription()
         try:
             return subprocess.run(

@@ -1,6 +1,5 @@
 """An agent CLI as an agent: one run of the program for each turn, in a session that it resumes."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -16,7 +15,8 @@ from rootrun.agents.clis.meter import Meter, prices
 from rootrun.agents.clis.monitor import Monitor
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Failed, Finished, json_object
-from rootrun.agents.turn import TRIES, InvalidAnswer, Turn, TurnContext, TurnFailed
+from rootrun.agents.transcripts import conversation_name
+from rootrun.agents.turn import TRIES, Agent, InvalidAnswer, Turn, TurnContext, TurnFailed
 from rootrun.base.text import one_line
 from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson, RootrunError, Unavailable
@@ -25,7 +25,6 @@ from rootrun.system.process import describe
 from rootrun.workspace import AgentFiles, CliHost, Output, Report
 
 _MOVED = "Your worktree is now {}. Edits from a step that you had not finished may be missing from it."
-
 
 ADAPTERS: dict[str, type[Adapter]] = {"claude": claude.Claude, "codex": codex.Codex}
 
@@ -52,14 +51,15 @@ def _logged_in(name: str, config: AgentConfig) -> Adapter:
     return cli
 
 
-class CliAgent:
+class CliAgent(Agent):
     def __init__(self, name: str, cli: Adapter, services: Services) -> None:
         self.label = f"{name} ({cli.config.cli}:{cli.model})"
-        self._cli, self._log, self._limits = cli, services.log, services.limits
-        self._meter = Meter(name, cli, services.log, services.budget)
+        self._cli, self._log, self._services = cli, services.log, services
+        self._meter = Meter(name, cli, services)
 
     async def take(self, turn: Turn, context: TurnContext) -> str:
-        session = self._open(turn)
+        brief = turn.system if turn.role == "specialist" else turn.system + turn.prompt
+        session = Session(self._log.transcripts(turn.node), conversation_name(turn, self.label + brief))
         for _ in range(TRIES):
             await self._meter.admit(turn)
             resumed = bool(session.id)
@@ -67,8 +67,8 @@ class CliAgent:
             # A kill can leave half a reply in a session, and the vendor then rejects all that follows.
             rejected = isinstance(monitor.outcome, Failed) and monitor.outcome.kind == "rejected"
             if resumed and (rejected or not monitor.started):
-                self._log.append(Acted(turn.node, "its session cannot go on; starting a new one"))
-                session.become(None)  # not saved: if a new one fails too, the session was not the cause
+                self._log.append(Acted(turn.node, "its session cannot be resumed; starting a new one"))
+                session.switch_to(None)  # not saved: if a new one fails too, the session was not the cause
             elif isinstance(monitor.outcome, Finished):
                 session.briefed = True
                 session.save()
@@ -80,25 +80,14 @@ class CliAgent:
                 raise RootrunError(f"{self._cli.title} did not start. It {ending}", hint)
         raise TurnFailed(f"The {turn.role} failed {TRIES} times. {self._cli.title} last {ending}")
 
-    async def aclose(self) -> None:
-        pass
-
-    def _open(self, turn: Turn) -> Session:
-        """A specialist keeps one session for the whole node; any other role, one for a turn."""
-        name, brief = f"{turn.number:03}-{turn.step}", turn.system + turn.prompt
-        if turn.role == "specialist":
-            name, brief = "specialist", turn.system
-        digest = hashlib.sha256(f"{self.label}{brief}".encode(errors="replace")).hexdigest()[:8]
-        return Session(self._log.transcripts(turn.node), f"{name}-{digest}")
-
     async def _run(self, turn: Turn, workspace: AgentFiles, session: Session) -> tuple[Monitor, str]:
-        """What was seen, and how the program ended."""
+        """Run the CLI once. Returns the monitor that followed it, and a description of how it ended."""
         correction = turn.correction and f"Your answer could not be used. {turn.correction}"
         parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
         moved = session.id and session.worktree != workspace.path and turn.role == "specialist"
         prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(workspace.path) if moved else ""]))
         session.worktree = workspace.path
-        monitor, ending = Monitor(turn, session, self._meter, self._log, self._limits), "was stopped."
+        monitor, ending = Monitor(turn, session, self._meter, self._services), "was stopped."
         task = partial(_run_on_host, self._cli, self._cli.login, turn, session, prompt)
         with monitor.scope:
             done = await workspace.run_on_host(task, report=monitor.handle)
@@ -114,7 +103,7 @@ class CliAgent:
             return RootrunError(f"{title} was refused. {said}", hint)
         if failure.kind in ("rejected", "endless"):
             kind = Fault if failure.kind == "rejected" else NeedsPerson
-            return kind(f"The {turn.role} stopped: {title} could not go on. {said}")
+            return kind(f"The {turn.role} stopped: {title} could not continue. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
 
@@ -131,7 +120,7 @@ async def _run_on_host(
     prompt += f"\n\n{launch.how_to_answer}"
     report({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
 
-    def take(line: bytes) -> None:
+    def on_line(line: bytes) -> None:
         if event := json_object(line):
             # Deltas would split a secret where no mask could find it, and the whole message follows.
             if event.get("type") != "stream_event":
@@ -140,14 +129,14 @@ async def _run_on_host(
                 report(translated)
 
     try:
-        return await host.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, take)
+        return await host.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, on_line)
     finally:
         for translated in read({}):
             report(translated)
 
 
 def _json_in(answer: str) -> str:
-    """A server that does not enforce the schema lets a model fence its JSON, or answer in prose."""
+    """A server that does not enforce the schema lets a model use a code fence, or answer in prose."""
     if found := re.fullmatch(r"(?s)\s*(?:```\w*\s*)?(\{.*\})\s*(?:```\s*)?", answer):
         return found[1]
     raise InvalidAnswer("It was not a JSON object that fits the schema.")

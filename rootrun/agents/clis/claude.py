@@ -9,7 +9,7 @@ from typing import Any
 from rootrun.agents.clis import stream
 from rootrun.agents.clis.adapter import Adapter, Launch, Login
 from rootrun.agents.clis.session import NOTHING, Session
-from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Trouble, Used
+from rootrun.agents.clis.stream import Activity, CliEvent, Failed, FailureKind, Finished, Json, Started, Used
 from rootrun.agents.transcripts import call_text
 from rootrun.agents.turn import Turn
 from rootrun.events import Usage
@@ -25,16 +25,16 @@ _WRITER = "--tools Bash,Read,Edit,Write,Grep,Glob --allowedTools Bash --permissi
 _READER = "--tools Read,Grep,Glob --permission-mode dontAsk"
 _SWITCHES = (
     "CLAUDE_CODE_NO_MODEL_FALLBACK",  # the commit names the model, and its price is charged
-    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",  # such a call shows no sign of life
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",  # a call that does not stream shows no progress
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",  # one could keep the turn open after its answer
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",  # worktrees are pooled, so it would pass from node to node
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",  # worktrees are pooled, so memory would leak between nodes
 )
 _PROTECTED = (
     "Edit and Write refuse files that configure tools, such as .pre-commit-config.yaml. "
     "If your write set has one, change it with Bash."
 )
 
-_TROUBLES: dict[str, Trouble] = {
+_FAILURE_KINDS: dict[str, FailureKind] = {
     "authentication_failed": "setup",
     "oauth_org_not_allowed": "setup",
     "cloud_credential_error": "setup",
@@ -57,7 +57,7 @@ class Claude(Adapter):
 
     async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
         arguments = f"{_STREAM} {_ISOLATED} {_WRITER if turn.role == 'specialist' else _READER}".split()
-        arguments += ["--add-dir", shell.kept, "--model", self.model]
+        arguments += ["--add-dir", shell.shared, "--model", self.model]
         arguments += ["--json-schema", json.dumps(turn.schema)]
         arguments += ["--effort", self.config.effort] if self.config.effort else []
         arguments += ["--resume", session.id] if session.id else []
@@ -120,7 +120,7 @@ class _Events:
                 yield Started(id)
             case {"type": "system", "subtype": "api_retry"}:
                 status, error = event.get("error_status"), event.get("error", "")
-                kind = _TROUBLES.get(error) or (stream.trouble_of(status) if status else "outage")
+                kind = _FAILURE_KINDS.get(error) or (stream.kind_of_status(status) if status else "outage")
                 until = time.time() + event.get("retry_delay_ms", 0) / 1000
                 yield Failed(kind, f"{status} {error}" if status else "no connection", until, retrying=True)
             case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": usage}}}:
@@ -136,13 +136,11 @@ class _Events:
                 self._error = error
             case {"type": "assistant", "message": {"content": blocks}}:
                 self._error = ""
-                yield from (
-                    Activity(self._describe(block)) for block in blocks if block["type"] == "tool_use"
-                )
+                calls = (block for block in blocks if block["type"] == "tool_use")
+                yield from (Activity(self._describe(call)) for call in calls)
             case {"type": "result"}:
                 # `modelUsage` spans resumes but skips a killed run; `usage` leaves out compaction.
-                models = event.get("model_usage_since_last_result")
-                if models:
+                if models := event.get("model_usage_since_last_result"):
                     yield self._used(list(models.values()), _MODEL_COUNTS)
                 else:
                     yield self._used([event.get("usage", {})], _COUNTS)
@@ -162,7 +160,7 @@ class _Events:
             return Finished("")
         if not result.get("is_error"):
             return Finished(text)
-        kind = _TROUBLES.get(self._error) or stream.trouble_of(result.get("api_error_status") or 400)
+        kind = _FAILURE_KINDS.get(self._error) or stream.kind_of_status(result.get("api_error_status") or 400)
         return Failed(kind, text, self._resets if kind == "limit" else None)
 
     def _describe(self, call: Json) -> str:

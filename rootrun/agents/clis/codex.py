@@ -13,7 +13,7 @@ from typing import Any
 from rootrun.agents.clis import stream
 from rootrun.agents.clis.adapter import Adapter, Launch, Login
 from rootrun.agents.clis.session import Session
-from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Trouble, Used
+from rootrun.agents.clis.stream import Activity, CliEvent, Failed, FailureKind, Finished, Json, Started, Used
 from rootrun.agents.clis.strict import relaxed, strict
 from rootrun.agents.turn import Turn
 from rootrun.errors import RootrunError
@@ -24,8 +24,8 @@ from rootrun.workspace.clis import Shell
 from rootrun.workspace.logs import Tail
 
 _EXEC = "exec --json --skip-git-repo-check --ignore-user-config --ignore-rules"
-# All that is taken from the user's config. The rest can name programs that run outside the sandbox.
-_CARRIED = """model_provider openai_base_url chatgpt_base_url cli_auth_credentials_store forced_login_method
+# Only these settings are taken from the user's config. Others can name programs that run outside the sandbox.
+_COPIED = """model_provider openai_base_url chatgpt_base_url cli_auth_credentials_store forced_login_method
     forced_chatgpt_workspace_id model_reasoning_effort analytics"""
 _FEATURES_OFF = """hooks plugins apps memories goals multi_agent image_generation browser_use computer_use
     shell_snapshot daemon_auto_start unbounded_connection_retries"""
@@ -38,8 +38,8 @@ _SETTINGS: Json = {
     "features": dict.fromkeys(_FEATURES_OFF.split(), False),
 }
 
-# Its events carry only the text of an error. The first that fits decides.
-_TROUBLES: dict[Trouble, str] = {
+# Codex reports only the text of an error. The first pattern that matches decides its kind.
+_FAILURE_KINDS: dict[FailureKind, str] = {
     "rejected": "context window",
     "limit": "usage limit|out of credits|spend cap|quota exceeded|rate limit",
     "setup": "environment variable|(sign|log) in again|upgrade to plus|model is not supported|model_not_found"
@@ -89,7 +89,7 @@ class Codex(Adapter):
         said = status.stdout + status.stderr
         if re.search("API key configured|Logged in using (an API key|Amazon Bedrock)", said):
             return "metered"
-        elsewhere = self._connection.keys() & {"openai_base_url", "model_providers"}  # it may want no login
+        elsewhere = self._connection.keys() & {"openai_base_url", "model_providers"}  # may not need a login
         return "none" if "Not logged in" in said and not elsewhere else "plan"
 
     @cached_property
@@ -99,14 +99,14 @@ class Codex(Adapter):
         try:
             own = tomllib.loads(file.read_text()) if file.exists() else {}
         except (OSError, ValueError) as error:
-            raise RootrunError(f"{file} cannot be read: {error}", "Mend it.") from None
-        carried = {name: own[name] for name in _CARRIED.split() if name in own}
+            raise RootrunError(f"{file} cannot be read: {error}", "Fix the file.") from None
+        copied = {name: own[name] for name in _COPIED.split() if name in own}
         if url := self.config.base_url:
-            return carried | {"model_provider": "openai", "openai_base_url": url}
+            return copied | {"model_provider": "openai", "openai_base_url": url}
         if provider := own.get("model_providers", {}).get(own.get("model_provider")):
-            return carried | {"model_providers": {own["model_provider"]: provider}}
+            return copied | {"model_providers": {own["model_provider"]: provider}}
         url = os.environ.get("OPENAI_BASE_URL")  # which Codex itself does not read
-        return carried | ({"openai_base_url": url} if url else {})
+        return copied | ({"openai_base_url": url} if url else {})
 
 
 def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
@@ -125,11 +125,12 @@ class _Events:
         self._thread = ""
         self._rollout: Tail | None = None
         self._message = ""
-        self._retried = False  # since it last got anywhere
+        self._retried = False  # since it last completed an item
 
     def read(self, event: Json) -> Iterator[CliEvent]:
         yield from self._calls()
-        self._retried &= event.get("type") != "item.completed"
+        if event.get("type") == "item.completed":
+            self._retried = False
         match event:
             case {"type": "thread.started", "thread_id": id}:
                 self._thread = id
@@ -146,9 +147,9 @@ class _Events:
                 yield Activity()
             case {"type": "error", "message": message} if message.startswith("Reconnecting"):
                 self._retried = True
-                yield Failed(_trouble(message, "outage"), message, retrying=True)
+                yield Failed(_kind_of_message(message, "outage"), message, retrying=True)
             case {"type": "turn.failed", "error": {"message": message}}:
-                kind = _trouble(message, "outage" if self._retried else "rejected")
+                kind = _kind_of_message(message, "outage" if self._retried else "rejected")
                 yield Failed(kind, message, _reset_time(message))
             case {"type": "turn.completed"}:
                 yield _used(event.get("usage", {}))
@@ -173,7 +174,7 @@ def _home() -> Path:
 def _permissions(policy: Policy | None, writes: bool) -> Json:
     if not policy:
         return {"sandbox_mode": "danger-full-access" if writes else "read-only"}
-    # Its home is hidden, but its sandbox starts through programs that it keeps there.
+    # Codex's home folder is hidden, but its sandbox starts through programs that it keeps there.
     own = existing(str(_home() / name) for name in ("tmp", "packages"))
     rules = policy.rules | dict.fromkeys(own, "read")
     # A rule that changes nothing is left out. Codex refuses a path with brackets, such as a repository's,
@@ -199,10 +200,11 @@ def _used(usage: Json) -> Used:
     return Used(Usage(*(usage.get(name) or 0 for name in _COUNTS)))
 
 
-def _trouble(message: str, otherwise: Trouble) -> Trouble:
+def _kind_of_message(message: str, otherwise: FailureKind) -> FailureKind:
     if status := re.search(r"(?:unexpected status|last status:) (\d{3})", message):
-        return stream.trouble_of(int(status[1]))
-    return next((kind for kind, words in _TROUBLES.items() if re.search(words, message, re.I)), otherwise)
+        return stream.kind_of_status(int(status[1]))
+    matching = (kind for kind, words in _FAILURE_KINDS.items() if re.search(words, message, re.I))
+    return next(matching, otherwise)
 
 
 def _reset_time(message: str) -> float | None:
@@ -212,7 +214,6 @@ def _reset_time(message: str) -> float | None:
         return None
     month, day, year, hour, minute, half = found.groups()
     date = datetime(int(year), _MONTHS.find(month) // 3 + 1, int(day)) if month else datetime.now()
-    moment = datetime(
-        date.year, date.month, date.day, int(hour) % 12 + (12 if half == "P" else 0), int(minute)
-    )
+    hour_of_day = int(hour) % 12 + (12 if half == "P" else 0)
+    moment = datetime(date.year, date.month, date.day, hour_of_day, int(minute))
     return (moment + timedelta(minutes=1)).timestamp()

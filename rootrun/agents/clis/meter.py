@@ -1,22 +1,21 @@
 """Charging a CLI's usage as it is reported, so that a kill loses no more than the call in flight."""
 
 import uuid
+from dataclasses import astuple, replace
 
+from rootrun.agents.backends import Services
 from rootrun.agents.clis.adapter import Adapter
-from rootrun.agents.clis.session import NOTHING, Session, beyond
+from rootrun.agents.clis.session import NOTHING, Session
 from rootrun.agents.turn import Turn
 from rootrun.events import Charged, Notice, Usage
 from rootrun.models.model import Model
-from rootrun.record.budget import Budget
-from rootrun.record.log import Log
 
 
 class Meter:
-    def __init__(self, name: str, cli: Adapter, log: Log, budget: Budget) -> None:
+    def __init__(self, name: str, cli: Adapter, services: Services) -> None:
         self._name = f"{cli.vendor}:{cli.model}"
         self._prices = prices(name, cli)
-        self._log = log
-        self._budget = budget
+        self._log, self._budget = services.log, services.budget
 
     async def admit(self, turn: Turn) -> None:
         if self._prices and self._prices.worst_case(1):
@@ -24,12 +23,12 @@ class Meter:
 
     def count(self, turn: Turn, session: Session, total: Usage) -> bool:
         """Charge the part of a session's total that is new, and say whether there was any."""
-        usage = beyond(total, session.charged)
+        counts = zip(astuple(total), astuple(session.charged), strict=True)
+        usage = Usage(*(max(0, now - before) for now, before in counts))
         if usage == NOTHING:
             return False
-        # A cached token is one of the input's, whatever a server says.
-        whole = max(usage.input, usage.cache_read + usage.cache_write)
-        billed = Usage(whole, usage.output, usage.cache_read, usage.cache_write)
+        # Cached tokens are part of the input, even if a server reports fewer input tokens than that.
+        billed = replace(usage, input=max(usage.input, usage.cache_read + usage.cache_write))
         self._charge(turn, self._prices.cost(billed) if self._prices else 0, billed)
         session.charged += usage
         session.save()
@@ -47,8 +46,8 @@ class Meter:
 
 
 def prices(name: str, cli: Adapter) -> Model | None:
-    """None under a subscription. Otherwise an unknown price is refused."""
+    """The model that prices a CLI's calls, or None on a subscription. An unknown price is an error."""
     if cli.login != "metered":
         return None
-    vendor = cli.vendor if cli.key else "chat"  # which asks for no key: the CLI holds its own
+    vendor = cli.vendor if cli.key else "chat"  # "chat" needs no key, and the CLI has its own
     return Model(name, cli.config.model_copy(update={"model": f"{vendor}:{cli.model}"}))

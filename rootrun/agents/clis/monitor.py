@@ -6,30 +6,26 @@ from dataclasses import replace
 
 import anyio
 
+from rootrun.agents.backends import Services
 from rootrun.agents.clis.meter import Meter
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Used
 from rootrun.agents.turn import LONGEST_WAIT, Turn
 from rootrun.base.text import one_line
-from rootrun.config import Limits
 from rootrun.events import Acted
-from rootrun.record.log import Log
 
-PATIENCE = 300  # seconds from a failed call to the next sign of progress
+PATIENCE = 300  # the seconds that a CLI may take to make progress after a failed call
 
 
 class Monitor:
-    def __init__(self, turn: Turn, session: Session, meter: Meter, log: Log, limits: Limits) -> None:
-        self.scope = anyio.CancelScope()  # around the run
+    def __init__(self, turn: Turn, session: Session, meter: Meter, services: Services) -> None:
+        self.scope = anyio.CancelScope()  # cancelling this stops the CLI
         self.started = False
         self.calls = 0
         self.outcome: Failed | Finished | None = None
-        self._turn = turn
-        self._session = session
-        self._meter = meter
-        self._log = log
-        self._limits = limits
-        self._retries = 0  # in a row
+        self._turn, self._session, self._meter = turn, session, meter
+        self._log, self._limits = services.log, services.limits
+        self._retries = 0  # since the last progress
 
     def handle(self, event: CliEvent | Json) -> None:
         match event:
@@ -37,12 +33,13 @@ class Monitor:
                 self._session.record(event)
             case Started():
                 self.started = True
-                self._session.become(event.session)
+                self._session.switch_to(event.session)
                 self._session.save()
             case Activity():
                 self._progress(event.text)
             case Used():
-                self.calls += self._meter.count(self._turn, self._session, event.total)
+                if self._meter.count(self._turn, self._session, event.total):
+                    self.calls += 1
                 if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
                     self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
                     self.scope.cancel()
@@ -58,7 +55,7 @@ class Monitor:
             self._log.append(Acted(self._turn.node, one_line(text, 120)))
 
     def _retrying(self, failure: Failed) -> None:
-        """Left alone, either CLI can retry for longer than a turn may last."""
+        """Limit the CLI's retries, which could otherwise continue for longer than a turn may last."""
         self._retries += 1
         self._log.append(Acted(self._turn.node, one_line(f"retrying: {failure.text}", 120)))
         distant = (failure.until or 0) > time.time() + LONGEST_WAIT

@@ -1,10 +1,10 @@
 """What is kept of a CLI's conversation: its id, how much of its usage is charged, and its events."""
 
 import json
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from rootrun.agents.clis.stream import Json, json_object
 from rootrun.base.files import replace_file
 from rootrun.base.masking import mask_json
 from rootrun.events import Usage
@@ -17,18 +17,13 @@ class Session:
         folder.mkdir(parents=True, exist_ok=True)
         self.events = folder / f"{name}.jsonl"
         self._file = folder / f"{name}.session"
-        self.id: str | None = None
-        self.charged = NOTHING
-        self.briefed = False  # it has answered, so it has the system prompt
-        self.worktree = ""  # where it last ran
-        try:
-            stored = json.loads(self._file.read_text())
-        except (FileNotFoundError, ValueError):
-            return
-        self.id, self.charged, self.briefed = stored["id"], Usage(**stored["charged"]), stored["briefed"]
-        self.worktree = stored["worktree"]
+        stored = json_object(self._file.read_bytes()) if self._file.exists() else {}
+        self.id: str | None = stored.get("id")
+        self.charged = Usage(**stored["charged"]) if stored else NOTHING
+        self.briefed: bool = stored.get("briefed", False)  # it has answered, so it has the system prompt
+        self.worktree: str = stored.get("worktree", "")  # where it last ran
 
-    def become(self, id: str | None) -> None:
+    def switch_to(self, id: str | None) -> None:
         if id != self.id:
             self.id, self.charged, self.briefed = id, NOTHING, False
 
@@ -36,10 +31,6 @@ class Session:
         stored = {"id": self.id, "charged": asdict(self.charged), "briefed": self.briefed}
         replace_file(self._file, json.dumps(stored | {"worktree": self.worktree}).encode())
 
-    def record(self, event: dict[str, Any]) -> None:
+    def record(self, event: Json) -> None:
         with self.events.open("a") as file:
             file.write(json.dumps(mask_json(event)) + "\n")
-
-
-def beyond(total: Usage, charged: Usage) -> Usage:
-    return Usage(*(max(0, a - b) for a, b in zip(astuple(total), astuple(charged), strict=True)))

@@ -9,7 +9,7 @@ from rootrun.events import Usage
 from rootrun.models.messages import failure_kind
 
 Json = dict[str, Any]
-Trouble = Literal["limit", "outage", "setup", "rejected", "endless"]
+FailureKind = Literal["limit", "outage", "setup", "rejected", "endless"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Started:
 
 @dataclass(frozen=True)
 class Activity:
-    text: str = ""  # empty for a sign of life that is not worth showing
+    text: str = ""  # empty for progress that is not worth showing
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Used:
 
 @dataclass(frozen=True)
 class Failed:
-    kind: Trouble
+    kind: FailureKind
     text: str
     until: float | None = None
-    retrying: bool = False  # the CLI goes on by itself
+    retrying: bool = False  # the CLI will try again by itself
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ CliEvent = Started | Activity | Used | Failed | Finished
 Reader = Callable[[Json], Iterator[CliEvent]]
 
 
-def trouble_of(status: int) -> Trouble:
+def kind_of_status(status: int) -> FailureKind:
     if (kind := failure_kind(status)) == "quota" or status == 429:
         return "limit"
     return "setup" if kind == "setup" else "outage" if kind in ("transient", "busy") else "rejected"
 
 
 def json_object(text: str | bytes) -> Json:
-    """Empty for anything else: a CLI may print a notice among its events, and a kill leaves half a line."""
+    """Returns {} for other text. A CLI may print a notice among its events, and a kill leaves half a line."""
     try:
         value = json.loads(text)
     except ValueError:

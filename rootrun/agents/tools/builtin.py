@@ -70,17 +70,11 @@ class Search(Action):
     ignore_case: bool = False
 
     async def run(self, workspace: AgentFiles) -> str:
-        grep = [
-            "grep",
-            "--no-color",
-            "--untracked",
-            "-inIE" if self.ignore_case else "-nIE",
-            "-e",
-            self.pattern,
-        ]
+        grep = ["grep", "--no-color", "--untracked", "-inIE" if self.ignore_case else "-nIE"]
         listing = ["ls-files", "--cached", "--others", "--exclude-standard"]
-        command = ["git", "-c", "core.quotePath=false", *(grep if self.pattern else listing)]
-        done = await workspace.run(shlex.join([*command, "--", self.path or "."]), 60, read_only=True)
+        arguments = [*grep, "-e", self.pattern] if self.pattern else listing
+        command = ["git", "-c", "core.quotePath=false", *arguments, "--", self.path or "."]
+        done = await workspace.run(shlex.join(command), 60, read_only=True)
         if done.status not in (0, 1):
             raise Refusal(done.text or "The search took too long; narrow its path.")
         return done.text or "Nothing matches."
@@ -113,9 +107,8 @@ class Edit(Action):
             raise Refusal(f"`old` is not in {self.path}. Read the file again and copy the text exactly.")
         if len(found) > 1:
             lines = ", ".join(str(data.count(b"\n", 0, match.start()) + 1) for match in found[:10])
-            raise Refusal(
-                f"`old` occurs {len(found)} times, at lines {lines}. Include more of what is around it."
-            )
+            problem = f"`old` occurs {len(found)} times, at lines {lines}."
+            raise Refusal(f"{problem} Include more of what is around it.")
         start, end = found[0].span()
         line_end = re.compile(rb"\r?\n").search(data, start) or re.search(rb"\r?\n", data)
         new = re.sub(rb"\r?\n", line_end[0] if line_end else b"\n", self.new.encode())
@@ -173,9 +166,8 @@ class Toolbox:
     async def run(self, call: Call) -> Result:
         try:
             if call.name not in self._runs:
-                raise Refusal(
-                    f"You have no tool '{call.name}'. Yours are {', '.join(self._runs)} and submit."
-                )
+                names = ", ".join(self._runs)
+                raise Refusal(f"You have no tool '{call.name}'. Yours are {names} and submit.")
             return Result(call.id, mask_own(await self._runs[call.name](call.arguments or "{}")))
         except Failure as failure:
             return Result(call.id, mask_own(str(failure)), failed=True)

@@ -5,7 +5,7 @@ import logging
 import os
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -33,19 +33,8 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())  # its errors reach u
 
 
 @asynccontextmanager
-async def connected(
-    servers: Mapping[str, McpServer], root: Path, cwd: Path
-) -> AsyncIterator[list[BoundTool]]:
-    async with AsyncExitStack() as stack:
-        tools = []
-        for name, server in servers.items():
-            tools += await stack.enter_async_context(_session(name, server, root, cwd))
-        yield tools
-
-
-@asynccontextmanager
-async def _session(name: str, server: McpServer, root: Path, cwd: Path) -> AsyncIterator[list[BoundTool]]:
-    began, trouble = False, None
+async def connected(name: str, server: McpServer, root: Path, cwd: Path) -> AsyncIterator[list[BoundTool]]:
+    began, turn_error = False, None
     with tempfile.TemporaryFile() as errors:
         try:
             transport = _http(server) if server.url else _stdio(server, root, cwd, errors)
@@ -53,19 +42,18 @@ async def _session(name: str, server: McpServer, root: Path, cwd: Path) -> Async
                 tools, began = await _tools(name, server, client), True
                 try:
                     yield tools
-                except Exception as error:  # the turn's own, which the client's task groups would wrap
-                    trouble = error
+                except Exception as error:  # raised again below, or the client's task groups would wrap it
+                    turn_error = error
         except Exception as error:
             while isinstance(error, ExceptionGroup):
                 error = error.exceptions[0]
-            if not began:  # afterwards, a server that does not close well has harmed nothing
+            if not began:  # a server that only fails to close cleanly has done no harm
                 errors.seek(0)
                 said = excerpt(f"{error}\n{errors.read().decode(errors='replace')}".strip(), 2000)
-                raise RootrunError(
-                    f"The MCP server '{name}' cannot be used. {said}", "Check its config."
-                ) from None
-    if trouble:
-        raise trouble
+                hint = "Check its entry under `mcp:` in the config."
+                raise RootrunError(f"The MCP server '{name}' cannot be used. {said}", hint) from None
+    if turn_error:
+        raise turn_error
 
 
 async def _tools(name: str, server: McpServer, client: Client) -> list[BoundTool]:
@@ -76,12 +64,11 @@ async def _tools(name: str, server: McpServer, client: Client) -> list[BoundTool
         tools |= {tool.name: tool for tool in page.tools}
     for wanted in set(server.tools) - tools.keys():
         raise LookupError(f"It has no tool '{wanted}'. {suggest(wanted, tools)}")
-    return [
-        BoundTool(
-            Tool(f"{name}__{n}", tools[n].description or "", tools[n].input_schema), partial(_call, client, n)
-        )
-        for n in sorted(server.tools or tools)
-    ]
+    bound = []
+    for tool in (tools[wanted] for wanted in sorted(server.tools or tools)):
+        described = Tool(f"{name}__{tool.name}", tool.description or "", tool.input_schema)
+        bound.append(BoundTool(described, partial(_call, client, tool.name)))
+    return bound
 
 
 async def _call(client: Client, tool: str, arguments: str) -> str:
@@ -117,7 +104,7 @@ async def _http(server: McpServer) -> AsyncIterator[Any]:
 
 @asynccontextmanager
 async def _stdio(server: McpServer, root: Path, cwd: Path, errors: IO[bytes]) -> AsyncIterator[Any]:
-    """In place of the package's own transport, whose server would outlive a runner that is killed."""
+    """The mcp package's own transport would leave the server running if the runner were killed."""
     command = process.from_checkout(server.command, root)
     env = get_default_environment() | _expanded(server.env)
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -134,9 +121,8 @@ async def _stdio(server: McpServer, root: Path, cwd: Path, errors: IO[bytes]) ->
     async def write() -> None:
         with to_send, suppress(anyio.BrokenResourceError):
             async for item in to_send:
-                await stream.send(
-                    f"{item.message.model_dump_json(by_alias=True, exclude_unset=True)}\n".encode()
-                )
+                line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                await stream.send(f"{line}\n".encode())
 
     async with (
         process.open_stream(command, cwd=cwd, env=env, stderr=errors) as stream,

@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -59,12 +59,13 @@ class ProjectTools:
         if turn.role in ("specialist", "planner"):
             tool = Tool("research", _RESEARCH, schema_of(_Question))
             tools.append(BoundTool(tool, partial(self._research, research, turn)))
-        if servers := {name: s for name, s in self._config.mcp.items() if turn.role in s.roles}:
-            from rootrun.agents.tools.mcp import connected
+        async with AsyncExitStack() as stack:
+            for name, server in self._config.mcp.items():
+                if turn.role in server.roles:
+                    from rootrun.agents.tools.mcp import connected  # slow to import
 
-            async with connected(servers, self._root, Path(workspace.path)) as served:
-                yield tools + served
-        else:
+                    session = connected(name, server, self._root, Path(workspace.path))
+                    tools += await stack.enter_async_context(session)
             yield tools
 
     async def _research(self, research: Research, asker: Turn, arguments: str) -> str:
@@ -79,8 +80,8 @@ class ProjectTools:
         )
         try:
             return await research(turn)
-        except (NeedsPerson, Unavailable) as trouble:  # the asker is not at fault, and can go on
-            cause = trouble.cause if isinstance(trouble, Unavailable) else trouble
+        except (NeedsPerson, Unavailable) as error:  # the agent that asked is not at fault, and can continue
+            cause = error.cause if isinstance(error, Unavailable) else error
             raise Refusal(f"{cause} Find it out yourself.") from None
 
 
