@@ -22,18 +22,18 @@ class Span:
 
 
 class Timeline:
-    """Its clock runs only while a drain does, so the night between two drains takes no time."""
+    """Its clock runs only during a drain, so the time between two drains is not counted."""
 
     def __init__(self) -> None:
-        self.stories = defaultdict[str, list[tuple[float, ev.NodeEvent]]](list)
+        self.histories = defaultdict[str, list[tuple[float, ev.NodeEvent]]](list)
         self.councils: dict[str, None] = {}
-        self.notices: list[str] = []  # of the latest drain, as are the next two
+        self.notices: list[str] = []  # this and the next two describe only the latest drain
         self.ended: ev.DrainEnded | None = None
         self.slept: ev.Slept | None = None
-        self.most_agents = 0  # at work at the same time
-        self._agents: set[str] = set()  # the nodes that have one at work
+        self.most_agents = 0  # the most that were working at the same time
+        self._agents: set[str] = set()  # the nodes that have an agent working now
         self._clock = 0.0
-        self._wall: float | None = None  # None between drains
+        self._wall: float | None = None  # the real time of the last event, or None between drains
         self._spans = defaultdict[str, list[Span]](list)
         self._open: dict[str, Span] = {}
         self._drains: list[float] = []
@@ -60,9 +60,9 @@ class Timeline:
             case ev.Charged() if event.usd:
                 self._spend.append((self._clock, self._spend[-1][1] + event.usd))
             case ev.Progress():
-                self.stories[event.node].append((at, event))
+                self.histories[event.node].append((at, event))
         if isinstance(event, ev.NodeEvent):
-            self._trace(event)
+            self._update_spans(event)
 
     def seconds(self, running: bool) -> float:
         return self._clock + (max(0, time.time() - self._wall) if running and self._wall else 0)
@@ -77,7 +77,7 @@ class Timeline:
     def as_json(self, running: bool) -> dict[str, Any]:
         now, step = self.seconds(running), len(self._spend) // SPEND_POINTS + 1
 
-        def flat(span: Span) -> tuple[str, str, float, float]:
+        def as_row(span: Span) -> tuple[str, str, float, float]:
             end = now if span.end is None else span.end
             return span.kind, span.doing, round(span.start, 2), round(end, 2)
 
@@ -86,10 +86,10 @@ class Timeline:
             "drains": self._drains,
             "landings": self._landings,
             "spend": [*self._spend[:-1:step], self._spend[-1]],
-            "rows": [(id, list(map(flat, spans))) for id, spans in self._spans.items()],
+            "rows": [(id, list(map(as_row, spans))) for id, spans in self._spans.items()],
         }
 
-    def _trace(self, event: ev.NodeEvent) -> None:
+    def _update_spans(self, event: ev.NodeEvent) -> None:
         span, state = self._open.get(event.node), target(event)
         if isinstance(event, ev.Gated) and span and span.kind == "hook":
             span.kind = event.result

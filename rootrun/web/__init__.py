@@ -1,1 +1,1 @@
-"""What a person sees in a browser, and the REST API behind it."""
+"""The browser page, and the HTTP API behind it."""

@@ -1,4 +1,4 @@
-"""Where the server listens, and its token. Both outlast a restart, so that an open page finds it again."""
+"""The server's port and token. Both stay the same after a restart, so that an open page can reconnect."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from rootrun.git.repo import Repo
 from rootrun.system.sandbox import token_folder
 
 HOST = "127.0.0.1"
-PORTS = range(20000, 30000)  # below those that systems hand out themselves
+PORTS = range(20000, 30000)  # below the ports that operating systems assign automatically
 
 
 def token(repo: Repo) -> str:
@@ -26,7 +26,7 @@ def token(repo: Repo) -> str:
 
 
 def listen(repo: Repo, port: int | None) -> socket.socket:
-    """By default on the repository's own port, or on any if that is taken."""
+    """By default, listen on a port that is derived from the repository's path, or on any if it is taken."""
     if port is None:
         with suppress(OSError):
             return socket.create_server((HOST, PORTS[int(_digest(repo), 16) % len(PORTS)]))
@@ -34,7 +34,7 @@ def listen(repo: Repo, port: int | None) -> socket.socket:
         return socket.create_server((HOST, port or 0))
     except OSError as error:
         cause = f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
-        raise RootrunError(cause, "Choose another with --port, or leave that out.") from None
+        raise RootrunError(cause, "Choose another port with --port, or leave the option out.") from None
 
 
 def url(listener: socket.socket, token: str) -> str:

@@ -19,7 +19,7 @@ def command(verb: str, project: Project, *options: str) -> list[str]:
 
 
 async def start_drain(project: Project, *options: str) -> None:
-    """Returns once it has begun, or raises its refusal. It outlives the server."""
+    """Returns once the drain has begun, or raises the error that stopped it. It outlives the server."""
     output = project.repo.folder / "output" / f"{project.folder.name}.log"
     output.parent.mkdir(parents=True, exist_ok=True)
     before = project.log.state.drain
@@ -41,5 +41,5 @@ async def start_drain(project: Project, *options: str) -> None:
         if ended:
             said = excerpt(printable(output.read_text(errors="replace")), 10_000).strip()
             cause, _, hint = said.rpartition("\n  Hint: ") if "\n  Hint: " in said else (said, "", "")
-            raise InvalidRequest(cause or f"The drain exited {child.returncode}.", hint)
+            raise InvalidRequest(cause or f"The drain exited with status {child.returncode}.", hint)
         await anyio.sleep(0.05)

@@ -9,21 +9,23 @@ from rootrun.base.text import one_line, plural
 from rootrun.project.status import Status
 from rootrun.web.diff import MAX_LINES, follow, highlighted
 from rootrun.web.runs import OpenRun
-from rootrun.web.views import Json, harmless, outline
+from rootrun.web.views import Json, outline, sanitized
 
 MAX_GATES = 20
-MAX_STORY = 500
+MAX_HISTORY = 500
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_HOOK_RESULTS = {"green": "passed", "red": "failed", "rewrote": "rewrote files", "void": "run was discarded"}
 
 
 def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Json:
     project, node = run.project, status.nodes[id]
     repo, record, attempt = project.repo, node.record, node.record.attempt
-    story = run.timeline.stories.get(id, [])
-    # The ref is read once, so that the fingerprint is that of this very diff.
+    history = run.timeline.histories.get(id, [])
+    # The ref is read once, so that the fingerprint and the diff describe the same snapshot.
     work = node.commit or repo.ref(project.work_ref(id))
-    gates = [(at, event) for at, event in story if isinstance(event, ev.Gated)]
+    findings = [asdict(d) | {"at": _line_now(run, id, d.finding, work)} for d in attempt.disputes.values()]
+    gates = [(at, event) for at, event in history if isinstance(event, ev.Gated)]
     texts = {
         **project.graph.nodes[id].text,
         "writes": [*project.graph.writes[id].patterns, *attempt.widened],
@@ -36,18 +38,16 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
         "handover": attempt.handover,
         "proof": attempt.proof,
         "proposal": record.proposal and {"reason": record.proposal.reason, "diff": record.proposal.diff},
-        "findings": [
-            asdict(d) | {"at": _line_now(run, id, d.finding, work)} for d in attempt.disputes.values()
-        ],
+        "findings": findings,
         "gates": [
             {"at": at, "result": e.result, "output": _COLOURS.sub("", e.output), "hooks": e.hooks}
             for at, e in gates[-MAX_GATES:]
         ],
-        "story": [(at, told) for at, event in story[-MAX_STORY:] if (told := _told(event))],
+        "story": [(at, text) for at, event in history[-MAX_HISTORY:] if (text := _describe(event))],
     }
     return {
         **outline(run, id, node, status.running),
-        **harmless(texts),
+        **sanitized(texts),
         "deps": project.graph.deps[id],
         "fingerprint": work and repo.fingerprint(work),
         "diff": highlighted(repo.diff(work) if work else "", lines),
@@ -55,8 +55,8 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
 
 
 def _line_now(run: OpenRun, id: str, finding: ev.Finding, work: str | None) -> int | None:
-    """A finding's line is that of the snapshot that was reviewed, and edits since may have moved it."""
-    reviews = (e for _, e in reversed(run.timeline.stories[id]) if isinstance(e, ev.Reviewed))
+    """A finding's line number refers to the snapshot that was reviewed, and later edits may have moved it."""
+    reviews = (e for _, e in reversed(run.timeline.histories[id]) if isinstance(e, ev.Reviewed))
     reviewed = next((review.work for review in reviews if finding in review.findings), None)
     if finding.line and finding.path and reviewed and work:
         with suppress(KeyError):  # git has since collected the snapshot
@@ -64,16 +64,15 @@ def _line_now(run: OpenRun, id: str, finding: ev.Finding, work: str | None) -> i
     return finding.line
 
 
-def _told(event: ev.NodeEvent) -> str:
+def _describe(event: ev.NodeEvent) -> str:
     match event:
         case ev.Began():
-            return f"Opened again: {event.stale}" if event.stale else "Began"
+            return f"Reopened for a follow-up: {event.stale}" if event.stale else "Started"
         case ev.Lifted():
-            return "Lifted onto a new base"
+            return "Reopened to be replayed on a new base"
         case ev.Moved():
-            return "Moved onto the tip" + f", with conflicts in {', '.join(event.conflicts)}" * bool(
-                event.conflicts
-            )
+            conflicts = f", with conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
+            return f"Moved onto the tip{conflicts}"
         case ev.Researched():
             return f"{event.agent} wrote a brief"
         case ev.Answered():
@@ -86,9 +85,9 @@ def _told(event: ev.NodeEvent) -> str:
             said = (f"{'upheld' if r.uphold else 'dismissed'} {r.finding}" for r in event.rulings)
             return f"{event.agent} {', '.join([*said, *('added ' + n['id'] for n in event.subtasks)])}"
         case ev.Widened():
-            return f"Its writes widened to {one_line(', '.join(event.paths))}"
+            return f"Its write set was widened to include {one_line(', '.join(event.paths))}"
         case ev.Gated():
-            return "The hook rewrote files" if event.result == "rewrote" else f"The hook was {event.result}"
+            return f"The hook {_HOOK_RESULTS[event.result]}"
         case ev.Escalated():
             return f"Escalated: {one_line(event.reason)}"
         case ev.Approved():

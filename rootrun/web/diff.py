@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import count
 from typing import Any
 
 from pygments import token
@@ -60,13 +60,13 @@ def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
 
 
 def follow(line: int, edits: str) -> int:
-    """Where a line is after these edits to its file. One that was replaced stays with its replacement."""
+    """A line's number after these edits to its file. A line that was replaced maps to its replacement."""
     shift = 0
     for hunk in _HUNK.split(edits)[1:]:
         for sign, old, _, _ in _lines(hunk):
             if old and old >= line:
                 return line + shift
-            shift += (sign == "+") - (sign == "-")
+            shift += {"+": 1, "-": -1}.get(sign, 0)
     return line + shift
 
 
@@ -83,29 +83,27 @@ def _path(head: str) -> str:
 def _lines(hunk: str) -> Iterator[Line]:
     starts = _STARTS.match(hunk)
     assert starts
-    old, new = int(starts[1]), int(starts[2])
-    for line in islice(hunk.removesuffix("\n").split("\n"), 1, None):
-        sign = line[:1]
-        before, after = sign in (" ", "-"), sign in (" ", "+")
-        yield sign, old if before else None, new if after else None, line[1:]
-        old, new = old + before, new + after
+    old, new = count(int(starts[1])), count(int(starts[2]))
+    for line in hunk.removesuffix("\n").split("\n")[1:]:
+        sign, text = line[:1], line[1:]
+        yield sign, next(old) if sign in (" ", "-") else None, next(new) if sign in (" ", "+") else None, text
 
 
 def _coloured(lines: list[Line], path: str) -> list[tuple[str, int | None, int | None, Tokens]]:
-    """Each side is lexed whole, so that a string over several lines stays one."""
+    """The old and new sides are each lexed as a whole, so that a multi-line string is recognised."""
     lexer, tokens = _lexer(path.rpartition("/")[2]), dict[int, Tokens]()
     for side in ("-", "+"):
         places = [n for n, line in enumerate(lines) if line[0] in (" ", side) and len(line[3]) <= _PLAIN_OVER]
         if lexer and places:
             tokens |= zip(places, _lex(lexer, "".join(f"{lines[n][3]}\n" for n in places)), strict=False)
 
-    def whole(place: int, text: str) -> Tokens:
-        """What is approved must be what is shown, whatever a lexer makes of it."""
+    def checked(place: int, text: str) -> Tokens:
+        """A person approves what is shown, so use plain text if the lexer has altered the line."""
         found = tokens.get(place, [])
-        plain = text[:MAX_LINE] + " […]" * (len(text) > MAX_LINE)
+        plain = f"{text[:MAX_LINE]} […]" if len(text) > MAX_LINE else text
         return found if "".join(part for _, part in found) == text else [("", plain)]
 
-    return [(sign, old, new, whole(place, text)) for place, (sign, old, new, text) in enumerate(lines)]
+    return [(sign, old, new, checked(place, text)) for place, (sign, old, new, text) in enumerate(lines)]
 
 
 def _lex(lexer: Lexer, code: str) -> list[Tokens]:

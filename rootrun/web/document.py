@@ -18,22 +18,20 @@ _ICON = (
 
 
 def document(data: dict[str, Any] | None = None) -> str:
-    """With `data`, the page shows that, and may ask no server for anything."""
+    """With `data`, the page shows that data and is not allowed to contact any server."""
     style, scripts = _code()
     # With no `<`, nothing in the data can end its element.
     embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    return "\n".join(
-        [
-            '<!doctype html><html lang="en"><meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{policy(live=data is None)}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<title>rootrun</title><link rel="icon" href="{_ICON}"><style>{style}</style>',
-            '<body><noscript>This page needs JavaScript.</noscript><div id="page"></div>',
-            f'<script type="application/json" id="data">{embedded}</script>',
-            *(f"<script>{script}</script>" for script in scripts),
-            "</body></html>\n",
-        ]
-    )
+    lines = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{policy(live=data is None)}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<title>rootrun</title><link rel="icon" href="{_ICON}"><style>{style}</style>',
+        '<body><noscript>This page needs JavaScript.</noscript><div id="page"></div>',
+        f'<script type="application/json" id="data">{embedded}</script>',
+        *(f"<script>{script}</script>" for script in scripts),
+    ]
+    return "\n".join(lines) + "\n</body></html>\n"
 
 
 @cache
@@ -42,7 +40,7 @@ def policy(live: bool) -> str:
     return (
         f"default-src 'none'; script-src {' '.join(map(_hash, scripts))}; style-src {_hash(style)}; "
         "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    ) + "; connect-src 'self'" * live
+    ) + ("; connect-src 'self'" if live else "")
 
 
 @cache

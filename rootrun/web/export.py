@@ -15,7 +15,7 @@ DIFF_LINES = 2000  # of each node
 
 
 def export(run: OpenRun) -> str:
-    """Nodes that need a person get room first, and transcripts last. The page says what is left out."""
+    """Space goes to escalated nodes first and to transcripts last. The page says what is left out."""
     status, room = read_status(run.project), ROOM_BYTES
     data: views.Json = {
         "written": time.time(),

@@ -1,4 +1,4 @@
-"""What every request passes: the checks of Host, Origin and token, and the headers of the answer."""
+"""Checks the Host, Origin and token of every request, and adds security headers to every response."""
 
 import re
 import secrets
@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rootrun.web.document import policy
 
-# Any port, for the sake of `ssh -L`. The name is what DNS rebinding cannot forge.
+# Any port is allowed, so that `ssh -L` works. Checking the host name is what prevents DNS rebinding.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 
 
@@ -44,9 +44,9 @@ def _refusal(scope: Scope, token: str) -> Response | None:
     headers = Headers(scope=scope)
     host, hint = headers.get("host", ""), "Use the address that `rootrun serve` printed."
     if not _LOOPBACK.fullmatch(host):
-        return failure(403, "This server answers only to 127.0.0.1 and localhost.", hint)
+        return failure(403, "This server accepts only the host names 127.0.0.1 and localhost.", hint)
     if headers.get("origin", f"http://{host}") != f"http://{host}":
-        return failure(403, "This server answers only its own page.", hint)
+        return failure(403, "This server does not accept requests from other web pages.", hint)
     # No cookie is used: a browser would send it to every port, and a model's code may listen on one.
     scheme, _, given = headers.get("authorization", "").partition(" ")
     known = scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())

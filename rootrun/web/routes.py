@@ -1,4 +1,4 @@
-"""The REST API.
+"""The HTTP API.
 
 Every handler is async, so all run on one thread, as pygit2 and the log require. A RootrunError that reaches
 the application means that the run's state does not allow the request.
@@ -44,25 +44,24 @@ class NewNode(Node, Body):
 
 class Answer(Body):
     action: Literal["guide", "accept", "skip", "retry", "amend"]
-    guidance: str = Field("", max_length=100_000, description="For `guide`, and only for that.")
+    guidance: str = Field("", max_length=100_000, description="The text for the `guide` action only.")
 
 
 class Approval(Body):
-    fingerprint: Text = Field(description="Of the diff that was read, as the node's `fingerprint` gave it.")
+    fingerprint: Text = Field(description="The node's `fingerprint` at the time that its diff was read.")
 
 
 class Start(Body):
-    jobs: int | None = Field(default=None, ge=1, le=10_000, description="By default, the config's.")
-    budget_usd: float | None = Field(
-        default=None, ge=0, description="The whole run's. By default, the config's."
-    )
+    jobs: int | None = Field(default=None, ge=1, le=10_000, description="Overrides `limits.jobs`.")
+    budget_usd: float | None = Field(default=None, ge=0, description="Overrides `limits.budget_usd`.")
     wait: bool = False
 
 
+_EVENT_STREAM = "text/event-stream"
 _FAILURES = {
     400: "The body cannot be read",
     401: "The token is missing or wrong",
-    403: "Host or Origin is foreign",
+    403: "The Host or Origin header is not this server's",
     404: "No such run or node",
     409: "The state of the run or node does not allow this",
     413: "The body is too large",
@@ -70,7 +69,7 @@ _FAILURES = {
 }
 router = APIRouter(
     prefix="/api/runs",
-    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the document; guard.py does the checking
+    dependencies=[Depends(HTTPBearer(auto_error=False))],  # only for /openapi.json; guard.py checks the token
     responses={code: {"model": Failure, "description": text} for code, text in _FAILURES.items()},
 )
 
@@ -87,8 +86,8 @@ async def _node(run: Run, id: Annotated[str, Path(description="The node's id.")]
     return run.node(unquote(id))
 
 
-async def _to_change(request: Request, run: Run) -> AsyncIterator[Project]:
-    """One change at a time, so that a double click is one answer and one refusal."""
+async def _locked_project(request: Request, run: Run) -> AsyncIterator[Project]:
+    """Allow one change at a time, so that the second request of a double click is refused."""
     if run.problem:
         raise run.problem
     async with request.app.state.changing:
@@ -97,7 +96,7 @@ async def _to_change(request: Request, run: Run) -> AsyncIterator[Project]:
 
 
 NodeId = Annotated[str, Depends(_node)]
-Changed = Annotated[Project, Depends(_to_change, scope="function")]
+LockedProject = Annotated[Project, Depends(_locked_project, scope="function")]
 
 
 @router.get("")
@@ -108,8 +107,8 @@ async def list_runs(request: Request) -> Response:
 
 @router.get("/{name}/overview")
 async def overview(run: Run) -> Response:
-    """The status with deps, limits and notices, and the `last_event` to follow it from."""
-    last = end_of(run.project.log.path)  # first, so that nothing falls between the two
+    """The status, with dependencies, limits and notices. Pass `last_event` to /events to follow it."""
+    last = end_of(run.project.log.path)  # read first, so that the client misses no event
     return _json(views.overview(run) | {"last_event": last})
 
 
@@ -121,7 +120,7 @@ async def timeline(run: Run) -> Response:
 
 @router.get("/{name}/council")
 async def council(run: Run) -> Response:
-    """Each sitting's verdicts, rebuttal and outcome."""
+    """The verdicts, rebuttal and outcome of each time that the council met."""
     return _json(views.council(run))
 
 
@@ -131,36 +130,33 @@ async def report(run: Run) -> Response:
     return _json(views.report(run))
 
 
-@router.get(
-    "/{name}/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}}
-)
+@router.get("/{name}/events", response_class=Response, responses={200: {"content": {_EVENT_STREAM: {}}}})
 async def events(
     request: Request,
     run: Run,
     last_event_id: Annotated[str, Header(max_length=100, description="Resume after this event.")] = "",
     follow: Annotated[bool, Query(description="Stay open for new events.")] = True,
 ) -> Response:
-    """The log. `reset` says that it starts over, and `changed` that something outside it has."""
-    found = stream(
-        run.project.log.path, last_event_id, run.pulse, lambda: follow and request.app.state.open()
-    )
-    return StreamingResponse(found, media_type="text/event-stream")
+    """The log's events. `reset` means that the log was replaced, and `changed` that other state changed."""
+    path, is_open = run.project.log.path, request.app.state.open
+    found = stream(path, last_event_id, run.outside_state, lambda: follow and is_open())
+    return StreamingResponse(found, media_type=_EVENT_STREAM)
 
 
 @router.get("/{name}/nodes/{id}")
 async def node(run: Run, id: NodeId) -> Response:
-    """Its text, its diff with that diff's `fingerprint`, findings, rulings and hook runs."""
+    """The node's definition, its diff with that diff's `fingerprint`, findings, rulings and hook runs."""
     return _json(detail(run, read_status(run.project), id))
 
 
 @router.get("/{name}/nodes/{id}/transcript")
 async def transcript(run: Run, id: NodeId) -> Response:
-    """Its conversations with models."""
+    """The node's conversations with models."""
     return _json({"conversations": conversations(run.project.log.transcripts(id))})
 
 
 @router.post("/{name}/nodes/{id}/resolve")
-async def resolve(project: Changed, id: NodeId, answer: Answer) -> Response:
+async def resolve(project: LockedProject, id: NodeId, answer: Answer) -> Response:
     """As `rootrun resolve`. Returns the status."""
     if answer.action != "amend":
         await submit(project, Resolve(id, answer.action, answer.guidance))
@@ -173,29 +169,29 @@ async def resolve(project: Changed, id: NodeId, answer: Answer) -> Response:
 
 
 @router.post("/{name}/nodes/{id}/approve")
-async def approve(project: Changed, id: NodeId, approval: Approval) -> Response:
+async def approve(project: LockedProject, id: NodeId, approval: Approval) -> Response:
     """As `rootrun approve`. Returns the status."""
     await submit(project, Approve(id, approval.fingerprint))
     return _status(project)
 
 
 @router.post("/{name}/nodes", status_code=201)
-async def add(project: Changed, node: NewNode) -> Response:
+async def add(project: LockedProject, node: NewNode) -> Response:
     """Add a node that lands after its deps. Returns the status."""
     await submit(project, AddNode(node))
     return _status(project, 201)
 
 
 @router.post("/{name}/nodes/{id}/subtasks", status_code=201)
-async def add_subtask(project: Changed, id: NodeId, node: NewNode) -> Response:
+async def add_subtask(project: LockedProject, id: NodeId, node: NewNode) -> Response:
     """Add a node that lands after this one and before its dependants. Returns the status."""
     await submit(project, AddNode(node, id))
     return _status(project, 201)
 
 
 @router.post("/{name}/drain", status_code=202)
-async def start(project: Changed, options: Start | None = None) -> Response:
-    """Start `rootrun drain`. Returns the status once it has begun, or else its refusal as a 422."""
+async def start(project: LockedProject, options: Start | None = None) -> Response:
+    """Start `rootrun drain`. Returns the status once it has begun, or a 422 if it refuses to start."""
     if is_running(project.repo, project.graph.name):
         raise RootrunError(f"A drain of '{project.graph.name}' is running.", "Watch it, or stop it first.")
     options = options or Start()
@@ -214,8 +210,8 @@ async def interrupt(run: Run) -> Response:
 
 @router.get("/{name:path}")  # last, since it also takes a name whose slash is not escaped
 async def status(run: Run) -> Response:
-    """As `rootrun status --json`. If the graph cannot be read, what the log holds, and the `problem`."""
-    problem = {"problem": views.explained(run.problem)} if run.problem else {}
+    """As `rootrun status --json`. If the graph is unreadable, returns the log's nodes and a `problem`."""
+    problem = {"problem": views.error_json(run.problem)} if run.problem else {}
     return _json(status_json(run.project, read_status(run.project)) | problem)
 
 

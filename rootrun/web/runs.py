@@ -1,4 +1,4 @@
-"""A repository's runs. Each is kept open, so that a look reads only what the log has gained."""
+"""A repository's runs. Each is kept open, so that a request reads only the new events in its log."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,7 +22,7 @@ class Unknown(RootrunError):
 
 class OpenRun:
     def __init__(self, cwd: Path, graph: Path | None, config: Path | None, name: str = "") -> None:
-        """With the `name` of a run that has a log, files that cannot be read are only a `problem`."""
+        """If `name` is given, an unreadable graph or config sets `problem`, and the log alone is used."""
         self.graph, self.config = graph, config
         self.problem: RootrunError | None = None
         self.timeline = Timeline()
@@ -42,14 +42,14 @@ class OpenRun:
             self.project = project_from_log(name, graph or Path(name), cwd, self.timeline.apply)
         self._log = self._log_stamp()
 
-    def pulse(self) -> object:
-        """All that can change a run's status without a word in its log."""
+    def outside_state(self) -> object:
+        """Everything that can change a run's status without adding an event to its log."""
         repo = self.project.repo
         running = is_running(repo, self.project.graph.name)
         return running, self._file_stamps(self._cwd), running or repo.ref(self.project.branch.ref)
 
-    def catch_up(self) -> bool:
-        """False if the run must be opened again: a file has changed, or --fresh has replaced the log."""
+    def refresh(self) -> bool:
+        """Returns False if the run must be reopened, because a file changed or --fresh replaced the log."""
         if (self._files, self._log) != (self._file_stamps(self._cwd), self._log_stamp()):
             return False
         self.project.log.refresh()
@@ -77,7 +77,7 @@ class OpenRun:
 
 class Runs:
     def __init__(self, repo: Repo, graphs: Iterable[Path] = (), config: Path | None = None) -> None:
-        """These graphs are used in place of those that their logs name."""
+        """These graphs are used instead of those that their logs name."""
         self.repo = repo
         opened = (OpenRun(repo.root, graph.absolute(), config and config.absolute()) for graph in graphs)
         self._open = {run.project.graph.name: run for run in opened}
@@ -85,22 +85,21 @@ class Runs:
         self._names: dict[Path, str] = {}
 
     def listing(self) -> list[dict[str, Any]]:
-        """The likeliest to matter first. No graph is read, so no run can break or slow it."""
-        found = []
+        """The most relevant runs come first. No graph is read, so a broken or large one does no harm."""
+        found: list[dict[str, Any]] = []
         for name in self._all():
             log = run_folder(self.repo, name) / FILE
             updated = log.stat().st_mtime if log.exists() else None
             found.append({"name": name, "running": is_running(self.repo, name), "updated": updated})
-        return sorted(
-            found, key=lambda r: (r["name"] not in self._given, not r["running"], -(r["updated"] or 0))
-        )
+        found.sort(key=lambda r: (r["name"] not in self._given, not r["running"], -(r["updated"] or 0)))
+        return found
 
     def get(self, name: str) -> OpenRun:
-        # Out of the cache meanwhile, since a log that fails is left half read.
+        # The run leaves the cache while it is refreshed, because an error leaves its log half read.
         run = self._open.pop(name, None)
         if not run and name not in self._all():
             raise Unknown(f"This repository has no run '{name}'.", suggest(name, self._all()))
-        if not run or not run.catch_up():
+        if not run or not run.refresh():
             files = self._given.get(name) or self._files(last_start(run_folder(self.repo, name)))
             run = OpenRun(self.repo.root, *files, name)
         self._open[name] = run
@@ -111,7 +110,7 @@ class Runs:
         return self.repo.root / graph if graph else None, self.repo.root / config if config else None
 
     def _all(self) -> list[str]:
-        # A dot marks a run that --fresh has put away.
+        # A dot marks a run that --fresh has archived.
         folders = [folder for folder in self.repo.folder.glob("runs/*") if "." not in folder.name]
         for folder in folders:
             if folder not in self._names and (start := last_start(folder)):

@@ -24,13 +24,13 @@ from rootrun.web.routes import router
 from rootrun.web.runs import Runs, Unknown
 
 MAX_BODY_BYTES = 1_000_000
-LAST_LOOK_SECONDS = 1.5  # for an open page to show how the drain ended
+LINGER_SECONDS = 1.5  # lets an open page show how the drain ended
 
 _SEE = "See /openapi.json."
 
 
 def serve(runs: Runs, token: str, listener: socket.socket) -> None:
-    """Until a signal."""
+    """Serve until a signal arrives."""
     app = _application(runs, lambda: not server.should_exit)
     config = uvicorn.Config(
         guarded(app, token),
@@ -48,11 +48,11 @@ def serve(runs: Runs, token: str, listener: socket.socket) -> None:
 
 
 def serve_beside(runs: Runs, token: str, descriptor: int) -> None:
-    """On a socket that a drain has handed down, until that drain's end of standard input closes."""
+    """Serve on a socket that was inherited from a drain, until that drain closes our standard input."""
 
     def follow_parent() -> None:
         os.read(0, 1)
-        time.sleep(LAST_LOOK_SECONDS)
+        time.sleep(LINGER_SECONDS)
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=follow_parent, daemon=True).start()
@@ -84,15 +84,15 @@ def _application(runs: Runs, is_open: Callable[[], bool]) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        found = error.errors()[:20]
-        causes = (
-            f"{'.'.join(map(str, e['loc'][1:])) or e['loc'][0]}: {e['msg'].rstrip('.')}." for e in found
-        )
-        hints = dict.fromkeys(e.get("ctx", {}).get("hint", _SEE) for e in found)
-        return failure(422, "\n".join(one_line(cause, 500) for cause in causes), " ".join(hints))
+        causes, hints = [], []
+        for problem in error.errors()[:20]:
+            where = ".".join(map(str, problem["loc"][1:])) or problem["loc"][0]
+            causes.append(one_line(f"{where}: {problem['msg'].rstrip('.')}.", 500))
+            hints.append(problem.get("ctx", {}).get("hint", _SEE))
+        return failure(422, "\n".join(causes), " ".join(dict.fromkeys(hints)))
 
     @app.exception_handler(HTTPException)
-    async def misdirected(request: Request, error: HTTPException) -> Response:
+    async def http_error(request: Request, error: HTTPException) -> Response:
         return failure(error.status_code, f"{error.detail}.", _SEE, dict(error.headers or {}))
 
     return app

@@ -1,7 +1,8 @@
-"""A run's log as server-sent events. An id is a place in the log, so it means the same after a restart."""
+"""A run's log as server-sent events. An id is an offset in the log, so it stays valid after a restart."""
 
 import os
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -13,33 +14,30 @@ _BATCH_BYTES = 1_000_000
 
 def end_of(log: Path) -> str:
     """The id of the last whole event."""
-    try:
-        with log.open("rb") as file:
-            stat = os.fstat(file.fileno())
-            for start in range(stat.st_size - 4096, -4096, -4096):
-                at = file.seek(max(0, start))
-                if (found := file.read(4096).rfind(b"\n")) >= 0:
-                    return f"{stat.st_ino}-{at + found + 1}"
-    except FileNotFoundError:
-        pass
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        stat = os.fstat(file.fileno())
+        for start in range(stat.st_size - 4096, -4096, -4096):
+            at = file.seek(max(0, start))
+            if (found := file.read(4096).rfind(b"\n")) >= 0:
+                return f"{stat.st_ino}-{at + found + 1}"
     return ""
 
 
 async def stream(
-    log: Path, last: str, pulse: Callable[[], object], more: Callable[[], bool]
+    log: Path, last: str, outside_state: Callable[[], object], follow: Callable[[], bool]
 ) -> AsyncIterator[bytes]:
-    """The events after `last`, and those that come while there is to be `more`."""
-    beat, spoke = pulse(), anyio.current_time()
+    """Yield the events after `last`, and then new ones for as long as `follow` returns True."""
+    state, last_sent = outside_state(), anyio.current_time()
     yield b"retry: 1000\n\n"
     while True:
         events, last = _after(log, last)
-        if beat != (beat := pulse()):
+        if state != (state := outside_state()):
             events += b"event: changed\ndata: {}\n\n"
-        if events or anyio.current_time() - spoke > QUIET_SECONDS:
-            spoke = anyio.current_time()
+        if events or anyio.current_time() - last_sent > QUIET_SECONDS:
+            last_sent = anyio.current_time()
             yield events or b": still here\n\n"
         if len(events) < _BATCH_BYTES:
-            if not more():
+            if not follow():
                 return
             await anyio.sleep(POLL_SECONDS)
 
@@ -54,7 +52,8 @@ def _after(log: Path, last: str) -> tuple[bytes, str]:
         inode, _, place = last.partition("-")
         at = int(place) if inode == str(stat.st_ino) and place.isascii() and place.isdigit() else 0
         if not 0 < at <= stat.st_size or os.pread(file.fileno(), 1, at - 1) != b"\n":
-            events, at, last = [b"event: reset\ndata: {}\n\n"] * bool(last), 0, ""  # --fresh replaced the log
+            events = [b"event: reset\ndata: {}\n\n"] if last else []  # --fresh replaced the log
+            at, last = 0, ""
         file.seek(at)
         for line in file.readlines(_BATCH_BYTES):
             if not line.endswith(b"\n"):

@@ -25,16 +25,16 @@ def overview(run: OpenRun) -> Json:
     status, state = read_status(project), project.log.state
     limits = state.drain or project.config.limits
     reserved = state.reserved_usd(status.running)
-    drawn = total(record.subscribed for record in state.nodes.values())
+    tokens = total(record.subscribed for record in state.nodes.values())
     asleep = status.running and times.slept and times.slept.until > time.time()
-    told = {
-        "problem": run.problem and explained(run.problem),
+    texts = {
+        "problem": run.problem and error_json(run.problem),
         "ended": times.ended and asdict(times.ended),
         "asleep": asdict(times.slept) if asleep and times.slept else None,
         "notices": times.notices[-20:],
     }
     return {
-        **harmless(told),
+        **sanitized(texts),
         "name": project.graph.name,
         "branch": project.branch.name,
         "running": status.running,
@@ -44,7 +44,7 @@ def overview(run: OpenRun) -> Json:
         "budget_usd": limits.budget_usd,
         "spend_usd": state.spend - reserved,
         "reserved_usd": reserved,
-        "subscription_tokens": drawn.input + drawn.output,
+        "subscription_tokens": tokens.input + tokens.output,
         "nodes": [outline(run, id, node, status.running) for id, node in status.nodes.items()],
     }
 
@@ -70,43 +70,42 @@ def timeline(run: OpenRun) -> Json:
 
 
 def council(run: OpenRun) -> Json:
-    """The sitting on the graph as it now is, then earlier ones, newest first."""
+    """The council's record on the current graph, then its records on earlier versions, newest first."""
     present = CouncilRecord(run.project)
-    earlier = [
-        CouncilRecord(run.project, hash) for hash in reversed(run.timeline.councils) if hash != present.hash
-    ]
-    sittings = [
+    earlier = [hash for hash in reversed(run.timeline.councils) if hash != present.hash]
+    records = [present, *(CouncilRecord(run.project, hash) for hash in earlier)]
+    shown = [
         {
-            "hash": sitting.hash,
-            "present": sitting is present,
-            "outcome": sitting.outcome,
-            "stopped": bool(sitting.stop),
-            "standing": sitting.standing,
-            "verdicts": list(map(asdict, sitting.verdicts.values())),
-            "rebuttal": sitting.rebuttal and asdict(sitting.rebuttal),
-            "second": list(map(asdict, sitting.second.values())),
-            "failures": list(map(asdict, sitting.failures)),
+            "hash": record.hash,
+            "present": record is present,
+            "outcome": record.outcome,
+            "stopped": bool(record.stop),
+            "standing": record.standing,
+            "verdicts": list(map(asdict, record.verdicts.values())),
+            "rebuttal": record.rebuttal and asdict(record.rebuttal),
+            "second": list(map(asdict, record.second.values())),
+            "failures": list(map(asdict, record.failures)),
         }
-        for sitting in (present, *earlier)
-        if sitting.events
+        for record in records
+        if record.events
     ]
-    return {"sittings": harmless(sittings)}
+    return {"sittings": sanitized(shown)}
 
 
 def report(run: OpenRun) -> Json:
     """The figures of `report --json`, and the tables that `report` prints."""
     figures = measure(run.project)
-    return figures | {"tables": harmless([table for table in tables(figures) if table[2]])}
+    return figures | {"tables": sanitized([table for table in tables(figures) if table[2]])}
 
 
-def explained(error: RootrunError) -> dict[str, str]:
+def error_json(error: RootrunError) -> dict[str, str]:
     return {"cause": printable(error.cause), "hint": printable(error.hint)}
 
 
-def harmless(value: Any) -> Any:
-    """With every string bounded, its secrets masked and its control characters spelled out."""
+def sanitized(value: Any) -> Any:
+    """Shorten every long string, mask its secrets and spell out its control characters."""
     if isinstance(value, dict):
-        return {key: harmless(item) for key, item in value.items()}
+        return {key: sanitized(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(harmless, value))
+        return list(map(sanitized, value))
     return excerpt(printable(value), MAX_TEXT) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-// What a person can do. Each is confirmed in a dialog, which also shows a refusal.
+// The actions that a person can take. Each is confirmed in a dialog, which also shows any error.
 
 import { button, el, h, plural, trouble } from "./parts.js";
 import { embedded, send } from "./source.js";
@@ -12,11 +12,11 @@ const checkbox = (label, name) => el("label", "checkbox", h("input", { type: "ch
 const linesOf = (text) => (text ?? "").split("\n").map((line) => line.trim()).filter(Boolean);
 
 const ANSWERS = {
-  amend: ["Amend", "The planner's amendment goes into the graph file. The next drain acts on it."],
-  retry: ["Retry", "The step that failed runs again. Mend its cause first."],
-  guide: ["Guide", "It gets another round, and every role sees what you write."],
-  accept: ["Accept", "Its worktree goes to the hook as it stands, with any edits of yours. The commit says so."],
-  skip: ["Skip", "It is dropped, with all that depends on it. Its work is kept, and you can take this back."],
+  amend: ["Amend", "The planner's amendment is written to the graph file. The next drain uses it."],
+  retry: ["Retry", "The step that failed runs again. Fix the cause of the failure first."],
+  guide: ["Guide", "The specialist gets another round, and every role sees what you write."],
+  accept: ["Accept", "The node's worktree, with any edits of yours, goes to the hook without further review. The commit records that you accepted it."],
+  skip: ["Skip", "The node and its dependants are left out of the run. Its work is kept, and you can undo this."],
 };
 
 function answer(node, action) {
@@ -33,7 +33,7 @@ function approve({ id, fingerprint, diff }) {
   ask({
     title: `Approve ${id}`, verb: "Approve",
     text: `This approves the diff on the screen (${fingerprint.slice(0, 12)}), and no other.`,
-    fields: diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of it did not fit on this page.`, hint: "`rootrun show` prints it whole." }, "gating"),
+    fields: diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of the diff did not fit on this page.`, hint: "`rootrun show` prints the whole diff." }, "gating"),
     submit: () => send("POST", [store.run.name, "nodes", id, "approve"], { fingerprint }),
   });
 }
@@ -56,9 +56,9 @@ export function addNode(origin) {
   ask({
     title: origin ? `Add a subtask to ${origin}` : "Add a node", verb: "Add",
     text: origin
-      ? `It lands after ${origin}, and before what depends on that.` +
-        (after.length ? ` Having landed, ${after.map((node) => node.id).join(", ")} will go stale and get a follow-up.` : "")
-      : "It is kept in the run's log, and your graph file stays as it is.",
+      ? `The subtask lands after ${origin}, and before the nodes that depend on ${origin}.` +
+        (after.length ? ` These nodes have already landed, so they will become stale and get a follow-up: ${after.map((node) => node.id).join(", ")}.` : "")
+      : "The node is stored in the run's log. Your graph file is not changed.",
     fields: [
       field("Id", "id", { maxLength: 100 }),
       field("Intent", "intent", { rows: 2 }),
@@ -77,11 +77,11 @@ export function addNode(origin) {
 export function startDrain() {
   const { name, jobs, budget_usd } = store.run;
   ask({
-    title: `Drain ${name}`, verb: "Start", text: "It continues where the run stopped, and goes on if this page or its server closes.",
+    title: `Drain ${name}`, verb: "Start", text: "The drain continues from where the run stopped. It keeps running if you close this page or its server.",
     fields: [
       field("Budget in USD", "budget", { type: "number", min: 0, step: "any", defaultValue: budget_usd }, "for the whole run"),
-      field("Jobs", "jobs", { type: "number", min: 1, defaultValue: jobs }, "nodes at work at once"),
-      checkbox("Sleep through a usage limit or an outage", "wait"),
+      field("Jobs", "jobs", { type: "number", min: 1, defaultValue: jobs }, "how many nodes may work at once"),
+      checkbox("Wait for a usage limit or an outage to pass, instead of pausing", "wait"),
     ],
     submit: (form) => send("POST", [name, "drain"], { jobs: +form.jobs, budget_usd: +form.budget, wait: !!form.wait }),
   });
@@ -89,7 +89,7 @@ export function startDrain() {
 
 export const stopDrain = () =>
   ask({
-    title: "Stop the drain", verb: "Stop", danger: true, text: "The work is saved. Only calls in flight are repeated when it continues.",
+    title: "Stop the drain", verb: "Stop", danger: true, text: "The work is saved. The next drain repeats only the model calls that were in progress.",
     submit: () => send("DELETE", [store.run.name, "drain"]),
   });
 

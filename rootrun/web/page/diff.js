@@ -7,7 +7,7 @@ const SIGNS = { "+": "added", "-": "removed", "\\": "aside" };
 
 export function findingCard({ finding, ruling, reply, open }) {
   const said = (who, text) => el("p", "prose said", el("b", "", `${who} `), text);
-  const outcome = !ruling ? (open ? "awaits a ruling" : "set aside") : !ruling.uphold ? "dismissed" : open ? "stands" : "closed";
+  const outcome = !ruling ? (open ? "awaits a ruling" : "closed without a ruling") : !ruling.uphold ? "dismissed" : open ? "upheld" : "closed";
   return el("article", `finding is-${open ? SEVERITIES[finding.severity] : "pending"}`,
     el("header", "", el("strong", "", finding.id), tag(SEVERITIES[finding.severity], finding.severity),
       el("span", "muted mono", [finding.path, finding.line].filter(Boolean).join(":")), tag(open ? "escalated" : "pending", outcome)),
@@ -35,10 +35,10 @@ function fileView(file, findings) {
 export function diffView({ diff, findings }) {
   const paths = new Set(diff.files.map((file) => file.path));
   return [
-    diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of this diff did not fit.`, hint: "`rootrun show` prints it whole." }, "gating"),
+    diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of this diff did not fit.`, hint: "`rootrun show` prints the whole diff." }, "gating"),
     findings.filter((found) => !paths.has(found.finding.path)).map(findingCard),
     diff.files.map((file) => fileView(file, findings.filter((found) => found.finding.path === file.path))),
-    !diff.files.length && empty("No file has changed", "The diff shows here after each of the specialist's turns."),
+    !diff.files.length && empty("No file has changed", "The diff appears here after each of the specialist's turns."),
   ];
 }
 

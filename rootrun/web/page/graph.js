@@ -1,12 +1,12 @@
-// The graph. A large one is a map with a square for each node, over a drawing of one neighbourhood.
+// The graph. A large one is shown as a map with a square for each node, above a drawing of the nearby nodes.
 
 import { CARD, NEARBY, layOut, nearby } from "./layout.js";
 import { Component, STATES, badge, choice, clock, cost, el, empty, h, isBusy } from "./parts.js";
 import { link, store, update } from "./store.js";
 
 const LARGE = 40;
-const LEGIBLE = 0.8; // the least zoom, unless the person asks for less
-const MAX_DRAWN = { nodes: 1000, edges: 1500 }; // beyond this, dagre would hold the page for many seconds
+const LEGIBLE = 0.8; // the smallest zoom, unless the person chooses a smaller one
+const MAX_DRAWN = { nodes: 1000, edges: 1500 }; // beyond this, dagre would freeze the page for many seconds
 const SETTLE_MS = 8000; // a drawing stays this long, so that it can be read
 
 const nodeCard = (node, place, focused) =>
@@ -34,7 +34,7 @@ export class GraphView extends Component {
     return nodes.filter((node) => this.near.has(node.id));
   }
 
-  // Each new drawing is scrolled to what matters most.
+  // Each new drawing is scrolled to the focused node, or else to one that is escalated or working.
   componentDidUpdate() {
     const canvas = this.base.querySelector(".canvas");
     if (!canvas || this.scrolled === `${this.shape}${store.zoom}`) return;
@@ -50,7 +50,7 @@ export class GraphView extends Component {
   }
 
   render({ nodes }) {
-    if (!nodes.length) return empty("No node has begun");
+    if (!nodes.length) return empty("No node has started");
     const shown = this.shown(nodes), room = Math.min(innerWidth, 1400) - (innerWidth < 720 ? 60 : 114), downward = innerWidth < 720;
     const shape = JSON.stringify([shown.map((node) => [node.id, node.deps]), downward, Math.floor(room / CARD.width)]);
     if (shape !== this.shape) Object.assign(this, { shape, layout: layOut(shown, room, downward) });
@@ -62,7 +62,7 @@ export class GraphView extends Component {
       el("div", "toolbar", legend(nodes),
         large && drawable && choice("Nodes drawn", [[false, `${NEARBY} nearby`], [true, `All ${nodes.length}`]], store.whole, (whole) => update({ whole })),
         fit < 1 && choice("Zoom", [[0, "Fit"], [LEGIBLE, "80%"], [1, "100%"]], wish, (zoom) => update({ zoom }))),
-      // The Nodes tab is the way through these by keyboard.
+      // Keyboard users reach these nodes through the Nodes tab.
       large && h("div", { class: "map", "aria-hidden": true }, nodes.map((node) =>
         h("a", {
           key: node.id, class: `is-${node.state} ${!store.whole && states.has(node.id) ? "drawn" : ""}`, tabIndex: -1,

@@ -6,7 +6,7 @@ export const CARD = { width: 220, height: 88 };
 export const NEARBY = 24;
 const GAP = 20;
 
-// Of a large graph, the nodes where something is happening, and their nearest relatives.
+// For a large graph: the nodes where something is happening, and the nodes that are closest to them.
 export function nearby(nodes, focus) {
   const relatives = new Map(nodes.map((node) => [node.id, [...node.deps]]));
   for (const node of nodes) for (const dep of node.deps) relatives.get(dep).push(node.id);

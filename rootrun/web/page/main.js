@@ -1,4 +1,4 @@
-// The page's frame.
+// The page's header and overall layout.
 
 import { Dialog, addNode, startDrain, stopDrain } from "./actions.js";
 import { councilView } from "./council.js";

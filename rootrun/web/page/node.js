@@ -7,6 +7,7 @@ import { embedded } from "./source.js";
 import { link, loaded, store } from "./store.js";
 
 const RESULTS = { green: "landed", red: "escalated", rewrote: "gating", void: "pending" };
+const RESULT_LABELS = { green: "passed", red: "failed", rewrote: "rewrote files", void: "discarded" };
 
 export const tabs = (label, entries, current) =>
   h("nav", { class: "tabs", "aria-label": label }, entries.map(([key, name, href, count]) =>
@@ -14,16 +15,16 @@ export const tabs = (label, entries, current) =>
 
 export const whenLoaded = (data, view) =>
   data === undefined ? el("div", "empty muted", store.error ? "" : "Loading…")
-    : data === null ? empty("This did not fit in the report", "`rootrun serve` and `rootrun show` have it.") : view(data);
+    : data === null ? empty("This did not fit in the report", "Use `rootrun serve` or `rootrun show` to see it.") : view(data);
 
 const hookView = ({ gates, proof }) => [
   gates.toReversed().map((gate) =>
     el("article", "box",
-      el("header", "", tag(RESULTS[gate.result], gate.result),
-        el("span", "muted", gate.result === "void" ? "A node ahead did not land as expected" : Object.entries(gate.hooks).map(([name, passed]) => `${passed ? "✓" : "×"} ${name}`).join("  ")),
+      el("header", "", tag(RESULTS[gate.result], RESULT_LABELS[gate.result]),
+        el("span", "muted", gate.result === "void" ? "A node ahead in the train did not land as predicted" : Object.entries(gate.hooks).map(([name, passed]) => `${passed ? "✓" : "×"} ${name}`).join("  ")),
         el("time", "muted", timeOfDay(gate.at))),
       gate.output && output(gate.output))),
-  proof && labelled("Its tests, on the old code", output(proof)),
+  proof && labelled("The output of the node's tests on the old code", output(proof)),
   !gates.length && !proof && empty("The hook has not run on this node"),
 ];
 
@@ -32,10 +33,10 @@ const transcriptView = ({ conversations }) =>
     h("details", { key: place, class: "file", open: place === 0 },
       el("summary", "", el("strong", "", name), cut && el("span", "muted", "only its end is shown")),
       entries.map(([kind, text]) => el("div", "entry", el("span", "muted", kind), kind === "reply" ? el("p", "prose", text) : output(text)))))
-    : empty("No transcript", "Models and agent CLIs leave one. A command agent keeps its own.");
+    : empty("No transcript", "rootrun records transcripts for API agents and agent CLIs, but not for command agents.");
 
 const storyView = ({ story }) =>
-  story.length ? el("ol", "story box", story.map(([at, text]) => el("li", "", el("time", "muted", timeOfDay(at)), text))) : empty("It has not begun");
+  story.length ? el("ol", "story box", story.map(([at, text]) => el("li", "", el("time", "muted", timeOfDay(at)), text))) : empty("This node has not started");
 
 function facts(node) {
   const list = (items, className) => el("ul", className, items.map((item) => el("li", "", item)));

@@ -22,11 +22,11 @@ async function call(path, { headers, ...options } = {}) {
   try {
     response = await fetch(path, { ...options, headers: { ...authorization, ...headers } });
   } catch {
-    throw { cause: "The server does not answer.", hint: "Start it again with `rootrun serve`.", offline: true };
+    throw { cause: "The server is not responding.", hint: "Start it again with `rootrun serve`.", offline: true };
   }
   if (response.ok) return response;
   if (response.status === 401) throw { cause: "This page needs its token.", hint: "Open the address that `rootrun serve` printed." };
-  throw await response.json().catch(() => ({ cause: `The server answered ${response.status}.`, hint: "Its terminal may say why." }));
+  throw await response.json().catch(() => ({ cause: `The server answered ${response.status}.`, hint: "The server's terminal may show the reason." }));
 }
 
 export const getJson = async (...parts) => (await call(apiPath(...parts))).json();
@@ -34,15 +34,15 @@ export const getJson = async (...parts) => (await call(apiPath(...parts))).json(
 export const send = (method, parts, body) =>
   call(apiPath(...parts), { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
-// Null where a report had no room for it.
+// Returns null for a part that did not fit in the report.
 export async function load(run, part, id) {
   if (embedded) return id === undefined ? embedded[part] : Object.hasOwn(embedded[part], id) ? embedded[part][id] : null;
   if (id === undefined) return getJson(run, part);
   return part === "node" ? getJson(run, "nodes", id) : getJson(run, "nodes", id, part);
 }
 
-// Until the signal aborts. EventSource would do this, but cannot send the token as a header.
-export async function followEvents(run, last, signal, { heard, connected }) {
+// Runs until the signal aborts. EventSource would do this, but cannot send the token as a header.
+export async function followEvents(run, last, signal, { onEvent, connected }) {
   while (!signal.aborted) {
     try {
       const response = await call(apiPath(run, "events"), { signal, headers: { "Last-Event-ID": last } });
@@ -52,7 +52,7 @@ export async function followEvents(run, last, signal, { heard, connected }) {
         const blocks = (rest + read.value).split("\n\n");
         rest = blocks.pop();
         for (const block of blocks) last = /^id: (.*)/.exec(block)?.[1] ?? last;
-        if (blocks.some((block) => block.includes("data: "))) heard();
+        if (blocks.some((block) => block.includes("data: "))) onEvent();
       }
     } catch {
       // Tried again below.

@@ -1,4 +1,4 @@
-// What the page knows, where the person is, and keeping both up to date.
+// The page's data and current route, and the code that keeps both up to date.
 
 import { embedded, followEvents, getJson, load } from "./source.js";
 
@@ -36,12 +36,12 @@ export async function refresh() {
   }
   if (ticket !== latestRefresh) return;
   update(changes);
-  // A large run is asked for less often, so that watching takes about a tenth of one core.
+  // A large run is fetched less often, so that watching takes about a tenth of one core.
   restUntil = performance.now() + Math.min(5000, Math.max(400, 10 * (performance.now() - began)));
   if (embedded) return;
   if (store.run && !following) {
     following = new AbortController();
-    followEvents(name, store.run.last_event, following.signal, { heard: refreshSoon, connected });
+    followEvents(name, store.run.last_event, following.signal, { onEvent: refreshSoon, connected });
   }
 }
 

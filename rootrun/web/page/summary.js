@@ -1,4 +1,4 @@
-// The five-second view: what needs you, what is running, what has landed and what it cost.
+// The summary: what needs you, what is running, what has landed and what it cost.
 
 import { answerButtons } from "./actions.js";
 import { STATES, clock, el, h, isBusy, moment, percent, plural, trouble, usd } from "./parts.js";
@@ -22,9 +22,9 @@ export function figures(run) {
   ].filter(Boolean).join(", ");
   return h("section", { class: "figures", "aria-label": "Summary" },
     el("div", stuck.length ? "urgent" : "", figure("Needs you", stuck.length, "",
-      el("p", "note", stuck.length ? `holding up ${blocked.length} more` : "Nothing to answer"))),
+      el("p", "note", stuck.length ? `blocking ${plural(blocked.length, "other node")}` : "Nothing to answer"))),
     el("div", "", figure("Running", busy.length, parked.length ? `and ${parked.length} parked` : "",
-      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} of draining in all` : "Not started"))),
+      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} spent in drains` : "Not started"))),
     el("div", "", figure("Landed", having("landed").length, `of ${run.nodes.length}`,
       bar(Object.keys(STATES).filter((state) => state !== "pending").map(share), run.nodes.length))),
     el("div", "", figure("Spent", usd(run.spend_usd), `of ${usd(run.budget_usd)}`,
@@ -36,8 +36,8 @@ export function banners(run) {
   const { ended, asleep, problem } = run, left = run.nodes.some((node) => ["pending", "stale"].includes(node.state));
   const stopped = !run.running && run.begun && left;
   return [
-    problem && trouble({ cause: problem.cause, hint: `${problem.hint} Until then, this shows the nodes that the log holds, and nothing can be changed.` }),
-    asleep && trouble({ cause: asleep.reason, hint: `The drain sleeps until ${moment(asleep.until)}.` }, "gating"),
+    problem && trouble({ cause: problem.cause, hint: `${problem.hint} Until then, this page shows the nodes from the log, and nothing can be changed.` }),
+    asleep && trouble({ cause: asleep.reason, hint: `The drain waits until ${moment(asleep.until)}.` }, "gating"),
     stopped && trouble({
       cause: ended ? ended.reason || "No drain is running, and there is work to do." : "The last drain was killed.",
       hint: "The work is saved, and the next drain continues it.",
@@ -59,5 +59,5 @@ export function needs(run) {
 
 export const notices = () =>
   store.run.notices.length > 0 &&
-  el("details", "notices", el("summary", "", `${plural(store.run.notices.length, "note")} from the last drain`),
+  el("details", "notices", el("summary", "", `${plural(store.run.notices.length, "notice")} from the last drain`),
     store.run.notices.map((text) => el("p", "", text)));

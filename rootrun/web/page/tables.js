@@ -22,7 +22,7 @@ export function nodesView(nodes) {
       h("input", { type: "search", placeholder: "Find a node", "aria-label": "Find a node", value: store.filter, onInput: (event) => update({ filter: event.target.value }) }),
       h("select", { "aria-label": "State", value: store.only, onChange: (event) => update({ only: event.target.value }) },
         h("option", { value: "" }, "Every state"), Object.keys(STATES).map((state) => h("option", { value: state }, state)))),
-    rows.length ? table("Nodes", ["node", "state", "intent", "time", "cost"], rows) : empty("No node fits"));
+    rows.length ? table("Nodes", ["node", "state", "intent", "time", "cost"], rows) : empty("No node matches"));
 }
 
 export function reportView({ tables }) {

@@ -5,7 +5,7 @@ import { link, store, update } from "./store.js";
 
 const SPANS = {
   active: "specialist", reviewing: "review", waiting: "parked", queued: "in the train",
-  hook: "hook running", green: "hook green", red: "hook red", rewrote: "hook rewrote", void: "hook void", escalated: "needs you",
+  hook: "hook running", green: "hook passed", red: "hook failed", rewrote: "hook rewrote files", void: "hook run discarded", escalated: "needs you",
 };
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
 
@@ -27,7 +27,7 @@ function area(label, tone, steps, seconds, describe, ceiling = 0) {
 }
 
 export function timelineView({ rows, seconds, landings, drains, spend }) {
-  if (!rows.length) return empty("Nothing has run yet", "Each node's work, parking and ride on the train will show here.");
+  if (!rows.length) return empty("Nothing has run yet", "This tab will show when each node worked, waited and was gated.");
   const at = (time) => percent(time, seconds), landed = Map.groupBy(landings, ([id]) => id);
   const most = (innerWidth < 720 ? 4 : 10) * store.stretch, tick = TICK_SECONDS.find((step) => seconds / step <= most) ?? seconds;
   const ticks = Array.from({ length: Math.ceil((seconds * (1 - 0.4 / most)) / tick) }, (_, n) => n * tick);
@@ -48,7 +48,7 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
       el("p", "legend",
         Object.entries(SPANS).map(([kind, name]) => kinds.has(kind) && el("span", "", el("i", `span-${kind}`), name)),
         landings.length > 0 && el("span", "", el("i", "landing"), "landed")),
-      choice("Stretch", [[1, "1×"], [4, "4×"], [16, "16×"]], store.stretch, (stretch) => update({ stretch }))),
+      choice("Zoom", [[1, "1×"], [4, "4×"], [16, "16×"]], store.stretch, (stretch) => update({ stretch }))),
     h("div", { class: `timeline ${dense ? "dense" : ""}`, tabIndex: 0, role: "region", "aria-label": "Timeline" },
       h("div", { class: "lanes", style: { width: `${100 * store.stretch}%`, "--tick": at(tick) } },
         el("div", "totals",
