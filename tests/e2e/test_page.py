@@ -119,7 +119,7 @@ def test_markup_stays_text_on_the_page_and_in_the_report(world, page, monkeypatc
         for place, selector, text in (
             ("Council", ".sitting", MARKUP),
             ("Report", ".report", "1 raised, 0 upheld"),
-            ("Timeline", ".legend", "hook red"),
+            ("Timeline", ".legend", "hook failed"),
             ("Nodes", "table", MARKUP),
             ("a", ".line[data-line='1'] + .finding", MARKUP),
             ("Hook", ".stack", f"BAD {MARKUP}"),

@@ -131,7 +131,7 @@ def test_a_node_that_names_the_reviewer_as_specialist_swaps_them(world):
 @pytest.mark.parametrize(
     ("config", "words"),
     [
-        ({"agents": {}}, "No agent is at hand"),
+        ({"agents": {}}, "No agent is available"),
         ({"agents": {"writer": AGENTS["writer"]}}, "Only one model family"),
         (
             {"agents": AGENTS | {"twin": {"command": AGENT, "family": "ONE"}}}
