@@ -1,10 +1,12 @@
 """The kinds of agent. To add one, write a module with the functions of `Backend`, and list it here."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, cast
+
+import anyio
 
 from rootrun.agents.turn import Agent
 from rootrun.config import AgentConfig, Limits
@@ -48,3 +50,24 @@ def load(key: str) -> Backend:
 
 def backend_of(config: AgentConfig) -> Backend:
     return load(next(key for key in BACKENDS if getattr(config, key)))
+
+
+class AgentRegistry:
+    def __init__(self, configs: Mapping[str, AgentConfig], services: Services) -> None:
+        self.configs = configs
+        self._services = services
+        self._agents: dict[str, Agent] = {}
+
+    def get(self, name: str) -> Agent:
+        if name not in self._agents:
+            self._agents[name] = backend_of(config := self.configs[name]).create(name, config, self._services)
+        return self._agents[name]
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            for agent in self._agents.values():
+                await agent.aclose()
+
+
+def check_agent(name: str, config: AgentConfig, root: Path) -> str:
+    return backend_of(config).check(name, config, root)

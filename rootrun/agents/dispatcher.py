@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from rootrun.agents.assignments import Assignments, RoleAgents
-from rootrun.agents.backends import Services
-from rootrun.agents.registry import AgentRegistry
+from rootrun.agents.backends import AgentRegistry, Services
 from rootrun.agents.tools.project import ProjectTools, Report
 from rootrun.agents.tools.skills import Skills, TrackedFiles
 from rootrun.agents.turn import A, Check, Turn, TurnContext, TurnFailed, ask
@@ -30,6 +29,7 @@ class Dispatcher:
         self.registry = AgentRegistry(self.assignments.agents, services)
         self._tools = ProjectTools(config, root, Skills(tracked), researcher)
         self._log, self._minutes = log, config.limits.turn_minutes
+        self.last_asked: dict[tuple[str, str], str] = {}  # an agent's name, by node and role
         self._down: dict[str, Unavailable] = {}
 
     def prepare(self, assigned: Iterable[RoleAgents]) -> dict[str, str]:
@@ -55,7 +55,7 @@ class Dispatcher:
                 continue
             if why:
                 self._log.append(Notice(f"{name} takes over as {turn.role} of {turn.node}. {why}"))
-            label = self.registry.get(name).label
+            self.last_asked[turn.node, turn.role], label = name, self.registry.get(name).label
             try:
                 return await self._ask_one(name, agents, turn, workspace, kind, check), label
             except Unavailable as outage:
@@ -64,7 +64,7 @@ class Dispatcher:
                 down.append(outage)
                 self._down[name], why = outage, one_line(outage.cause, 300)
             except TurnFailed as failed:
-                failure, failed.agent, why = failed, label, one_line(f"{name}: {failed}", 300)
+                failure, why = failed, one_line(f"{name}: {failed}", 300)
                 if turn.early:  # for an early node, failing is a way to say `wait`
                     raise
         raise min(down, key=lambda outage: outage.until or 0) if down else failure

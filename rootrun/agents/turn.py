@@ -1,7 +1,8 @@
 """What every back end does: it takes one turn, and gives one typed answer."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+import math
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -67,24 +68,34 @@ class InvalidAnswer(Exception):
 
 
 class TurnFailed(Fault):
-    agent = ""  # the label of the agent that failed
+    """The agent crashed or gave up, so the role's next agent may take the turn."""
 
 
 async def ask(
     agent: Agent, turn: Turn, context: TurnContext, kind: type[A], minutes: float, check: Check[A]
 ) -> A:
     """Return a valid answer or raise NeedsPerson. An invalid answer is never accepted."""
-    with anyio.move_on_after(minutes * 60):
+    with anyio.move_on_after(minutes * 60) as timer:
         for _ in range(TRIES):
             try:
                 answer = _parse(kind, await agent.take(turn, context))
                 if check:
-                    await check(answer)
+                    with _paused(timer):  # a check may queue for the gate, which has its own time limit
+                        await check(answer)
                 return answer
             except InvalidAnswer as error:
                 turn = replace(turn, correction=str(error))
         raise NeedsPerson(f"The {turn.role} gave no valid answer in {TRIES} tries. {turn.correction}")
     raise NeedsPerson(f"The {turn.role}'s {turn.step} turn ran past limits.turn_minutes ({minutes:g}).")
+
+
+@contextmanager
+def _paused(timer: anyio.CancelScope) -> Iterator[None]:
+    left, timer.deadline = timer.deadline - anyio.current_time(), math.inf
+    try:
+        yield
+    finally:
+        timer.deadline = anyio.current_time() + left
 
 
 def _parse(kind: type[A], answer: str) -> A:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from rootrun.agents.assignments import Assignments
-from rootrun.agents.registry import check_agent
+from rootrun.agents.backends import check_agent
 from rootrun.base.text import excerpt
 from rootrun.config import Config
 from rootrun.errors import RootrunError

@@ -15,7 +15,7 @@ from rootrun.drain.loop import DrainLoop, system_errors_explained
 from rootrun.drain.notify import Notifier
 from rootrun.drain.replay import replay
 from rootrun.drain.start import Start, plan_start, record_start
-from rootrun.errors import INTERRUPTED, RootrunError, Unavailable, Undecided
+from rootrun.errors import INTERRUPTED, Interrupted, RootrunError, Unavailable, Undecided
 from rootrun.events import DrainEnded, DrainStarted, Notice, Slept
 from rootrun.git.committer import Committer
 from rootrun.landing.lander import Lander
@@ -23,12 +23,13 @@ from rootrun.node.context import RunSettings
 from rootrun.node.runner import NodeRunner
 from rootrun.planning.council import convene, council_required, stopped
 from rootrun.planning.council_record import CouncilRecord
-from rootrun.project.inbox import read_inbox
+from rootrun.project.inbox import wait_for_stop
 from rootrun.project.project import Project
 from rootrun.project.roadmap import write_roadmap
 from rootrun.project.staleness import read_branch_state
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView, read_view
+from rootrun.record.log import Log
 from rootrun.roles.briefs import Briefs
 from rootrun.roles.prompting import Prompts
 from rootrun.workspace.pool import Pool
@@ -59,6 +60,11 @@ async def run_drain(
     repo, log = project.repo, project.log
     config = project.config.with_limits(options.jobs, options.budget_usd)
     address = None if options.cluster is None else cluster.parse(options.cluster, config)
+    if options.fresh and isinstance(address, str):
+        from rootrun.cluster import connect
+
+        async with connect.running(address, config.cluster, repo.root):
+            pass  # a mistyped address must not cost the old run its place
     committer = Committer(repo)
     start = plan_start(project, options.fresh, options.onto)
     pool = Pool(repo, project.graph.name)
@@ -74,17 +80,20 @@ async def run_drain(
     used = roles, __version__, prompts.version, prompts.hashes, limits.model_dump()
     started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *project.whereabouts())
 
-    async with aclosing(dispatcher.registry), _connect(address, project, pool, worktrees, start) as provider:
-        await record_start(project, start, pool, started)
-        if why := worktrees.no_sandbox:
-            risk = "A model's shell and the hook can do all that you can."
-            log.append(Notice(f"There is no sandbox: {why}. {risk} {GET_A_SANDBOX}"))
-        view = read_view(project, running=True)
-        log.listeners.append(view.apply)
-        settings = RunSettings(config, start.base, worktrees.hooks.files, project.layout, briefs)
-        lander = Lander(project.branch, committer, config, log.append)
-        runner = NodeRunner(project, settings, view, provider(), dispatcher, lander)
-        return await _supervise(project, view, partial(_run_stages, runner, options.wait), watch)
+    await record_start(project, start, pool, started)
+    if why := worktrees.no_sandbox:
+        risk = "A model's shell and the hook can do all that you can."
+        log.append(Notice(f"There is no sandbox: {why}. {risk} {GET_A_SANDBOX}"))
+    view = read_view(project, running=True)
+    log.listeners.append(view.apply)
+    settings = RunSettings(config, start.base, worktrees.hooks.files, project.layout, briefs)
+    lander = Lander(project.branch, committer, config, log.append)
+
+    async def stages() -> None:
+        async with aclosing(dispatcher.registry), _provider(address, log, pool, worktrees, start) as provider:
+            await _run_stages(NodeRunner(project, settings, view, provider, dispatcher, lander), options.wait)
+
+    return await _supervise(project, view, stages, watch)
 
 
 async def _run_stages(runner: NodeRunner, wait: bool) -> None:
@@ -117,19 +126,19 @@ async def _run_stages(runner: NodeRunner, wait: bool) -> None:
                 raise stopped(project, council)
             log.append(Notice(f"The council: {council.outcome}"))
     await with_waits(DrainLoop(view, log, runner).run)
-    skipped = {project.work_ref(id) for id in status_of(view).having("skipped")}
-    await runner.workspaces.pool.save_and_release(skipped)
 
 
 async def _supervise(
     project: Project, view: RunView, stages: Callable[[], Awaitable[None]], watch: Watcher | None
 ) -> RootrunError | None:
-    """Run the stages beside the inbox, the roadmap and `notify`, and record how the drain ends."""
-    notifier, error = Notifier(project), None
+    """Run the stages beside the roadmap, `notify` and the watcher, and record how the drain ends."""
+    notifier = Notifier(project)
+    error: RootrunError | None = None
 
     async def end_when_asked() -> None:
         nonlocal error
-        error = await read_inbox(project)
+        await wait_for_stop(project)
+        error = Interrupted("Interrupted.")
         tasks.cancel_scope.cancel()
 
     async def keep_roadmap() -> None:
@@ -167,16 +176,15 @@ async def _supervise(
 
 
 @asynccontextmanager
-async def _connect(
-    address: int | str | None, project: Project, pool: Pool, settings: WorkspaceSettings, start: Start
-) -> AsyncIterator[Callable[[], WorkspaceProvider]]:
-    """Reach the cluster before the run changes. Make the provider later, since --fresh moves the log."""
+async def _provider(
+    address: int | str | None, log: Log, pool: Pool, settings: WorkspaceSettings, start: Start
+) -> AsyncIterator[WorkspaceProvider]:
     if not address:
-        leases.discard(project.folder)
-        yield partial(WorkspaceProvider, pool, settings, start.base)
+        leases.discard(log.folder)
+        yield WorkspaceProvider(pool, settings, start.base)
         return
     from rootrun.cluster.provider import ClusterProvider
     from rootrun.cluster.workers import open_workers
 
-    async with open_workers(address, pool, settings, start.builds_on) as workers:
-        yield partial(ClusterProvider, pool, settings, start.base, workers, project.log)
+    async with open_workers(address, pool, settings, start.builds_on, log) as workers:
+        yield ClusterProvider(pool, settings, start.base, workers, log)

@@ -8,7 +8,7 @@ from rootrun.config import FILE_NAME
 from rootrun.git.repo import Repo
 from rootrun.project.project import config_file
 from rootrun.terminal import say
-from rootrun.workspace.hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
+from rootrun.workspace.find_hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
 
 _SKILLS = (".claude/skills/rootrun/SKILL.md", ".agents/skills/rootrun/SKILL.md")  # Claude Code's and Codex's
 _PRE_COMMIT = """\

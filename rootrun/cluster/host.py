@@ -15,7 +15,6 @@ import anyio
 from anyio.to_thread import run_sync
 
 from rootrun.cluster.clone import Clone, Transfer
-from rootrun.cluster.operations import OPERATIONS
 from rootrun.cluster.unsaved_files import WorkerWorkspace
 from rootrun.cluster.worker_setup import WorkerSetup
 from rootrun.errors import Fault, Lost, NeedsPerson, RootrunError
@@ -160,8 +159,7 @@ class Host:
         except Exception as error:
             value = _picklable(error)
         del self._calls[request.id]
-        returns_snapshot = OPERATIONS[request.method].returns_snapshot
-        made = value.work if returns_snapshot and isinstance(value, GateResult) else None
+        made = value.work if isinstance(value, GateResult) else None
         new = {commit for commit in (workspace.work, made) if commit} - {*request.known}
         pieces = await run_sync(lambda: list(packs.pack(repo, new, request.known))) if new else []
         return Reply(value, workspace.work, pieces, call.reports, workspace.free_bytes())

@@ -1,4 +1,4 @@
-"""The workspace methods that run on a worker, and what must be sent with each call and its reply."""
+"""The workspace methods that run on a worker, and what must be sent with each call."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Operation:
     sends_snapshot: bool = False  # its first argument is a snapshot, which replaces the worktree's files
-    returns_snapshot: bool = False  # its result has a snapshot in `work`
     # A model's conversation resumes from its last tool call, so the files must be saved after each one too.
     saves: bool = False
 
@@ -24,6 +23,6 @@ OPERATIONS = {
     "prepare_read_only": Operation(),
     "move": Operation(sends_snapshot=True),
     "run_tests": Operation(sends_snapshot=True),
-    "run_hooks": Operation(sends_snapshot=True, returns_snapshot=True),
-    "regenerate": Operation(sends_snapshot=True, returns_snapshot=True),
+    "run_hooks": Operation(sends_snapshot=True),
+    "regenerate": Operation(sends_snapshot=True),
 }

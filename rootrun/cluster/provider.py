@@ -28,7 +28,6 @@ class ClusterProvider(WorkspaceProvider):
         self._workers, self._log = workers, log
         self._leases = Leases(log.folder, lambda ref: bool(pool.repo.ref(ref)))
         self._losses = Counter[str]()
-        workers.report_to(log)
 
     @asynccontextmanager
     async def acquire(self, ref: str, node: str = "", writes: Sequence[str] = ()) -> AsyncIterator[Workspace]:
@@ -72,7 +71,7 @@ class ClusterProvider(WorkspaceProvider):
     async def _fetch_unsaved(self, remote: RemoteWorkspace, ref: str, writes: Sequence[str]) -> None:
         if work := remote.work:
             files, unsaved = await remote.unsaved_files(writes)
-            await (local := self.hand_to_person(ref)).move(work)
+            await (local := self.local(ref)).move(work)
             await write_files(local, files)
             if unsaved:
                 remote.invalidate()  # or saving would fail on the worker again, whatever a person fixes here

@@ -28,7 +28,7 @@ POLL_SECONDS = 1
 
 @asynccontextmanager
 async def open_workers(
-    cluster: int | str, pool: Pool, settings: WorkspaceSettings, tip: str
+    cluster: int | str, pool: Pool, settings: WorkspaceSettings, tip: str, log: Log
 ) -> AsyncIterator["Workers"]:
     config = settings.config
     slots = 2 * config.limits.jobs + config.limits.gates  # more than enough, so that only `limits` applies
@@ -37,7 +37,7 @@ async def open_workers(
         if isinstance(cluster, int)
         else connect.running(cluster, config.cluster, pool.repo.root)
     ) as scheduler:
-        workers = Workers(scheduler, pool, settings, tip, shared=isinstance(cluster, int))
+        workers = Workers(scheduler, pool, settings, tip, log, shared=isinstance(cluster, int))
         try:
             await workers.connect_all()
             yield workers
@@ -48,12 +48,10 @@ async def open_workers(
 
 class Workers:
     def __init__(
-        self, scheduler: Any, pool: Pool, settings: WorkspaceSettings, tip: str, shared: bool
+        self, scheduler: Any, pool: Pool, settings: WorkspaceSettings, tip: str, log: Log, shared: bool
     ) -> None:
         repo = pool.repo
-        self._scheduler, self._tip = scheduler, tip
-        self._log: Log | None = None
-        self._early_notices: list[str] = []
+        self._scheduler, self._tip, self._log = scheduler, tip, log
         self._config = settings.config.cluster
         self._worker_setup, self._files = worker_setup.gather(repo, settings, shared)
         self._repositories = dict(worker_setup.repositories(repo))
@@ -87,12 +85,6 @@ class Workers:
         for link in set(self._links.values()) - set(ready):
             link.lose("the drain has ended")  # the worker closes its side when the pings stop
         await asyncio.gather(*(link.close() for link in ready))
-
-    def report_to(self, log: Log) -> None:
-        """Start logging notices. The workers connect before the drain is recorded, so some are waiting."""
-        self._log = log
-        for text in self._early_notices:
-            self._notice(text)
 
     @asynccontextmanager
     async def slot(self, ref: str, leases: Leases, show: Callable[[str], None]) -> AsyncIterator[Link]:
@@ -179,8 +171,6 @@ class Workers:
             self._notice(f"Worker {link.name} is lost: {why}. Its nodes continue from their saved work.")
 
     def _notice(self, text: str) -> None:
-        if not self._log:
-            return self._early_notices.append(text)
         with suppress(OSError):  # a full disk stops the drain in another way
             self._log.append(Notice(text))
 

@@ -10,6 +10,7 @@ from rootrun.base.wakeup import Wakeup
 from rootrun.errors import RootrunError
 from rootrun.git.repo import ObjectError
 from rootrun.node.runner import NodeRunner
+from rootrun.project.inbox import POLL_SECONDS
 from rootrun.project.view import RunView
 from rootrun.record.log import Log
 
@@ -32,6 +33,7 @@ class DrainLoop:
         async with anyio.create_task_group() as tasks:
             while True:
                 with self._keeping_errors():
+                    self._log.refresh()  # a person's answers and new nodes
                     for id in self._parked - self._scheduler.holding.keys():
                         self._parked.remove(id)
                         self._log.append(ev.Entered(id, "pending"))
@@ -40,7 +42,10 @@ class DrainLoop:
                     tasks.start_soon(self._run_node, id)
                 if not self._running:
                     break
-                await self._changed.wait()
+                with anyio.move_on_after(POLL_SECONDS):
+                    await self._changed.wait()
+        with self._keeping_errors():
+            await self._runner.release_skipped()
         if self._error:
             raise self._error
 

@@ -5,7 +5,7 @@ from rootrun.agents.transcripts import archive
 from rootrun.base.text import excerpt, plural
 from rootrun.errors import Undecided
 from rootrun.git import trailers
-from rootrun.landing.lander import Candidate, Conflicted, Lander, Published
+from rootrun.landing.lander import Candidate, Conflicted, Published
 from rootrun.node.runner import NodeRunner
 from rootrun.project.project import Project
 from rootrun.project.replay_plan import ReplayPlan, remaining_picks
@@ -35,18 +35,25 @@ async def replay(project: Project, stored: ev.Carrying, runner: NodeRunner) -> b
 
     for pick in remaining_picks(project):
         if not (id := pick.node):
-            await _replay_plain(project, pick.commit, runner.lander, runner.workspaces)
+            await _replay_plain(project, stored, pick.commit, runner)
         elif not any(map(was_skipped, (id, *project.graph.ancestors(id)))):
             lifted = records[id].attempt.carried
             if records[id].landed or not lifted or lifted.commit != pick.commit:
                 _reopen(project, id, pick.commit, runner.workspaces)
-            runner.begin(id)
+            runner.begin(id)  # editing the text of an escalated node counts as answering it
             while not (records[id].landed or records[id].escalation or records[id].skipped):
+                _refuse_if_given_up(project, stored)
                 await runner.run(id, replaying=True)
             if records[id].escalation:
                 return False
     project.log.append(ev.Carrying(stored.onto, []))
     return True
+
+
+def _refuse_if_given_up(project: Project, stored: ev.Carrying) -> None:
+    if not project.repo.contains(project.branch.tip(), stored.onto):
+        cause = f"Someone has moved {project.branch.name} off the new base, so the replay has stopped."
+        raise Undecided(cause, "Drain again to continue from there, or with --onto to start a new replay.")
 
 
 def _reopen(project: Project, id: str, commit: str, workspaces: WorkspaceProvider) -> None:
@@ -60,13 +67,14 @@ def _reopen(project: Project, id: str, commit: str, workspaces: WorkspaceProvide
     project.log.append(ev.Lifted(id, commit, *message, *diff, project.graph.nodes[id].spec))
 
 
-async def _replay_plain(project: Project, commit: str, lander: Lander, workspaces: WorkspaceProvider) -> None:
+async def _replay_plain(project: Project, stored: ev.Carrying, commit: str, runner: NodeRunner) -> None:
     """Replay a commit that has no specialist, such as a person's."""
     message = f"{project.repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
-    ref, outcome = f"{project.refs}/carried", None
+    lander, workspaces, ref, outcome = runner.lander, runner.workspaces, f"{project.refs}/carried", None
     async with workspaces.acquire(ref) as workspace:
         with lander.train.joined() as entry:
             while not outcome:
+                _refuse_if_given_up(project, stored)
                 outcome = await lander.land(Candidate(commit, message, author_of=commit), workspace, entry)
     workspaces.release(ref)
     if isinstance(outcome, Published):

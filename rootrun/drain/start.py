@@ -18,6 +18,7 @@ class Start:
     fresh: bool
     base: str
     tip: str  # where the branch is before any replay
+    moves_branch: bool  # to `tip`. Otherwise it is left alone, since a person may commit to it at any time
     landed: dict[str, Landing]
     replay: ReplayPlan | None
     nodes: list[str]  # those that may need an agent
@@ -32,17 +33,18 @@ def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
         cause = "--fresh and --onto cannot be used together."
         raise RootrunError(cause, "To start over on another base, set `base:` in the graph.")
     if fresh:
-        project.reread(subtasks=False)
+        project.reread(log=False)
     else:
         project.log.refresh()
     project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
     base, tip = _first_position(project) if fresh else _position(project)
+    moves_branch = tip != project.repo.ref(project.branch.ref)
     branch = BranchState({}) if fresh else read_branch_state(project)
     new_base = _new_base(project, branch, tip, onto) if onto else None
     replay = plan_replay(project, base, tip, new_base) if new_base else None
     nodes = [id for id in project.graph.nodes if replay or branch.to_replay or id not in branch.landed]
-    return Start(fresh, base, tip, branch.landed, replay, nodes)
+    return Start(fresh, base, tip, moves_branch, branch.landed, replay, nodes)
 
 
 async def record_start(project: Project, start: Start, pool: Pool, event: DrainStarted) -> None:
@@ -55,7 +57,8 @@ async def record_start(project: Project, start: Start, pool: Pool, event: DrainS
         tidy_after_landing(project, id)
         if not log.state.nodes[id].landed:
             log.append(Landed(id, start.landed[id].commit))
-    repo.set_ref(project.branch.ref, start.tip)
+    if start.moves_branch:
+        repo.set_ref(project.branch.ref, start.tip)
     if backup:
         log.append(Notice(f"The old branch is kept as {backup}"))
     elif start.replay:

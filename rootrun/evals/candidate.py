@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.agents.assignments import Assignments
-from rootrun.agents.registry import check_agent
+from rootrun.agents.backends import check_agent
 from rootrun.config import Config
 from rootrun.errors import RootrunError
 from rootrun.git.program import fields, git

@@ -42,7 +42,7 @@ class Train:
             self._update()
 
     async def place(self, entry: Entry) -> str:
-        """Wait for room in the window, and return the tree to gate on. Run the hook in `car.scope`."""
+        """Wait for room in the window, and return the tree to gate on. Run the hook in `entry.scope`."""
         entry.on = entry.promise = None
         self._update()
         while True:

@@ -23,12 +23,14 @@ async def commit(node: NodeContext, lander: Lander) -> None:
                     return node.log.append(ev.Landed(node.id, commit))
                 case Conflicted():
                     return None  # the node's next start moves its work to the tip, and records the conflicts
+                case None if node.origin.replaces:
+                    return None  # someone has moved the branch, and may have given the replay up
 
 
 def candidate(node: NodeContext) -> Candidate:
     definition, attempt, work, replaces = node.definition, node.attempt, node.work, node.origin.replaces
-    specialist = node.dispatcher.registry.get(node.agents["specialist"][0]).label
-    trailers = message_trailers(definition, attempt, node.view.graph.name, node.settings.base, specialist)
+    run = node.view.graph.name, node.settings.base
+    trailers = message_trailers(definition, attempt, *run, node.last_specialist)
     body = message_body(definition, attempt, changed=attempt.unchanged and bool(work.changed()))
     note = review_note(attempt, work.repo.note(replaces) if replaces else "")
     own = CandidateNode(node.id, work.ref, node.policy, trailers, attempt.message, attempt.secret_in_message)

@@ -77,6 +77,12 @@ class NodeContext:
             approved=self.attempt.approved,
         )
 
+    @property
+    def last_specialist(self) -> str:
+        """The label of the specialist that this drain asked last, whether or not it answered."""
+        name = self.dispatcher.last_asked.get((self.id, "specialist"), self.agents["specialist"][0])
+        return self.dispatcher.registry.get(name).label
+
     def brief(self, step: str | None = None) -> Brief:
         return self.settings.briefs.step(step or self.step, self.id, self.attempt)
 

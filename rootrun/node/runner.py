@@ -1,6 +1,7 @@
 """Taking one node as far as it can go: until it lands, has to wait, or needs a person."""
 
-from contextlib import suppress
+import sys
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import anyio
@@ -11,13 +12,13 @@ from rootrun.agents.transcripts import archive, forget_secrets
 from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson, RootrunError
 from rootrun.landing.gate import refuse_full_disk
 from rootrun.landing.lander import Lander
-from rootrun.node.amendments import propose_amendment
 from rootrun.node.commit import commit
 from rootrun.node.context import NodeContext, RunSettings
 from rootrun.node.review import review, rule
-from rootrun.node.specialist import Blocked, research, specialist_turn
+from rootrun.node.specialist import research, specialist_turn
 from rootrun.node.work import NodeWork
 from rootrun.project.project import Project
+from rootrun.project.status import status_of
 from rootrun.project.view import RunView
 from rootrun.record.phases import Phase, entered
 from rootrun.workspace import Workspace
@@ -43,14 +44,14 @@ class NodeRunner:
                 async with self.workspaces.acquire(ref, id, self.view.graph.nodes[id].writes) as workspace:
                     await self._advance(id, self._work(ref, workspace), replaying)
         except NeedsPerson as trouble:
-            await self._escalate(id, self._work(ref, self.workspaces.hand_to_person(ref)), trouble)
+            await self._escalate(id, self._work(ref, self.workspaces.local(ref)), trouble)
         finally:
             if id in self.view.landed:
                 self.workspaces.release(ref)
                 tidy_after_landing(self.project, id)
             elif log.state.nodes[id].busy:
                 holds = replaying or id in self.view.scheduler.holding
-                with suppress(OSError):  # the next append reports a full disk
+                with suppress(OSError) if sys.exception() else nullcontext():  # the first error says more
                     log.append(ev.Entered(id, "waiting" if holds else "pending"))
 
     def begin(self, id: str) -> None:
@@ -66,6 +67,10 @@ class NodeRunner:
             changed = (attempt.spec, attempt.reads, bool(attempt.stale)) != (node.spec, reads, bool(stale))
         if changed or record.landed:
             log.append(ev.Began(id, node.spec, node.text, stale.why if stale else "", reads))
+
+    async def release_skipped(self) -> None:
+        skipped = status_of(self.view).having("skipped")
+        await self.workspaces.pool.save_and_release(set(map(self.project.work_ref, skipped)))
 
     async def _advance(self, id: str, work: NodeWork, replaying: bool) -> None:
         definition = self.view.graph.nodes[id]
@@ -101,12 +106,7 @@ class NodeRunner:
                 case "rule":
                     node.log.append(await rule(node))
                 case "implement" | "catch-up" | "reconcile" | "fix":
-                    try:
-                        node.log.append(await specialist_turn(node, self.lander.gate))
-                    except Blocked as blocked:
-                        if blocked.plan_is_wrong:
-                            await propose_amendment(node, self.project, blocked.reason)
-                        raise
+                    node.log.append(await specialist_turn(node, self.project, self.lander.gate))
 
     async def _escalate(self, id: str, work: NodeWork, trouble: NeedsPerson) -> None:
         refuse_full_disk(work.workspace, work.repo)

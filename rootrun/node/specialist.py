@@ -10,8 +10,10 @@ from rootrun.base.masking import mask
 from rootrun.base.text import excerpt
 from rootrun.errors import NeedsPerson
 from rootrun.landing.gate import Gate
+from rootrun.node.amendments import propose_amendment
 from rootrun.node.context import NodeContext, dispute_facts
 from rootrun.node.tests_first import TEST_FILE, prove_tests_fail
+from rootrun.project.project import Project
 from rootrun.project.staleness import Stale
 from rootrun.roles.answers import Work
 from rootrun.roles.briefs import disputes_text, node_text
@@ -20,30 +22,26 @@ from rootrun.roles.prompting import Brief, quoted
 HANDOVER_CHARACTERS = 2000
 
 
-class Blocked(NeedsPerson):
-    def __init__(self, reason: str, plan_is_wrong: bool) -> None:
-        super().__init__(f"The specialist is blocked: {reason}")
-        self.reason, self.plan_is_wrong = reason, plan_is_wrong
-
-
 async def research(node: NodeContext) -> ev.Researched:
     await node.work.workspace.prepare_read_only()
     answer, agent = await node.ask("researcher", node.brief(), {}, Report)
     return ev.Researched(node.id, agent, answer.report)
 
 
-async def specialist_turn(node: NodeContext, gate: Gate) -> ev.Answered:
+async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev.Answered:
     step, attempt = node.step, node.attempt
     brief, facts = await _brief(node, gate.base_failure)
     try:
         answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate))
-    except TurnFailed as failed:
+    except TurnFailed:
         if not node.ahead:
             raise
         await node.work.save()
-        answer, agent = Work(status="wait"), failed.agent
+        answer, agent = Work(status="wait"), node.last_specialist
     if answer.status == "blocked":
-        raise Blocked(answer.message, answer.plan_is_wrong)
+        if answer.plan_is_wrong:
+            await propose_amendment(node, project, answer.message)
+        raise NeedsPerson(f"The specialist is blocked: {answer.message}")
     if answer.status == "unchanged" and node.work.changed():
         answer = Work(status="ready", replies=answer.replies)  # it can only mean that this step added nothing
     message = "" if answer.status == "wait" else answer.message.strip()

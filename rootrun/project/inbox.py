@@ -1,14 +1,14 @@
 """How a running drain receives a person's requests.
 
-Answers and new nodes are events in the log. A request to stop is a file, because a signal would need a
-process id, which may have been reused or may belong to another container.
+Answers and new nodes are events in the log, which the drain loop polls. A request to stop is a file, because
+a signal would need a process id, which may have been reused or may belong to another container.
 """
 
 from pathlib import Path
 
 import anyio
 
-from rootrun.errors import Interrupted, RootrunError
+from rootrun.errors import RootrunError
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running, lock_file
 
@@ -16,16 +16,10 @@ POLL_SECONDS = 0.25
 STOP_SECONDS = 30
 
 
-async def read_inbox(project: Project) -> RootrunError:
-    """Pass other processes' events to the log's listeners, until there is a reason to end the drain."""
+async def wait_for_stop(project: Project) -> None:
     _stop_file(project).unlink(missing_ok=True)  # it was meant for an earlier drain
     while not _stop_file(project).exists():
-        try:
-            project.log.refresh()
-        except RootrunError as error:
-            return error
         await anyio.sleep(POLL_SECONDS)
-    return Interrupted("Interrupted.")
 
 
 async def ask_to_stop(project: Project) -> None:

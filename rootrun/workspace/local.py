@@ -6,21 +6,21 @@ import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from rootrun.errors import NeedsPerson
-from rootrun.git.program import GitError, without_git_variables
-from rootrun.git.repo import read_head
+from rootrun.git.program import without_git_variables
 from rootrun.git.submodules import submodule_commands
 from rootrun.system import process, sandbox
 from rootrun.workspace import CliHost, Output, Report, T
 from rootrun.workspace.clis import Shell, make_shell, run_watched
-from rootrun.workspace.hooks import NOT_RUN, checks
+from rootrun.workspace.hooks import describe, run_hooks
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
-from rootrun.workspace.results import GateResult, Green, MessageRefused, Red, Rewrote, SetupFailed
+from rootrun.workspace.results import GateResult, Green, Red, SetupFailed
 from rootrun.workspace.settings import WorkspaceSettings
 from rootrun.workspace.worktree import Worktree
 
@@ -139,31 +139,9 @@ class LocalWorkspace:
     async def run_hooks(self, work: str, message: str) -> GateResult:
         if failure := await self._check_out(work):
             return SetupFailed(work, failure)
-        proof = self._private_git.path / "proof"
-        command = self._settings.hooks.commit_command(await self.write_scratch("message", message))
-        done = await self._run_untrusted("gate", command, self._gate_timeout, ROOTRUN_PROOF=str(proof))
-        if isinstance(done.status, str):
-            output = f"{done.text}\nThe hook {_describe(done.status)}."
-            return Red(work, output, checks(done.text, passed=False))
-        ran = proof.read_text().split() if proof.is_file() else []
-        failed, files_passed = any(not result.endswith("=0") for result in ran), "pre-commit=0" in ran
-        if not failed and (done.status != 0 or not files_passed or NOT_RUN in done.text.split("\n")):
-            raise GitError("commit", self.tree.path, done.text or "The hook did not run.")
-        tree, output, found = self._repo.tree(work), done.text, checks(done.text, files_passed)
-        committed, message = ("", message) if failed else read_head(self._private_git.path)
-        if committed == tree and await self.tree.clean_and_compare():
-            return Green(work, output, found, message)
-        if message_refused := failed and files_passed:
-            output, found = f"The commit message was refused.\n{output}", found | {"commit-msg": False}
-        # New files that the hook leaves, such as caches, count as rewrites only if it staged them.
-        after = await self.tree.write_tree(new_files=await self._private_git.staged_since(work))
-        if after != tree:
-            return Rewrote(self._repo.snapshot(after, self._repo.parent(work), work), output, found)
-        if committed == tree:  # the hook touched files without changing them
-            return Green(work, output, found, message)
-        if message_refused:
-            return MessageRefused(work, output, found)
-        return Red(work, output, checks(output, passed=False))
+        run = partial(self._run_untrusted, "gate", timeout=self._gate_timeout)
+        message_file = await self.write_scratch("message", message)
+        return await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
 
     async def run_tests(self, work: str, command: str) -> GateResult:
         if failure := await self._check_out(work):
@@ -220,7 +198,7 @@ class LocalWorkspace:
         for command in commands:
             done = await self._run_untrusted(name, ["bash", "-ec", command], self._gate_timeout)
             if done.status != 0:
-                return f"The {name} command `{command}` {_describe(done.status)}:\n{done.text}"
+                return f"The {name} command `{command}` {describe(done.status)}:\n{done.text}"
         return None
 
     async def _run_untrusted(
@@ -270,7 +248,3 @@ class LocalWorkspace:
         if file.exists() and not file.is_file():
             raise OSError(errno.EISDIR, "it is not a regular file")
         return file
-
-
-def _describe(status: process.Status) -> str:
-    return "ran past limits.gate_minutes" if status == "timeout" else process.describe(status)

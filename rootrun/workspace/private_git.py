@@ -43,7 +43,7 @@ def make_template(repo: Repo, folder: Path) -> Path:
 class PrivateGit:
     def __init__(self, tree: Worktree, template: Path) -> None:
         self.path = tree.scratch / "git"
-        self._tree = tree
+        self.tree = tree
         self._template = template
 
     def discard(self) -> None:
@@ -56,17 +56,17 @@ class PrivateGit:
         try:
             yield
         finally:
-            self._tree.point_at(self._tree.git_dir)
+            self.tree.point_at(self.tree.git_dir)
 
     def _put_in_place(self) -> None:
         if not (self.path / "HEAD").exists():
             self.discard()
             shutil.copytree(self._template, self.path, copy_function=shutil.copyfile)
             for name in ("index", "HEAD"):
-                shutil.copy2(self._tree.git_dir / name, self.path / name)
-        self._tree.point_at(self.path)
+                shutil.copy2(self.tree.git_dir / name, self.path / name)
+        self.tree.point_at(self.path)
 
     async def staged_since(self, work: str) -> list[str]:
         """The new files that have been staged in the private index."""
         args = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", work)
-        return fields(await self._tree.git(*args, index=self.path / "index"))
+        return fields(await self.tree.git(*args, index=self.path / "index"))

@@ -20,9 +20,9 @@ class WorkspaceProvider:
     @asynccontextmanager
     async def acquire(self, ref: str, node: str = "", writes: Sequence[str] = ()) -> AsyncIterator[Workspace]:
         """If the block raises Lost, the caller should start the node again, as it would after a kill."""
-        yield self.hand_to_person(ref)
+        yield self.local(ref)
 
-    def hand_to_person(self, ref: str) -> LocalWorkspace:
+    def local(self, ref: str) -> LocalWorkspace:
         """A worktree on this machine, where a person can edit it."""
         return LocalWorkspace(self.pool.take(ref, self._base), self._settings)
 

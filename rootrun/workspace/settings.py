@@ -14,7 +14,8 @@ from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.system import process, sandbox
 from rootrun.workspace.environment import Environment, imported_from
-from rootrun.workspace.hooks import Hooks, capture_hooks
+from rootrun.workspace.find_hooks import capture_hooks
+from rootrun.workspace.hooks import Hooks
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.private_git import make_template
 

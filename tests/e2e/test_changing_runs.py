@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from tests.support.faults import die_at
-from tests.support.world import AGENTS, BRANCH, answer, finds, node, wait_for
+from tests.support.world import AGENTS, BRANCH, LOG, answer, finds, node, wait_for
 
 UNCHANGED = answer(status="unchanged", message="It still holds.")
 
@@ -367,3 +367,34 @@ def test_a_foremans_subtask_keeps_its_agents_after_a_restart(world):
     world.drain()
     assert world.landed() == ["a", "a.1"]
     assert "Rootrun-Specialist: third" in world.message()
+
+
+@pytest.mark.parametrize("during", ["a.txt", "mine.txt"])
+def test_restoring_the_backup_while_a_hook_runs_stops_the_replay(world, during):
+    world.graph(node("a"))
+    world.drain()
+    on_the_branch(world, {"mine.txt": "mine\n"})
+    backup = world.git("rev-parse", BRANCH)
+    world.commit({"new.txt": "upstream\n"})
+    pause = 'touch "$STAGE/in"; for _ in $(seq 1200); do test -e "$STAGE/go" && break; sleep 0.05; done'
+    world.hook(f"if [ -e {during} ]; then {pause}; fi")
+    drain = world.start("--onto", "main")
+    wait_for((world.stage / "in").exists)
+    world.git("branch", "-f", BRANCH, backup)
+    (world.stage / "go").touch()
+    assert (drain.wait(90), world.git("rev-parse", BRANCH)) == (3, backup)
+    world.drain()
+    assert (world.git("rev-parse", BRANCH), world.states()) == (backup, {"a": "landed"})
+    world.drain("--onto", "main")
+    assert (world.landed(), world.file("new.txt"), world.file("mine.txt")) == (["a"], "upstream", "mine")
+
+
+def test_a_damaged_line_in_the_log_lets_the_running_node_finish(world):
+    world.graph(node("a"))
+    world.on("a.implement", """await 'test -e "$STAGE/go"'""", "sleep 1", "touch a.txt")
+    drain = world.start()
+    wait_for(lambda: world.steps("a"))
+    with (world.repo / ".git" / LOG).open("a") as log:
+        log.write("junk\n")
+    (world.stage / "go").touch()
+    assert (drain.wait(90), world.landed()) == (2, ["a"])

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -233,3 +234,25 @@ def test_a_plain_drain_never_imports_dask(world):
     imported = {line.rpartition("|")[2].strip() for line in said.stderr.splitlines()}
     assert "rootrun.cluster" in imported
     assert not imported & {"dask", "distributed"}
+
+
+def test_notify_hears_that_the_cluster_cannot_be_reached(world):
+    world.config(notify=["sh", "-c", 'cat >> "$STAGE/told"'])
+    world.graph(node("a"))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        world.where = ["--cluster", f"127.0.0.1:{closed.getsockname()[1]}"]
+        world.drain(code=2)
+    assert [json.loads(line)["exit_code"] for line in world.lines("told")] == [2]
+
+
+def test_a_commit_made_while_the_cluster_starts_stays_on_the_branch(world):
+    world.where = []
+    world.graph(node("a"))
+    world.drain()
+    world.graph(node("a"), node("b"))
+    drain = world.start("--cluster", "local:1")
+    wait_for(lambda: list(Path(world.env["ROOTRUN_HOME"]).glob("*/*/dask")))
+    mine = world.git("commit-tree", "-p", BRANCH, "-m", "Mine", f"{BRANCH}^{{tree}}")
+    world.git("update-ref", f"refs/heads/{BRANCH}", mine, f"{mine}^")
+    assert (drain.wait(180), world.git("rev-parse", f"{BRANCH}^")) == (0, mine)

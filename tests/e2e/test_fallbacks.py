@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.loopback import Call, Fail, Say
 from tests.support.scripts import READY, WIRES, WRITE, in_order, serving, step
-from tests.support.world import AGENTS, node
+from tests.support.world import AGENTS, BRANCH, answer, node, wait_for
 
 MODELS = {name: {"model": WIRES[name]} for name in ("anthropic", "responses", "gemini")}
 SPENT = Fail(402)
@@ -87,3 +87,16 @@ def test_wait_sleeps_until_the_limit_lifts(world):
     with serving(world, script, "anthropic", retries=0):
         assert "Waiting until" in world.drain("--wait")
     assert (len(asked), asked[1] >= asked[0] + 2) == (2, True)
+
+
+def test_accepted_work_names_the_fallback_that_wrote_it(world):
+    agents = AGENTS | {"broken": {"command": ["false"], "family": "three"}}
+    world.config(agents=agents, roles={"specialist": ["broken", "writer"], "reviewer": "reader"})
+    world.graph(node("a"), node("b"))
+    world.on("a.implement", "touch a.txt", answer(status="blocked", message="Which way?"))
+    world.on("b.implement", "await 'landed a.txt'", "touch b.txt")
+    drain = world.start()
+    wait_for(lambda: world.steps("a") and world.states()["a"] == "escalated")
+    world.resolve("a", "--accept")
+    assert drain.wait(90) == 0
+    assert "Rootrun-Specialist: writer" in world.git("log", "-1", "--format=%B", f"{BRANCH}^")

@@ -69,7 +69,7 @@ def test_a_stub_with_nothing_behind_it_is_no_gate(world):
     (world.repo / ".git/hooks/pre-commit").unlink()
     world.write(LEFTHOOK)
     world.sh("lefthook install && rm lefthook.yml")
-    assert "no lefthook.yml behind it" in world.drain(code=2)
+    assert "the repository has no lefthook.yml" in world.drain(code=2)
     world.commit(LEFTHOOK)
     world.hook('call_lefthook() { echo "Can\'t find lefthook in PATH"; }; call_lefthook')
     assert "find lefthook" in world.drain(code=2)

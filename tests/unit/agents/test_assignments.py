@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rootrun.agents.assignments import available_agents
-from rootrun.agents.registry import check_agent
+from rootrun.agents.backends import check_agent
 from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
