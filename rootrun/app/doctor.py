@@ -33,7 +33,9 @@ for found in filter(None, map(importlib.util.find_spec, sys.argv[1:])):
     print(found.origin)
 """
 _OWN_ENVIRONMENT = "Give each worktree its own environment with `setup:`, such as `uv sync` or `npm ci`."
-_LIST_PATHS = " If it needs a path outside the worktree, list that path under `confine:`."
+_LIST_PATHS = (
+    " If it needs a path outside the worktree, add that to `confine.readable` or `confine.writable`."
+)
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def _sandbox(config: Config) -> Check:
         return Check("sandbox", "warn", "It is turned off.", "Remove `sandbox: off` to confine models.")
     if why := sandbox.why_unavailable():
         return Check("sandbox", "fail" if config.sandbox == "required" else "warn", f"{why}.", GET_A_SANDBOX)
-    return Check("sandbox", "ok", f"The network is {'on' if config.confine.network else 'off'} inside it.")
+    return Check("sandbox", "ok", f"It works, with the network {'on' if config.confine.network else 'off'}.")
 
 
 async def _signing(repo: Repo, head: str) -> Check:
@@ -116,12 +118,12 @@ async def _in_a_worktree(repo: Repo, config: Config, pool: Pool, head: str) -> A
     yield await _imports(repo, workspace)
     match await Gate(repo, config).run(workspace, base, "Try the gate"):
         case Green() | MessageRefused():
-            yield Check("gate", "ok", "The hook passes on HEAD, with every file staged.")
+            yield Check("gate", "ok", "The hook passes when it is run on every file of HEAD.")
         case Rewrote(work):
             detail = f"On HEAD the hook rewrites {excerpt(', '.join(repo.changed(work, base)), 300)}."
             yield Check("gate", "warn", detail, "Run the hook, and commit the result.")
         case failed:
-            detail = f"The hook fails on HEAD, with every file staged:\n{excerpt(failed.output, 3000)}"
+            detail = f"The hook fails when it is run on every file of HEAD:\n{excerpt(failed.output, 3000)}"
             yield Check("gate", "fail", detail, f"Fix that, and commit the fix. {_OWN_ENVIRONMENT}{confined}")
 
 
@@ -134,11 +136,9 @@ async def _imports(repo: Repo, workspace: Workspace) -> Check:
     links = "find node_modules -maxdepth 2 -type l -exec readlink -f {} +"
     done = await workspace.run(f"(cd / && {python}) 2>/dev/null; {links} 2>/dev/null", timeout=60)
     found = [Path(line) for line in done.text.splitlines() if line.startswith("/")]
-    ours = [path for path in found if path.is_relative_to(workspace.path)]
-    for path in set(found) - set(ours):
+    for path in (path for path in found if not path.is_relative_to(workspace.path)):
         in_checkout = path.is_relative_to(repo.root)
         if in_checkout or (path.suffix == ".py" and path.parent.name not in ("test", "tests")):
             detail = f"In a worktree, code is imported from {path}, so tests would not see a node's change."
             return Check("imports", "fail" if in_checkout else "warn", detail, _OWN_ENVIRONMENT)
-    detail = "They resolve to the worktree." if ours else "None of them resolves to your checkout."
-    return Check("imports", "ok", detail)
+    return Check("imports", "ok", "Tests in a worktree would not import the code in your checkout.")

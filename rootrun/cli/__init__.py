@@ -16,26 +16,23 @@ from rootrun import __version__
 from rootrun.errors import INTERRUPTED, RootrunError
 
 COMMANDS = {
-    "demo": ("demo", "Drain a sample graph with scripted agents. It needs no key and no network."),
-    "init": ("init", "Write a commented config, and offer a hook and a skill."),
-    "doctor": (
-        "doctor",
-        "Test git, the hook, setup, signing, the sandbox and the agents. It calls no model.",
-    ),
+    "demo": ("demo", "Watch scripted agents build a sample feature. It needs no key and no network."),
+    "init": ("init", "Write rootrun.yaml, and offer a pre-commit hook and a skill for coding agents."),
+    "doctor": ("doctor", "Test git, the hook, the sandbox and the agents' settings. It calls no model."),
     "plan": ("plan", "Turn a request into requirements and a plan."),
-    "graph": ("plan", "Turn a plan into a graph."),
+    "graph": ("plan", "Turn a plan into a graph: a list of small changes, called nodes."),
     "check": ("check", "Validate a graph, and show its schedule and what slows it. It calls no model."),
-    "council": ("council", "Have three judges say whether a graph meets the requirements."),
-    "drain": ("drain", "Start or continue a run."),
-    "status": ("status", "Show where each node stands, and what needs you."),
-    "show": ("status", "Show one node's diff, findings, rulings and cost."),
+    "council": ("council", "Have three models judge whether a graph meets the requirements."),
+    "drain": ("drain", "Have agents write, review and commit a graph's nodes. Run it again to continue."),
+    "status": ("status", "Show the state of each node, and which ones need you."),
+    "show": ("status", "Show one node's diff, review and cost."),
     "resolve": ("resolve", "Answer a node that needs you."),
-    "approve": ("resolve", "Approve the diff that a node now holds, and no other."),
-    "report": ("report", "Measure a run, or compare two."),
-    "serve": ("serve", "Watch and answer this repository's runs in a browser, or over HTTP."),
-    "lessons": ("report", "Offer what a run taught as an edit to the lessons file."),
+    "approve": ("resolve", "Let a node that waits for your approval commit its current diff."),
+    "report": ("report", "Show a run's time, cost and findings, or compare two runs."),
+    "serve": ("serve", "Follow this repository's runs and answer their questions in a browser."),
+    "lessons": ("report", "Offer to add what went wrong in a run to the prompts of later runs."),
     "eval": ("eval", "Measure a configuration on fixed cases, or compare two."),
-    "clean": ("clean", "Remove idle worktrees. Unlanded work, branches and logs stay."),
+    "clean": ("clean", "Remove unused worktrees. Unfinished work, branches and logs are kept."),
     "schema": ("check", "Print the JSON Schema of a graph or of rootrun.yaml."),
 }
 
@@ -74,12 +71,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _root(
-    _: bool = typer.Option(
-        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
-    ),
-) -> None:
-    """Run a graph of small changes through coding agents: one reviewed, green commit per node."""
+_VERSION = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version.")
+
+
+def _root(_: bool = _VERSION) -> None:
+    """Have coding agents turn a list of small changes into reviewed commits that pass your hook."""
 
 
 def _fail(message: str, code: int) -> None:

@@ -43,7 +43,7 @@ def check(
 def describe(project: Project, jobs: int | None = None) -> None:
     found = checked(project, jobs)
     say(f"The graph is valid: {plural(len(found.starts), 'node')}, landing on {project.branch.name}.", "bold")
-    say(f"With {plural(found.jobs, 'job')}, if all nodes take equally long:")
+    say(f"With up to {plural(found.jobs, 'agent')} and equally long nodes, they would run in these waves:")
     advice.schedule(project.graph, found.starts, found.suggested)
     advice.slowdowns(found.advice)
     if any(found.suggested.values()):

@@ -11,7 +11,7 @@ from rootrun.terminal import say
 
 
 def clean(
-    graph: Path | None = typer.Argument(None, metavar="[GRAPH]", help="Clean only this graph's worktrees."),
+    graph: Path | None = typer.Argument(None, metavar="GRAPH", help="Clean only this graph's worktrees."),
     config: ConfigFile = None,
 ) -> None:
     cleaned = remove_idle_worktrees(Repo(Path.cwd()), Project(graph, config).graph.name if graph else None)

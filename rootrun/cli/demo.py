@@ -21,16 +21,18 @@ from rootrun.terminal import say
 _INTRODUCTION = """\
 The agents in this demo are scripted: no model is called, and no key or network is needed.
 Git, the worktrees and the pre-commit hook, which runs the sample's tests, are real.
-Watch four nodes overlap, a finding be upheld and fixed, and a failed hook be fixed too.
+Each change is called a node. One agent writes it, and another reviews it and reports findings.
+If a finding is upheld (judged valid) or the hook fails, the first agent fixes it.
+A node has landed once it is committed to the branch.
 """
 
 
 def demo(
-    folder: Path | None = typer.Argument(None, metavar="[FOLDER]", help="By default, a temporary one."),
+    folder: Path | None = typer.Argument(None, metavar="FOLDER", help="By default, a temporary one."),
 ) -> None:
     folder = (folder or Path(tempfile.mkdtemp(prefix="rootrun-demo-"))).absolute()
-    if folder.exists() and any(folder.iterdir()):
-        raise RootrunError(f"{folder} is not empty.", "Name a new folder, or none.")
+    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        raise RootrunError(f"{folder} is not an empty folder.", "Name a new folder, or none.")
     say(_INTRODUCTION)
     # The user's own signing, hooks and templates are no part of the sample.
     os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")

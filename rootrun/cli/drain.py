@@ -11,7 +11,8 @@ from rootrun.errors import Interrupted, Undecided
 from rootrun.project.project import Project
 from rootrun.project.run_lock import exclusive
 from rootrun.project.status import read_status
-from rootrun.terminal import progress, report, say
+from rootrun.terminal import progress, say
+from rootrun.terminal.status import summary
 
 
 def drain(
@@ -20,12 +21,8 @@ def drain(
     budget: Budget = None,
     fresh: bool = typer.Option(False, "--fresh", help="Start over, and keep a backup of the branch."),
     wait: bool = typer.Option(False, "--wait", help="Sleep through a usage limit or an outage."),
-    onto: str | None = typer.Option(
-        None, metavar="REF", help="Replay the commits on this base, gating each."
-    ),
-    cluster: str | None = typer.Option(
-        None, metavar="WHERE", help="Use Dask workers: local:N, or an address."
-    ),
+    onto: str | None = typer.Option(None, metavar="REF", help="Replay the commits on this new base."),
+    cluster: str | None = typer.Option(None, metavar="WHERE", help="local:N, or a Dask scheduler's address."),
     serve: bool = typer.Option(False, "--serve", help="Serve the browser page during the drain."),
     port: Port = None,
     config: ConfigFile = None,
@@ -47,7 +44,7 @@ def drain_in_terminal(project: Project, options: DrainOptions) -> int:
             error = interrupted
     status = read_status(project)
     say()
-    report.summary(project, status)
+    summary(project, status)
     if isinstance(error, Interrupted):
         say(f"Interrupted. The work is saved, and `{project.command('drain')}` continues it.", "yellow")
         return error.exit_code

@@ -26,7 +26,7 @@ Commands = dict[str, str]
 
 
 def eval(
-    names: list[str] | None = typer.Argument(None, metavar="[CASE]...", help="Names, or globs."),
+    names: list[str] | None = typer.Argument(None, metavar="CASE", help="Names, or globs."),
     config: ConfigFile = None,
     baseline: str | None = typer.Option(
         None, metavar="FILE|REV", help="A config or revision to compare with."

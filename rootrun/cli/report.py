@@ -11,14 +11,15 @@ from rootrun.cli.common import AsJson, ConfigFile, GraphFile, can_ask, print_jso
 from rootrun.errors import RootrunError
 from rootrun.project.lessons import new_lessons
 from rootrun.project.project import Project
-from rootrun.terminal import measures, say
+from rootrun.terminal import report as shown
+from rootrun.terminal import say
 
 _OTHER = "A run to compare with: a graph, a saved `report --json`, or `previous` for the one before --fresh."
 
 
 def report(
     graph: GraphFile,
-    other: str | None = typer.Argument(None, metavar="[OTHER]", help=_OTHER),
+    other: str | None = typer.Argument(None, metavar="OTHER", help=_OTHER),
     markdown: bool = typer.Option(False, "--markdown", help="Print Markdown, for a pull request."),
     as_json: AsJson = False,
     html: bool = typer.Option(False, "--html", help="Write the browser page as one file."),
@@ -38,8 +39,8 @@ def report(
     that = _other(project, other, this.keys()) if other else None
     if as_json:
         return print_json(this | ({"other": that} if that else {}))
-    tables = measures.comparison(this, that, other) if that and other else measures.tables(this)
-    say(measures.as_markdown(tables) if markdown else measures.as_text(tables), wrap=False)
+    tables = shown.comparison(this, that, other) if that and other else shown.tables(this)
+    say(shown.as_markdown(tables) if markdown else shown.as_text(tables), wrap=False)
 
 
 def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:

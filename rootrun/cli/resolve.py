@@ -37,7 +37,7 @@ def resolve(
 def approve(
     graph: GraphFile,
     node: NodeId,
-    fingerprint: str | None = typer.Argument(None, metavar="[FINGERPRINT]", help="Names the diff you read."),
+    fingerprint: str | None = typer.Argument(None, metavar="FINGERPRINT", help="Names the diff you read."),
     config: ConfigFile = None,
 ) -> None:
     status = _record(project := Project(graph, config), Approve(node, fingerprint))

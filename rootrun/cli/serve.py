@@ -16,7 +16,7 @@ Port = Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="T
 
 
 def serve(
-    graphs: list[Path] | None = typer.Argument(None, metavar="[GRAPH]...", help="New or moved graphs."),
+    graphs: list[Path] | None = typer.Argument(None, metavar="GRAPH", help="Graphs that have not run yet."),
     port: Port = None,
     config: ConfigFile = None,
     descriptor: int | None = typer.Option(None, hidden=True),  # the socket of `drain --serve`

@@ -1,7 +1,7 @@
 from rootrun.cli.common import AsJson, ConfigFile, GraphFile, NodeId, print_json
 from rootrun.project.project import Project
 from rootrun.project.status import read_status, status_json
-from rootrun.terminal.report import detail, summary
+from rootrun.terminal.status import detail, summary
 
 
 def status(graph: GraphFile, as_json: AsJson = False, config: ConfigFile = None) -> None:

@@ -134,13 +134,13 @@ def _remedy(pattern: str, writers: int) -> str:
     if name in _RELOCK:
         folder = plain(pattern).removesuffix(name)
         command = f"cd {shlex.quote(folder[:-1])} && {_RELOCK[name]}" if folder else _RELOCK[name]
-        return f"Add to the config: merge: {{{pattern}: {{regenerate: {command}}}}}"
+        return f"Add to rootrun.yaml: merge: {{{pattern}: {{regenerate: {command}}}}}"
     if re.fullmatch(r"(changes|changelog|history|news|release.?notes)(\.\w+)?", name, re.IGNORECASE):
-        return f"Add to the config: merge: {{{pattern}: union}}"
+        return f"Add to rootrun.yaml: merge: {{{pattern}: union}}"
     if name in ("migrations", "migrate", "versions"):
         return "Migrations need an order. Make all the schema's changes in one node that the others follow."
     if "**" in pattern:
         return "`**` overlaps every path beside and below it. Name the folders or files that will change."
     if writers == 1 or pattern.endswith("/") or re.search("[*?]", pattern):
         return "Name the files in it that each node will change."
-    return "Give its edits to one node; or, if each only adds lines, list it under `merge:` as `union`."
+    return "Let only one node write it. If each only adds lines, mark it `union` under rootrun.yaml's merge."

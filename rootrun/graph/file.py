@@ -141,7 +141,7 @@ def _deps(file: YamlFile, entries: dict[str, _Entry], members: dict[str, list[st
                 own[id] += members.get(dep.strip(), [dep.strip()])
             else:
                 cause = f"Node '{id}' depends on unknown node '{dep}'."
-                hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries)
+                hint = "Write a list: [a, b]." if "," in dep else suggest(dep, entries.keys() - {id})
                 file.report((*entry.where, "deps", index), cause, hint)
     return {
         id: list(dict.fromkeys(dep for outer in (id, *entry.within) for dep in own[outer]))

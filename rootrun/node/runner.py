@@ -12,7 +12,7 @@ from rootrun.agents.transcripts import archive, forget_secrets
 from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson, RootrunError
 from rootrun.landing.gate import refuse_full_disk
 from rootrun.landing.lander import Lander
-from rootrun.node.commit import commit
+from rootrun.node.candidate import commit
 from rootrun.node.context import NodeContext, RunSettings
 from rootrun.node.review import review, rule
 from rootrun.node.specialist import research, specialist_turn

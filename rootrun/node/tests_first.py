@@ -6,7 +6,7 @@ from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.base.text import excerpt
 from rootrun.landing.gate import Gate
-from rootrun.node.commit import candidate
+from rootrun.node.candidate import candidate
 from rootrun.node.context import NodeContext
 from rootrun.workspace.results import Green, MessageRefused, Rewrote, SetupFailed
 

@@ -27,14 +27,14 @@ def council_required(project: Project, record: CouncilRecord) -> tuple[bool, str
     """Whether a drain needs the council, and a notice that says why, unless none is configured."""
     size = f"it has {plural(len(record.nodes), 'node')}"
     if record.verdicts or record.override:
-        return True, "The council has already judged this issue, plan and graph, and what it said holds."
+        return True, "The council has already judged this graph and its plan, so its verdict is reused."
     if not project.config.roles.council:
         return False, ""
     if record.denied:
         return True, f"The council judges this graph, because it writes to the deny list: {record.denied[0]}"
     if len(record.nodes) > MAX_SMALL_GRAPH:
         return True, f"The council judges this graph, because {size}, which is more than {MAX_SMALL_GRAPH}."
-    reason = f"the graph is small ({size}, and the limit is {MAX_SMALL_GRAPH}) and avoids the deny list"
+    reason = f"the graph is small ({size}, and the limit is {MAX_SMALL_GRAPH}) and writes no `deny` path"
     return False, f"The council is not needed, because {reason}."
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from rootrun.base.writeset import WriteSet
 from rootrun.errors import RootrunError
+from rootrun.graph.add_writes import add_writes
 from rootrun.graph.advice import Advice, advise
-from rootrun.graph.fix import add_writes
 from rootrun.graph.implied.tree import missing
 from rootrun.graph.simulator import Start, preview
 from rootrun.graph.suggest import History

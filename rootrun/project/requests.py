@@ -20,7 +20,7 @@ from rootrun.workspace.pool import Pool
 
 Action = Literal["retry", "guide", "accept", "skip"]
 
-_SEE_STATUS = "Run `rootrun status` to see which nodes need you, and what for."
+_SEE_STATUS = "Run `rootrun status GRAPH` to see which nodes need you, and what for."
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def exclusive(repo: Repo, graph: str) -> Iterator[None]:
     with drain_lock(repo, graph) as ours:
         if not ours:
             cause = f"Another drain of '{graph}' is running."
-            raise RootrunError(cause, "Watch it with `rootrun status`, or stop it first.")
+            raise RootrunError(cause, "Watch it with `rootrun status GRAPH`, or stop it first.")
         with shared_with_children(lock_file(repo, graph, ".children")):
             yield
 

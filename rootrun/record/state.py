@@ -100,7 +100,7 @@ class RunState:
         if not isinstance(event, ev.NodeEvent) or not (new := target(event)):
             return
         if new not in LEGAL[old := self.nodes[event.node].state]:
-            hint = "Another command has just changed this node. Run `rootrun status` to see it."
+            hint = "Another command has just changed this node. Run `rootrun status GRAPH` to see it."
             raise RootrunError(f"Node '{event.node}' is {old}, and cannot become {new}.", hint)
 
     def apply(self, event: ev.Event, at: float) -> None:

@@ -1,109 +1,99 @@
-"""A run's closing summary, and one node in detail."""
+"""A run's report, or two side by side, as text or as Markdown."""
 
-from rootrun.base.text import excerpt, plural, printable
-from rootrun.project.lessons import new_lessons
-from rootrun.project.project import Project
-from rootrun.project.requests import choices
-from rootrun.project.status import NodeStatus, Status
-from rootrun.roles.briefs import disputes_text, node_text
-from rootrun.terminal import say
-from rootrun.terminal.table import aligned, clock, cost, print_table, totals, usd
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-CARD_DIFF_LINES = 60
-_ANSWERS = {
-    "amend": ("--amend", "change the graph as the planner proposes"),
-    "retry": ("--retry", "run the same step again, after you have fixed the cause"),
-    "guide": ('--guide "what to do"', "try another round, with your guidance"),
-    "accept": ("--accept", "send the worktree to the hook as it stands"),
-    "skip": ("--skip", "drop the node, and the nodes that depend on it"),
-}
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+from rootrun.base.text import markdown_table, one_line
+from rootrun.terminal.table import aligned, clock, cost, usd
+
+Report = Mapping[str, Any]
+Table = tuple[str, list[str], list[list[str]]]  # a title, the headings and the rows
+
+_USE = ["time", "tokens in", "cached", "tokens out", "cost"]
 
 
-def summary(project: Project, status: Status) -> None:
-    print_table(status)
-    for id, state in status.parents.items():
-        members = ", ".join(project.graph.members[id])
-        say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
-    for id in status.having("escalated"):
-        _escalation(project, status, id)
-    say()
-    say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
-    if status.to_replay:
-        left = plural(status.to_replay, "commit")
-        say(f"The move to a new base is not finished: {left} still to replay.", "yellow")
-    elif status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
-        replay = project.log.state.carrying
-        base = replay.onto if replay and project.repo.contains(project.branch.tip(), replay.onto) else base
-        say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
-        say(f"Merge:  git merge {project.branch.name}", indent=2)
-        if not status.running and new_lessons(project):
-            say(f"Learn:  {project.command('lessons')}", indent=2)
+def tables(report: Report) -> Iterator[Table]:
+    yield "Summary", ["", report["branch"]], [list(row) for row in _summary(report).items()]
+    rows = [[id, node["state"], *_use(node), str(node["fixes"])] for id, node in report["nodes"].items()]
+    yield "Nodes", ["node", "state", *_USE, "fixes"], rows
+    yield "Roles", ["role", *_USE], [[role, *_use(used)] for role, used in report["roles"].items()]
+    for kind, keys in (("reviewer", ["reviews", "raised", "upheld"]), ("hook", ["runs", "caught"])):
+        rows = [[name, *(str(row[key]) for key in keys)] for name, row in report[f"{kind}s"].items()]
+        yield f"{kind.capitalize()}s", [kind, *keys], rows
+    rows = list(map(_council, report["council"]))
+    yield "Council", ["graph", "objections", "overridden", "unresolved"], rows
+    yield "Settings", ["", "used"], [list(row) for row in _settings(report).items()]
 
 
-def detail(project: Project, id: str, node: NodeStatus) -> None:
-    record, attempt = node.record, node.record.attempt
-    say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
-    say(node_text(project.graph.nodes[id].text), indent=2)
-    say(f"Time: {clock(record.seconds)}. Cost: {cost(record.spend, record.subscribed) or usd(0)}.", indent=2)
-    for role, agent in attempt.agents.items():
-        say(f"{role.capitalize()}: {agent}", indent=2)
-    _section("Why", node.reason)
-    _section("The researcher's brief", attempt.brief)
-    _section("Guidance", "\n".join(attempt.guidance))
-    _section("Hand-over", attempt.handover)
-    _section("Its tests, on the old code", attempt.proof)
-    _section("Findings", disputes_text(attempt.disputes.values()))
-    _section("The hook said", attempt.red.output if attempt.red else "")
-    _section("Message", project.repo.message(node.commit) if node.commit else attempt.message)
-    _diff(project, id, node, None)
-    if project.log.transcripts(id).exists():
-        _section("Transcripts", str(project.log.transcripts(id)), wrap=False)
-    if node.state == "escalated":
-        _answers(project, id, node)
+def comparison(this: Report, other: Report, name: str) -> Iterator[Table]:
+    headings = ["", "this run", name]
+    yield "Summary", headings, [[key, value, _summary(other)[key]] for key, value in _summary(this).items()]
+    for part in ("roles", "nodes"):
+        ours, theirs = this[part], other[part]
+        rows = [[key, _brief(ours.get(key)), _brief(theirs.get(key))] for key in ours | theirs]
+        yield part.capitalize(), headings, rows
+    ours, theirs = _settings(this, detailed=True), _settings(other, detailed=True)
+    rows = [[key, ours.get(key, ""), theirs.get(key, "")] for key in ours | theirs]
+    yield "Differences in the settings", headings, [row for row in rows if row[1] != row[2]]
 
 
-def _escalation(project: Project, status: Status, id: str) -> None:
-    node, attempt = status.nodes[id], status.nodes[id].record.attempt
-    say()
-    say(f"{id} needs you", "bold red")
-    say(excerpt(node.reason or "", 3000), indent=2)
-    upheld = [dispute for dispute in attempt.disputes.values() if dispute.ruling and dispute.ruling.uphold]
-    _section("Findings", disputes_text(upheld + attempt.unruled))
-    _section("The hook said", excerpt(attempt.red.output, 3000) if attempt.red else "")
-    _diff(project, id, node, CARD_DIFF_LINES)
-    _answers(project, id, node)
-    if not status.running:
-        say(f"Then run `{project.command('drain')}` again.", indent=2)
+def as_text(found: Iterator[Table]) -> str:
+    def text(title: str, rows: list[list[str]]) -> str:
+        return "\n  ".join([title, *aligned([[one_line(cell, 300) for cell in row] for row in rows])])
+
+    return "\n\n".join(text(title, [headings, *rows]) for title, headings, rows in found if rows)
 
 
-def _answers(project: Project, id: str, node: NodeStatus) -> None:
-    proposal, approval = node.record.proposal, node.record.escalation and node.record.escalation.approval
-    if proposal:
-        _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}", wrap=not proposal.diff)
-    _section("Worktree, which you may edit", node.worktree, wrap=False)
-    if approval:
-        _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
-    offered = (_ANSWERS[choice] for choice in choices(node) if choice != "approve")
-    lines = aligned([[project.command("resolve", id, flags), f"# {meaning}"] for flags, meaning in offered])
-    _section("Or answer with one of" if approval else "Answer with one of", "\n".join(lines))
+def as_markdown(found: Iterator[Table]) -> str:
+    return "\n\n".join(f"### {title}\n\n{markdown_table(head, rows)}" for title, head, rows in found if rows)
 
 
-def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
-    work = node.commit or project.repo.ref(project.work_ref(id))
-    lines = printable(project.repo.diff(work)).removesuffix("\n").split("\n") if work else [""]
-    if lines == [""]:
-        return
-    say()
-    say("Diff", "bold", indent=2)
-    for line in lines[:limit]:
-        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4, wrap=False)
-    if limit and lines[limit:]:
-        say(f"... {len(lines) - limit} more lines: {project.command('show', id)}", "dim", indent=4)
+def _council(said: Report) -> list[str]:
+    overridden = "yes" if said["overridden"] else "no"
+    return [said["hash"], str(said["objections"]), overridden, " ".join(said["standing"]) or "none"]
 
 
-def _section(title: str, text: str | None, wrap: bool = True) -> None:
-    if text:
-        say()
-        say(title, "bold", indent=2)
-        say(text.rstrip(), indent=4, wrap=wrap)
+def _summary(report: Report) -> dict[str, str]:
+    findings, reached = report["findings"], report["parallelism"]
+    return {
+        "complete": f"{len(report['complete'])} of {len(report['nodes'])}",
+        "not complete": ", ".join(f"{id} ({state})" for id, state in report["incomplete"].items()) or "none",
+        **dict(zip(_USE, _use(report), strict=True)),
+        "drains": str(report["drains"]),
+        "agents at once": f"{reached['average']:.1f} on average, {reached['peak']} at most",
+        "findings": f"{findings['raised']} raised, {findings['upheld']} upheld",
+        "hook runs": "{runs}: {red} failed, {rewrote} changed files, {void} discarded".format(
+            **report["gate"]
+        ),
+        "fixes": str(report["fixes"]),
+        "escalations": str(report["escalations"]),
+    }
+
+
+def _use(used: Report) -> list[str]:
+    time, paid = clock(used["seconds"]), cost(used["spend_usd"], used["subscription_calls"])
+    if not (tokens := used["input_tokens"]):
+        return [time, "-", "-", "-", paid or "-"]
+    cached = f"{used['cached_tokens'] / tokens:.0%}"
+    return [time, f"{tokens:,}", cached, f"{used['output_tokens']:,}", paid or usd(0)]
+
+
+def _brief(used: Report | None) -> str:
+    if not used:
+        return "-"
+    return ", ".join(filter(None, [used.get("state"), _use(used)[0], _use(used)[-1].strip("-")]))
+
+
+def _settings(report: Report, detailed: bool = False) -> dict[str, str]:
+    """Where the drains of one run differ, each value is listed."""
+    values: dict[str, dict[str, None]] = {}
+    for used in report["harnesses"]:
+        flat = {"version": used["version"], **used["roles"], "prompts": used["prompts"]}
+        limits = used["limits"]
+        if detailed:
+            flat |= {f"prompt {name}": digest for name, digest in used["prompt_files"].items()} | limits
+        else:
+            flat["limits"] = ", ".join(f"{key} {n:g}" for key, n in limits.items() if n is not None)
+        for key, value in flat.items():
+            values.setdefault(key, {})[str(value)] = None
+    return {key: "; later ".join(found) for key, found in values.items()}

@@ -18,8 +18,8 @@ from rootrun import __version__
 from rootrun.base.text import one_line, printable
 from rootrun.errors import RootrunError
 from rootrun.project.requests import InvalidRequest
+from rootrun.web.access import failure, guarded
 from rootrun.web.document import document
-from rootrun.web.guard import failure, guarded
 from rootrun.web.routes import router
 from rootrun.web.runs import Runs, Unknown
 

@@ -12,7 +12,7 @@ from rootrun.project.requests import choices
 from rootrun.project.run_lock import is_running
 from rootrun.project.status import NodeStatus, read_status
 from rootrun.record.state import total
-from rootrun.terminal.measures import tables
+from rootrun.terminal.report import tables
 from rootrun.web.runs import OpenRun
 
 MAX_TEXT = 30_000  # characters

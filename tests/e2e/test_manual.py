@@ -13,6 +13,12 @@ REFERENCE = ROOT / "docs/reference.md"
 GENERATED = re.compile(r"(?s)(?<=<!-- commands: generated -->\n).*(?=<!-- end of commands -->)")
 
 
+def as_typed(argument):
+    if argument.required:
+        return argument.metavar
+    return f"[{argument.metavar}]" + ("..." if argument.nargs < 0 else "")
+
+
 def commands():
     parts = []
     for name, command in typer.main.get_command(cli.build_app(cli.COMMANDS)).commands.items():
@@ -24,7 +30,7 @@ def commands():
         table = "\n".join(
             ["| Argument | Meaning |", "|---|---|", *(re.sub(r"(?<=\w)\|", r"\|", r) for r in rows)]
         )
-        usage = " ".join(["rootrun", name, *(param.metavar for param in arguments)])
+        usage = " ".join(["rootrun", name, *map(as_typed, arguments)])
         parts.append(f"### `{usage}`\n\n{command.help}\n\n{table}\n\n")
     return "\n" + "".join(parts)
 

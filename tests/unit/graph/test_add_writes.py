@@ -2,8 +2,8 @@ import pytest
 
 from rootrun.config import Config
 from rootrun.errors import RootrunError
+from rootrun.graph.add_writes import add_writes
 from rootrun.graph.file import load_graph
-from rootrun.graph.fix import add_writes
 
 HEAD = "# Café\nx-one: &one one.py\nx-docs: &docs [a.md]\nx-all: &all {writes: [m.py]}\n"
 HEAD += "nodes:\n- id: 2.10\n  intent: I\n  acceptance: A\n  "
