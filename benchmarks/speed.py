@@ -89,7 +89,7 @@ class Bench:
         ratios = [on.time / off.time for on, off in pairs]
         slower = mean(value > 1.05 for value in ratios)
         nodes = sum(len(graphs.random_graph(seed, True)[0].nodes) for seed in range(500))
-        extra = sum(on.catch_ups for on, _ in pairs) / nodes
+        extra = sum(bool(start.beside) for on, _ in pairs for start in on.starts.values()) / nodes
         said = f"{mean(ratios):.2f} x the time; over 5% slower in {slower:.1%}; {extra:.2f} more turns a node"
         yield "500 random graphs, overlap on against off", said, mean(ratios) < 1 and slower < 0.05
 

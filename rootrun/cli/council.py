@@ -12,8 +12,8 @@ from rootrun.planning.council_record import CouncilRecord
 from rootrun.planning.session import COUNCIL_SUFFIX
 from rootrun.project.project import Project
 from rootrun.project.run_lock import exclusive
-from rootrun.terminal import council as shown
 from rootrun.terminal import say
+from rootrun.terminal.progress import announce
 from rootrun.terminal.table import spending, usd
 
 
@@ -30,8 +30,8 @@ def council(
             if record.finished:
                 say("The plan and the graph are unchanged, so the earlier verdict is reused.")
             for event in record.events:
-                shown.announce(event)
-            record.log.listeners.append(shown.announce)
+                announce(event)
+            record.log.listeners.append(announce)
             anyio.run(convene, project, record, project.config.limits.overridden(None, budget))
         elif not override.strip():
             raise RootrunError("An override needs a reason.", 'Pass --override "why it may go ahead".')

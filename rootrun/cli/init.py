@@ -30,9 +30,7 @@ it lints, checks types, and runs the tests of changed packages and of those that
 
 def init(
     gate: bool | None = typer.Option(None, "--gate/--no-gate", help="Add rootrun's hook if there is none."),
-    skill: bool | None = typer.Option(
-        None, "--skill/--no-skill", help="Add a skill for Claude Code and Codex."
-    ),
+    skill: bool | None = typer.Option(None, "--skill/--no-skill", help="Add a skill for your coding agents."),
 ) -> None:
     repo = Repo(Path.cwd())
     if existing := config_file(repo.root):

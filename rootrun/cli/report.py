@@ -81,7 +81,6 @@ def lessons(
     (file := project.repo.root / name).parent.mkdir(parents=True, exist_ok=True)
     old = file.read_bytes() if file.exists() else b"# Lessons of earlier runs\n\n"
     end = b"\r\n" if b"\r\n" in old else b"\n"
-    file.write_bytes(
-        (old if old.endswith(b"\n") else old + end) + b"".join(line.encode() + end for line in lines)
-    )
+    added = b"".join(line.encode() + end for line in lines)
+    file.write_bytes((old if old.endswith(b"\n") else old + end) + added)
     say("Added. Edit them into lasting rules, and commit the file. Only later drains read it.")

@@ -50,8 +50,6 @@ def _record(project: Project, request: Request) -> Status:
 
 
 def _next_step(project: Project, status: Status) -> str:
-    return (
-        "The running drain will act on it."
-        if status.running
-        else f"Continue with: {project.command('drain')}"
-    )
+    if status.running:
+        return "The running drain will act on it."
+    return f"Continue with: {project.command('drain')}"

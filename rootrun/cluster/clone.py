@@ -6,8 +6,6 @@ import tarfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from rootrun.base import masking
 from rootrun.base.files import replace_file
 from rootrun.cluster.worker_setup import WorkerSetup
@@ -16,6 +14,7 @@ from rootrun.git.packs import Piece
 from rootrun.git.program import git
 from rootrun.git.repo import Repo, packed
 from rootrun.system import process
+from rootrun.system.locks import locked
 from rootrun.workspace.environment import Environment
 from rootrun.workspace.pool import Pool, home
 from rootrun.workspace.private_git import make_template
@@ -29,8 +28,7 @@ class Clone:
         """Workers that share a machine get a numbered folder each."""
         for number in itertools.count(1):
             self.folder = home() / name / str(number)
-            with suppress(Timeout):
-                locks.enter_context(FileLock(self.folder / "lock", timeout=0, thread_local=False))
+            if locks.enter_context(locked(self.folder / "lock", wait_seconds=0)):
                 break
         locks.enter_context(process.shared_with_children(self.folder / "children"))
         self.files = self.folder / "files"

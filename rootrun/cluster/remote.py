@@ -12,13 +12,18 @@ import anyio
 from rootrun.cluster.host import Reply, Request
 from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
-from rootrun.cluster.operations import OPERATIONS
 from rootrun.errors import Fault, Lost
 from rootrun.git import packs
 from rootrun.git.repo import Repo
 from rootrun.workspace import Report
 
 POLL_REPORTS_SECONDS = 0.25
+
+# The methods that run on a worker. The first argument of some is a snapshot, which is sent with the call.
+SENDS_SNAPSHOT = {"move", "run_tests", "run_hooks", "regenerate"}
+SAVES = {"write", "run"}  # a conversation resumes from its last tool call, so each one's files must be kept
+OPERATIONS = SENDS_SNAPSHOT | SAVES | {"read", "write_scratch", "run_agent", "run_on_host", "snapshot"}
+OPERATIONS |= {"left_out", "unsaved_files", "prepare_read_only"}
 
 
 class RemoteWorkspace:
@@ -56,7 +61,7 @@ class RemoteWorkspace:
         return partial(self._call, method)
 
     async def _call(self, method: str, *args: Any, report: Report | None = None, **options: Any) -> Any:
-        link, operation, id, received = self._link, OPERATIONS[method], uuid.uuid4().hex, 0
+        link, id, received = self._link, uuid.uuid4().hex, 0
 
         def deliver(reports: dict[int, Any]) -> None:
             nonlocal received
@@ -65,10 +70,10 @@ class RemoteWorkspace:
                 report(reports[received - 1])
 
         transfer, known = None, [self.work] if self.work else []
-        if operation.sends_snapshot:
+        if method in SENDS_SNAPSHOT:
             self.invalidate()
             transfer, known = await link.transfer(self._repo, args[0]), [args[0]]
-        save = operation.saves and bool(self.work) and not options.get("read_only")
+        save = method in SAVES and bool(self.work) and not options.get("read_only")
         lease = self._leases.get(self._ref)[0]
         request = Request(id, lease, method, args, options, transfer, known, save, bool(report))
         sent = link.send("call", request)

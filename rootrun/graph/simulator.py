@@ -18,7 +18,6 @@ class Start:
 @dataclass(frozen=True)
 class Outcome:
     time: float
-    catch_ups: int  # how many catch-up turns the early starts need
     starts: dict[str, Start]  # in order
 
 
@@ -36,7 +35,7 @@ def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float
             if id not in starts:
                 starts[id] = Start(wave, early, before.why(id) if before else None)
         if not turns:
-            return Outcome(now, sum(bool(start.beside) for start in starts.values()), starts)
+            return Outcome(now, starts)
         now, before = turns[0][0], scheduler.copy()
         while turns and turns[0][0] == now:
             _, id, began_early = heapq.heappop(turns)

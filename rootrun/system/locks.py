@@ -1,6 +1,7 @@
 """File locks, which the kernel releases however their holder ends."""
 
 import fcntl
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import IO
 
 
 @contextmanager
-def locked(path: Path, wait_seconds: float) -> Iterator[IO[str] | None]:
+def locked(path: Path, wait_seconds: float = math.inf) -> Iterator[IO[str] | None]:
     """Yield the locked file, or None if another process still holds it after the wait."""
     path.parent.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + wait_seconds

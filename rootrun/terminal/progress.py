@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.text import Text
 
 from rootrun import events as ev
-from rootrun.base.text import one_line, plural
+from rootrun.base.text import excerpt, one_line, plural
 from rootrun.project.project import Project
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView
@@ -17,7 +17,7 @@ from rootrun.terminal.table import clock, table, totals
 
 
 def announce(event: ev.Event) -> None:
-    """Print the events that concern the whole run."""
+    """Print the events that concern the whole run, and what the council says."""
     match event:
         case ev.DrainStarted():
             for role, agents in event.roles.items():
@@ -27,6 +27,18 @@ def announce(event: ev.Event) -> None:
         case ev.Slept():
             until = time.strftime("%a %H:%M", time.localtime(event.until))
             say(f"{event.reason} Waiting until {until}.", "yellow")
+        case ev.Judged():
+            again = ", after the rebuttal" if event.step == "rejudge" else ""
+            say(f"{event.judge}{again}: {event.verdict}", "green" if event.verdict == "approve" else "yellow")
+            for id, text in event.objections.items():
+                say(f"{id}: {excerpt(text, 2000)}", indent=2)
+            for id, reason in event.withdrawn.items():
+                say(f"{id} is withdrawn: {excerpt(reason, 2000)}", indent=2)
+        case ev.Rebutted():
+            say("The planner replies:")
+            say(excerpt(event.rebuttal, 4000), indent=2)
+        case ev.Failed():
+            say(f"{event.who} gave no answer. {excerpt(event.reason, 2000)}", "red")
 
 
 async def watch(project: Project, view: RunView) -> None:

@@ -6,10 +6,9 @@ import secrets
 import socket
 from contextlib import suppress
 
-from filelock import FileLock
-
 from rootrun.errors import RootrunError
 from rootrun.git.repo import Repo
+from rootrun.system.locks import locked
 from rootrun.system.sandbox import token_folder
 
 HOST = "127.0.0.1"
@@ -18,7 +17,7 @@ PORTS = range(20000, 30000)  # below the ports that operating systems assign aut
 
 def token(repo: Repo) -> str:
     file = token_folder() / _digest(repo)
-    with FileLock(file.with_suffix(".lock")):
+    with locked(file.with_suffix(".lock")):
         file.touch(0o600)
         if not file.read_text().strip():
             file.write_text(secrets.token_urlsafe(32))

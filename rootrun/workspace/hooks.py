@@ -44,11 +44,6 @@ class Hooks:
     ignored_files: dict[str, Path]  # ignored files that the hooks need in each worktree, and their copies
     files: WriteSet  # the gate's own files, which a node may write only if it names them
 
-    def commit_command(self, message_file: str) -> list[str]:
-        git = [process.program("git"), *GIT[1:], "-c", f"core.hooksPath={self.folder / 'shims'}"]
-        flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace"]
-        return [*git, "commit", *flags, "--file", message_file]
-
     def write_shims(self) -> None:
         (shims := self.folder / "shims").mkdir(parents=True, exist_ok=True)
         variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
@@ -73,7 +68,9 @@ async def run_hooks(
 ) -> GateResult:
     """Make a trial commit of the checked-out snapshot. `run` runs a command in the sandbox."""
     worktree, proof = private_git.tree, private_git.path / "proof"
-    done = await run(hooks.commit_command(message_file), ROOTRUN_PROOF=str(proof))
+    git = [process.program("git"), *GIT[1:], "-c", f"core.hooksPath={hooks.folder / 'shims'}"]
+    flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file", message_file]
+    done = await run([*git, "commit", *flags], ROOTRUN_PROOF=str(proof))
     if isinstance(done.status, str):
         output = f"{done.text}\nThe hook {describe(done.status)}."
         return Red(work, output, checks(done.text, passed=False))
