@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import pygit2
+from filelock import FileLock
 from pygit2.enums import DiffOption, FileMode, SortMode
 
 from rootrun.errors import RootrunError
 from rootrun.git.changes import Change, Entry, between
 from rootrun.git.program import GitError, git
-from rootrun.system.locks import locked
 
 NOTES = "refs/notes/rootrun"
 ObjectError = pygit2.GitError  # libgit2 reports a full disk with this error
@@ -43,7 +43,10 @@ class Repo:
             hint = "reftable and SHA-256 repositories are not supported; use a clone in the default format."
             raise RootrunError(f"pygit2 cannot open this repository: {error}", hint) from None
         self.folder = self.git_dir / "rootrun"
-        self._notes_lock = self.folder / "repository.lock"  # all of a repository's drains share the notes ref
+
+    def lock(self) -> FileLock:
+        """The lock for the notes ref, which all of a repository's drains share."""
+        return FileLock(self.folder / "repository.lock")
 
     def resolve(self, revision: str) -> str | None:
         """The commit that a name means in the user's checkout."""
@@ -77,7 +80,7 @@ class Repo:
 
     def remove_stale_locks(self, branch: str, folder: str) -> None:
         """Delete git's lock files for the notes and one run's refs. The caller holds that run's lock."""
-        with locked(self._notes_lock):
+        with self.lock():
             ours = [self.git_dir / f"{ref}.lock" for ref in (branch, NOTES)]
             for lock in [*ours, *(self.git_dir / folder).rglob("*.lock")]:
                 lock.unlink(missing_ok=True)
@@ -94,7 +97,7 @@ class Repo:
         return False
 
     def add_note(self, commit: str, text: str) -> None:
-        with locked(self._notes_lock):
+        with self.lock():
             self.objects.create_note(text, _signature(), _signature(), commit, NOTES, True)
 
     def note(self, commit: str) -> str:

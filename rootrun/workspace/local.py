@@ -156,7 +156,8 @@ class LocalWorkspace:
         return Green(self._repo.snapshot(await self.tree.write_tree(), work), "")
 
     async def _check_out(self, work: str) -> str | None:
-        await anyio.to_thread.run_sync(self._clear_scratch)
+        await anyio.to_thread.run_sync(self.tree.clear_stale_scratch)
+        self._private_git.discard()
         await self.tree.check_out(work)
         if self._files_to_copy:
             await anyio.to_thread.run_sync(self._copy_files)
@@ -169,10 +170,6 @@ class LocalWorkspace:
                 await self.tree.check_out(work)  # undo the changes that `setup` made to tracked files
         self._private_git.discard()
         return failure
-
-    def _clear_scratch(self) -> None:
-        self.tree.clear_stale_scratch()
-        self._private_git.discard()
 
     def _copy_files(self) -> None:
         for path, source in self._files_to_copy.items():

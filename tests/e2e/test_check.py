@@ -55,7 +55,7 @@ def test_check_names_what_holds_the_graph_back(world):
     assert found["critical_path"] == ["a", "b", 'c"]']
     assert found["speed_up"] == 1.33
     advice = {b["path"]: (b["nodes"], b["advice"]) for b in found["bottlenecks"]}
-    assert advice["CHANGES.md"] == (["a", "b"], "Add to the config: merge: {CHANGES.md: union}")
+    assert advice["CHANGES.md"] == (["a", "b"], "Add to rootrun.yaml: merge: {CHANGES.md: union}")
     assert "regenerate: cd web && npm install" in advice["web/package-lock.json"][1]
     assert advice["src/"][0] == ['c"]', "a", "b"]
     assert sorted(pair["nodes"][0] for pair in found["unordered"]) == ["a", "b", "d"]

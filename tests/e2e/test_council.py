@@ -54,7 +54,7 @@ def test_approvals_are_reused_until_issue_plan_or_graph_changes(world):
         world.sh(f"sed -i.old 's/Find/Rank/; s/a search/an index/; s/Add d/Drop d/' {path}")
         convene(world)
     assert len(world.lines("turns")) == 12
-    assert "what it said holds" in world.drain()
+    assert "The council has already judged" in world.drain()
     assert world.steps("ann") == ["judge"] * 4
     assert len(world.git("worktree", "list").split("(desk)")) == 1
 

@@ -178,7 +178,7 @@ def test_check_shows_the_schedule(world):
     world.graph(node("schema", writes="pyproject.toml"), node("api", writes="uv.lock"), node("cli", "schema"))
     assert world.rootrun("check", "graph.yaml") == (
         "The graph is valid: 3 nodes, landing on rootrun/graph.\n"
-        "With 4 jobs, if all nodes take equally long:\n\n"
+        "With up to 4 agents and equally long nodes, they would run in these waves:\n\n"
         "Wave 1\n"
         "  schema writes pyproject.toml\n"
         "    and uv.lock: the config's rule for pyproject.toml\n"

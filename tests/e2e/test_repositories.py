@@ -164,7 +164,7 @@ def test_a_uv_project_with_a_src_layout(world, setup):
     world.graph(node("a", writes="src/"))
     world.on("a.implement", "echo 'def hi(): pass' > src/pkg/__init__.py")
     world.on("a.fix", "echo 'hello = hi' >> src/pkg/__init__.py")
-    assert "ok    imports: They resolve to the worktree." in world.rootrun("doctor")
+    assert "ok    imports: Tests in a worktree would not import" in world.rootrun("doctor")
     world.drain()
     assert "no attribute 'hello'" in world.request("a.fix")["gate_output"]
     assert world.touched() == ["src/pkg/__init__.py"]
