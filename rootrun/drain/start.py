@@ -33,7 +33,7 @@ def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
         cause = "--fresh and --onto cannot be used together."
         raise RootrunError(cause, "To start over on another base, set `base:` in the graph.")
     if fresh:
-        project.reread(log=False)
+        project.reread(subtasks=False)
     else:
         project.log.refresh()
     project.branch.refuse_if_in_the_way()

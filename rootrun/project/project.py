@@ -41,10 +41,10 @@ class Project:
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
         self._open_log(timed, clock)
 
-    def reread(self, log: bool = True) -> None:
-        """Read the graph's file again. With `log`, read its added nodes again too, and drop its listeners."""
+    def reread(self, subtasks: bool = True) -> None:
+        """Read the graph's file again. With `subtasks`, read the log again too, and drop its listeners."""
         self.graph = self.load(self.graph.path, self._to_run)
-        if log:
+        if subtasks:
             self._open_log(None, self.log.clock)
 
     def load(self, graph: Path, to_run: bool = False) -> Graph:

@@ -191,7 +191,7 @@ def test_check_shows_the_schedule(world):
         "Expected speed-up: 1.5 x over one node at a time.\n\n"
         "Paths that force nodes to take turns\n"
         "  uv.lock: schema, api\n"
-        "    Add to the config: merge: {uv.lock: {regenerate: uv lock}}\n\n"
+        "    Add to rootrun.yaml: merge: {uv.lock: {regenerate: uv lock}}\n\n"
         "Nodes that overlap with no dep between them\n"
         "  Either may land first. Add a dep if one builds on the other.\n"
         "  schema and api: uv.lock\n"
