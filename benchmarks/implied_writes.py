@@ -2,12 +2,14 @@
 
     python -m benchmarks.implied_writes FOLDER [--validate]
 
-FOLDER holds NAME.jsonl files, with one {"write": [...], "delete": [...]} per commit, oldest first; the first
-lists every file at the start. History is learnt from all but the last 300 commits. For each of those 300:
+FOLDER holds NAME.jsonl files, with one {"write": [...], "delete": [...]} per commit, oldest first. The first
+lists every file at the start, and may list "generated" files. History is learnt from all but the last 300
+commits. For each of those 300:
 
-hidden   The changed paths, written or deleted, that HIDDEN matches. The others are visible. A commit with no
-         visible path is left out.
-given    The visible paths as `writes`, and the names of the files in the commit's parent. No contents.
+hidden   The changed paths, written or deleted, that HIDDEN matches or that are generated. The others are
+         visible. A commit with no visible path is left out.
+given    The visible paths as `writes`, and the names of the files in the commit's parent. No contents,
+         but for the mark that a generated file carries, unless it is JSON.
 covered  Of the commits with a hidden path: `writes`, implied and suggested together cover every one.
 added    Of the commits with none: an implied or suggested pattern matches HIDDEN itself, or covers a file in
          the parent that does.
@@ -28,7 +30,6 @@ from rootrun.graph.implied import Layout
 from rootrun.graph.suggest import History
 
 JUDGED = ("vite", "pydantic", "umami")
-CARRY_OVER = ("click", "networkx")
 TESTED = 300
 LEAST_COVERED, MOST_ADDED = 0.85, 0.15
 
@@ -51,19 +52,27 @@ def measure(file: Path, validate: bool) -> tuple[Counter[str], Counter[str]]:
         commits, split = commits[:split], split * 2 // 3
     learnt = [commit["write"] + commit["delete"] for commit in commits[:split]]
     files = set(start["write"])
+    generated = set(start.get("generated", ()))
+
+    def is_hidden(path: str) -> bool:
+        return path in generated or bool(HIDDEN.search(path))
+
+    def read(path: str) -> bytes | None:
+        return b"DO NOT EDIT" if path in generated and not path.endswith(".json") else None
+
     both: Counter[str] = Counter()
     rules: Counter[str] = Counter()
     for number, commit in enumerate(commits):
         changed = commit["write"] + commit["delete"]
-        visible = [path for path in changed if not HIDDEN.search(path)]
+        visible = [path for path in changed if not is_hidden(path)]
         if number >= split and visible:
-            layout = Layout(files, lambda _: None)
+            layout = Layout(files, read)
             implied = list(layout.implied(WriteSet(visible)))
             suggested = list(History(learnt, layout).suggested(WriteSet(visible + implied)))
-            hidden, tracked = list(filter(HIDDEN.search, changed)), list(filter(HIDDEN.search, files))
+            hidden, tracked = list(filter(is_hidden, changed)), list(filter(is_hidden, files))
             rules.update(score(implied, hidden, tracked))
             both.update(score(implied + suggested, hidden, tracked))
-            others = [pattern for pattern in suggested if not HIDDEN.search(pattern)]
+            others = [pattern for pattern in suggested if not is_hidden(pattern)]
             both.update(others=len(others))
         files.difference_update(commit["delete"])
         files.update(commit["write"])
@@ -92,7 +101,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--validate", action="store_true")
     args = parser.parse_args()
-    files = {name: args.folder / f"{name}.jsonl" for name in JUDGED + CARRY_OVER}
+    files = {name: args.folder / f"{name}.jsonl" for name in JUDGED}
     if absent := [file.name for file in files.values() if not file.is_file()]:
         parser.error(f"{args.folder} lacks {', '.join(absent)}")
     row("", "covered", "added", "rules: covered", "rules: added", "others a commit")
@@ -104,8 +113,8 @@ def main() -> int:
         pooled += both
         pooled_rules += rules
     report("pooled", pooled, pooled_rules)
-    for name in CARRY_OVER:
-        report(name, *measure(files[name], args.validate))
+    for file in sorted(set(args.folder.glob("*.jsonl")) - {*files.values()}):
+        report(file.stem, *measure(file, args.validate))
     met = (
         pooled["covered"] >= LEAST_COVERED * pooled["some"] and pooled["added"] <= MOST_ADDED * pooled["none"]
     )

@@ -258,3 +258,13 @@ def test_a_lockfile_is_not_blamed_on_a_bystander():
     assert suggested(commits, "a.py") == {}
     evidence = "changed in 2 of the 2 commits that changed version.py and nothing that implies it"
     assert suggested(commits, "version.py") == {"uv.lock": evidence}
+
+
+def test_a_generated_file_is_learnt_from_its_sources_folder():
+    sources = [f"api/{name}.go" for name in "abcde"]
+    layout = Layout([*sources, "client.ts", "NEWS"], {"client.ts": b"// Code generated. DO NOT EDIT."}.get)
+    history = History([[source, "client.ts", "NEWS"] for source in sources], layout)
+    assert history.suggested(WriteSet(["api/new.go"])) == {
+        "client.ts": "changed in 5 of the 5 commits that changed api/. "
+        "To let nodes share it, set merge: {client.ts: {regenerate: COMMAND}}"
+    }
