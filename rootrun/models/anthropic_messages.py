@@ -7,6 +7,7 @@ from typing import Any
 
 import anthropic
 
+from rootrun.base.proxy import client_options
 from rootrun.events import Usage
 from rootrun.models import messages as m
 
@@ -26,7 +27,10 @@ _CACHE = {"type": "ephemeral"}
 class AnthropicMessages:
     def __init__(self, endpoint: m.Endpoint) -> None:
         self._endpoint = endpoint
-        self._client = anthropic.AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.url, max_retries=0)
+        http = anthropic.DefaultAsyncHttpxClient(**client_options(endpoint.url))
+        self._client = anthropic.AsyncAnthropic(
+            api_key=endpoint.key, base_url=endpoint.url, max_retries=0, http_client=http
+        )
         if not endpoint.sdk_defaults:
             self._client._custom_headers = {}  # from ANTHROPIC_CUSTOM_HEADERS. No option turns that off.
 

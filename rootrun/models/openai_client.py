@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import openai
 
+from rootrun.base.proxy import client_options
 from rootrun.models import messages as m
 
 
@@ -17,7 +18,8 @@ class OpenAIClient:
     def __init__(self, endpoint: m.Endpoint) -> None:
         self._endpoint = endpoint
         key = endpoint.key or "none"  # given no key, the SDK would send OPENAI_API_KEY to any server
-        self._client = openai.AsyncOpenAI(api_key=key, base_url=endpoint.url, max_retries=0)
+        http = openai.DefaultAsyncHttpxClient(**client_options(endpoint.url))
+        self._client = openai.AsyncOpenAI(api_key=key, base_url=endpoint.url, max_retries=0, http_client=http)
         if not endpoint.sdk_defaults:
             # From OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID and OPENAI_PROJECT_ID. No option turns that off.
             self._client._custom_headers = {}

@@ -20,6 +20,7 @@ from mcp.shared.message import SessionMessage
 
 from rootrun.agents.tools.builtin import PAGE_CHARACTERS, Failure, Refusal
 from rootrun.agents.turn import BoundTool
+from rootrun.base.proxy import client_options
 from rootrun.base.text import excerpt
 from rootrun.config import McpServer
 from rootrun.errors import RootrunError, suggest
@@ -95,8 +96,9 @@ def _expanded(values: Mapping[str, str]) -> dict[str, str]:
 
 @asynccontextmanager
 async def _http(server: McpServer) -> AsyncIterator[Any]:
+    options = client_options(str(server.url))
     async with (
-        httpx2.AsyncClient(headers=_expanded(server.headers), timeout=CALL_SECONDS) as http,
+        httpx2.AsyncClient(headers=_expanded(server.headers), timeout=CALL_SECONDS, **options) as http,
         streamable_http_client(str(server.url), http_client=http, keep_open_on_network_error=True) as streams,
     ):
         yield streams
