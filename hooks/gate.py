@@ -6,6 +6,7 @@ This file is copied into other repositories, so it keeps to Python 3.9 and the s
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -18,7 +19,8 @@ from pathlib import Path
 
 ROOT = Path()
 PYTHON = ("pyproject.toml", "setup.py", "setup.cfg")
-MANIFESTS = (*PYTHON, "package.json")
+COMPILED = {".rs": "Cargo.toml", ".go": "go.mod"}
+MANIFESTS = (*PYTHON, "package.json", *COMPILED.values())
 LOCKS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -67,7 +69,8 @@ def changes() -> list[Path]:
     """The changed paths, with both sides of a rename. None at all means: check everything."""
     old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
     # pre-commit does not tell hooks about --all-files, so trust the index only while git is committing.
-    if not (old and new) and "GIT_INDEX_FILE" not in os.environ:
+    # Git gives its hooks both of these variables, and rootrun removes the first.
+    if not (old and new) and os.environ.keys().isdisjoint({"GIT_INDEX_FILE", "GIT_AUTHOR_DATE"}):
         return []
     return paths("diff", "--name-only", "--no-renames", f"{old}...{new}" if old and new else "--cached", "--")
 
@@ -80,10 +83,15 @@ class Repository:
         # The root always counts, so that Python code without a manifest is checked too.
         self.python = {ROOT, *(m.parent for m in found if m.name in PYTHON)} - self.fixtures
         self.node = {m.parent for m in found if m.name == "package.json"} - self.fixtures
-        self.packages = self.python | self.node
+        self.compiled = {
+            suffix: {m.parent for m in found if m.name == name and "vendor" not in m.parts} - self.fixtures
+            for suffix, name in COMPILED.items()
+        }
+        self.packages = self.python.union(self.node, *self.compiled.values())
 
     def owner(self, path: Path) -> Path:
-        return nearest(path, self.python if path.suffix in (".py", ".pyi") else self.packages)
+        by_suffix = {".py": self.python, ".pyi": self.python, **self.compiled}
+        return nearest(path, by_suffix.get(path.suffix, self.packages))
 
     def within(self, folder: Path) -> set[Path]:
         return {package for package in self.packages if package.is_relative_to(folder)}
@@ -99,6 +107,7 @@ class Repository:
         names = {re.split(r"[/.]", re.sub(r"^(src|lib|python)/", "", str(file)))[0] for file in code}
         names -= {"test", "tests", "conftest", "setup", "docs", "__init__", "__main__"}
         names |= {package.name, *re.findall(r"\bname\W*?[=:]\W*([\w./-]+)", read(package, *MANIFESTS))}
+        names |= set(re.findall(r"(?m)^module\s+(\S+)", read(package, "go.mod")))
         words = ["[^[:alnum:]]+".join(re.findall(r"[^\W_]+", name)) for name in names]
         pattern = "|".join(filter(None, words))
         users = paths("grep", "--no-color", "-lIiwE", f"_*({pattern})_*") if pattern else []
@@ -107,6 +116,8 @@ class Repository:
         # An enclosing package.json may run this package's tests without naming it.
         found = {self.owner(file) for file in users} | self.node.intersection(package.parents)
         inherited = [file for file in users if file.name == "conftest.py" or file.match("tsconfig*.json")]
+        # A member may inherit a dependency from its workspace under another name.
+        inherited += [f for f in users if f.name == "Cargo.toml" and "package =" in read(f.parent, f.name)]
         return found.union(*(self.within(file.parent) for file in inherited))
 
     def affected(self, changed: list[Path]) -> set[Path]:
@@ -158,6 +169,21 @@ class Repository:
             if script and "no test specified" not in script and not repeats:
                 yield name, [manager, "run", name]
 
+    def compiled_checks(self, package: Path) -> Iterator[tuple[str, list[str]]]:
+        # A manifest that only defines a workspace has no code. Its members are packages of their own.
+        if package in self.compiled[".rs"] and "[package]" in read(package, "Cargo.toml"):
+            lint = "clippy" if succeeds("cargo", "clippy", "--version") else "check"
+            yield f"cargo {lint}", ["cargo", lint, "--quiet", "--all-targets"]
+            yield "cargo test", ["cargo", "test", "--quiet"]
+        sources = (file for file in self.files if file.suffix == ".go")
+        if package in self.compiled[".go"] and package in map(self.owner, sources):
+            yield "go vet", ["go", "vet", "./..."]
+            yield "go test", ["go", "test", "./..."]
+
+    def checks(self) -> dict[Path, list[tuple[str, list[str]]]]:
+        kinds = (self.python_checks, self.node_checks, self.compiled_checks)
+        return {package: [check for kind in kinds for check in kind(package)] for package in self.packages}
+
     def environment(self, package: Path, tool: str, plugins: str) -> dict[str, str]:
         hook = r"GIT_(?!SSH|SSL|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))|PRE_COMMIT_(FROM|TO)_REF"
         env = {key: value for key, value in os.environ.items() if not re.match(hook, key)}
@@ -167,9 +193,14 @@ class Repository:
         variable = {"mypy": "MYPYPATH", "pytest": "PYTHONPATH"}.get(tool)
         if variable:
             env[variable] = os.pathsep.join(filter(None, [*search, plugins, env.get(variable)]))
-        elif tool != "ruff":
+        elif tool in LOCKS.values():
             env["CI"] = "1"  # Keeps test runners out of watch mode.
         return {**env, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+@functools.cache
+def succeeds(*command: str) -> bool:
+    return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True).returncode
 
 
 def passes(label: str, command: list[str], folder: Path, env: dict[str, str]) -> bool:
@@ -183,7 +214,7 @@ def passes(label: str, command: list[str], folder: Path, env: dict[str, str]) ->
         print(f"ok   {label}" + " (no tests)" * empty)
         return True
     print(f"FAIL {label}\n{(done.stdout + done.stderr).decode(errors='replace').strip()}")
-    if done.returncode == 127:
+    if done.returncode == 127 and tool in LOCKS.values():
         print(f"A command is missing. Run `{tool} install` in {folder.resolve()}, then retry.")
     return False
 
@@ -194,11 +225,16 @@ def main() -> int:
     # A linked worktree seldom has its own .venv; the main checkout is listed first.
     venvs = [os.path.join(top, ".venv", "bin") for top in (os.getcwd(), checkouts[0])]
     os.environ["PATH"] = os.pathsep.join([*venvs, *os.get_exec_path()])
-    repo = Repository()
-    checks = {p: [*repo.python_checks(p), *repo.node_checks(p)] for p in repo.packages}
+    # In rootrun's worktrees, the main checkout is a folder of links to the real one.
+    real = Path(checkouts[0], ".venv").resolve().parent
+    checkouts += [str(real)] if (real / ".git").exists() else []
+    checks = (repo := Repository()).checks()
     if not any(checks.values()):
-        print("gate: nothing to check. Add Python code, or a lint, typecheck or test script in package.json.")
+        print("gate: nothing to check. Add Python, Rust or Go code, or a lint, typecheck or test script.")
         return 1
+    if sys.argv[1:] == ["--list"]:
+        print(", ".join(sorted({name for found in checks.values() for name, _ in found})))
+        return 0
     with tempfile.TemporaryDirectory() as plugins:
         header = f"HERE, CHECKOUTS = {os.getcwd()!a}, {checkouts!a}"
         Path(plugins, "rootrun_this_checkout.py").write_text(header + PLUGIN)

@@ -82,6 +82,7 @@ class DrainStarted(Event):
     name: str = ""
     graph: str = ""  # the graph's file, as an absolute path or relative to the repository root
     config: str = ""  # the config file in the same form, if one was named
+    branch: str = ""  # empty means rootrun/<name>
 
 
 @dataclass(frozen=True)
@@ -240,6 +241,7 @@ class Answered(Progress):
     recheck: bool
     handover: str = ""
     secret_in_message: bool = False  # the log has masked it, so the message itself cannot show this
+    last_fix: bool = False  # it changed nothing, and the hook fails in the same way on the untouched base
 
 
 @dataclass(frozen=True)

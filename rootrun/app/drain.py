@@ -70,7 +70,7 @@ async def run_drain(
     pool = Pool(repo, project.graph.name)
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
-    worktrees = prepare_workspaces(repo, config, pool, start.builds_on)
+    worktrees = prepare_workspaces(repo, config, pool, start.builds_on, project.branch.name)
     briefs = Briefs(lambda: project.graph, prompts := Prompts(repo.root, config))
     dispatcher = Dispatcher(config, repo.root, log, project.layout.tree, briefs.system("researcher"))
     nodes = (project.graph.nodes[id] for id in start.nodes)
@@ -78,7 +78,10 @@ async def run_drain(
     roles = dispatcher.prepare(dispatcher.assignments.for_node(*names) for names in named)
     limits = config.limits
     used = roles, __version__, prompts.version, prompts.hashes, limits.model_dump()
-    started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *project.whereabouts())
+    where = *project.whereabouts(), project.graph.branch or ""
+    started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *where)
+    if start.nodes and committer.signs:  # a signer that waits for a passphrase must not cost any agent's work
+        await committer.commit(repo.tree(start.tip), start.tip, "Try signing")
 
     await record_start(project, start, pool, started)
     if why := worktrees.no_sandbox:
@@ -86,7 +89,8 @@ async def run_drain(
         log.append(Notice(f"There is no sandbox: {why}. {risk} {GET_A_SANDBOX}"))
     view = read_view(project, running=True)
     log.listeners.append(view.apply)
-    settings = RunSettings(config, start.base, worktrees.hooks.files, project.layout, briefs)
+    signoff = committer.signoff if config.signoff else ""
+    settings = RunSettings(config, start.base, worktrees.hooks.files, project.layout, briefs, signoff)
     lander = Lander(project.branch, committer, config, log.append)
 
     async def stages() -> None:

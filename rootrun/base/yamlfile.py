@@ -5,6 +5,8 @@ Scalars stay text until a field asks for a number or a flag, so `2.10` and `no` 
 
 import re
 import unicodedata
+from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -31,6 +33,10 @@ Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinsta
 _QUOTE = "Put quotes around text that contains ': ', or that starts with * ` @ [ or {."
 _INDENT = "Check the indentation and the space after each colon."
 _NUMBER = re.compile(r" +#\d")  # as in "Fix issue #12"
+_PASTED = {
+    r"```|~~~": ("This line is a Markdown code fence, and not YAML.", "Delete it."),
+    r"[ -]*([\w.-]+: *)?\xa0": ("This line has a no-break space (U+00A0).", "Type an ordinary space there."),
+}
 
 
 class Section(BaseModel):
@@ -43,8 +49,9 @@ def invalid(cause: str, hint: str) -> PydanticCustomError:
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, named: Collection[str] | None = None) -> None:
+        """With `named`, keys may be in any case, except directly under those, where the user chooses them."""
+        self.path, self._named, self._raw = path, named, b""
         self.problems: list[Problem] = []
         self._lines: dict[Where, int] = {(): 1}
         self._values = self._characters = 0
@@ -81,15 +88,28 @@ class YamlFile:
 
     def raise_problems(self) -> None:
         if self.problems:
-            raise FileError(str(self.path), self.problems)
+            raise FileError(str(self.path), [*self._pasted(), *self.problems])
 
     def _fatal(self, line: int, cause: str, hint: str) -> FileError:
-        return FileError(str(self.path), [Problem(line, cause, hint)])
+        return FileError(str(self.path), self._pasted() or [Problem(line, cause, hint)])
+
+    def _pasted(self) -> list[Problem]:
+        """What copying from a chat or a web page leaves behind, which YAML's own errors do not name."""
+        lines = self._raw.decode("utf-8-sig", "replace").splitlines()
+        numbered = enumerate(lines, 1)
+        found = (Problem(n, *_PASTED[f]) for n, line in numbered for f in _PASTED if re.match(f, line))
+        return list(islice(found, 20))
+
+    def _chosen_by_user(self, where: Where) -> bool:
+        chosen = False
+        for key in where:
+            chosen = not chosen and key in (self._named or ())
+        return chosen or self._named is None
 
     def _compose(self) -> Node | None:
         try:
             with self.path.open("rb") as file:
-                raw = file.read(MAX_BYTES + 1)
+                raw = self._raw = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise RootrunError(f"Cannot read {self.path}: {error.strerror}.", "Check the path.") from None
         if len(raw) > MAX_BYTES:
@@ -128,9 +148,11 @@ class YamlFile:
         values: dict[str, Any] = {}
         seen: set[str] = set()
         merged: list[Node] = []
+        keep_case = self._chosen_by_user(where)
         for key, value in node.value:
             line = key.start_mark.line + 1
             name = unicodedata.normalize("NFC", key.value).strip() if isinstance(key.value, str) else None
+            name = name if name is None or keep_case else name.lower()
             if name is None:
                 self.problems.append(Problem(line, "A key must be text.", _QUOTE))
             elif name == "<<":

@@ -35,7 +35,8 @@ def check(
             written = {"writes": project.graph.writes[id].patterns, "suggested": list(found.suggested[id])}
             evidence = project.graph.implied[id] | found.suggested[id]
             nodes[id] = {**node.text, **written, "evidence": evidence, **asdict(found.starts[id])}
-        print_json({"branch": project.branch.name, "nodes": nodes, **asdict(found.advice)})
+        advised = asdict(found.advice) | {"same_numbers": found.same_numbers}
+        print_json({"branch": project.branch.name, "nodes": nodes, **advised})
     else:
         describe(project, jobs)
 
@@ -46,6 +47,7 @@ def describe(project: Project, jobs: int | None = None) -> None:
     say(f"With up to {plural(found.jobs, 'agent')} and equally long nodes, they would run in these waves:")
     advice.schedule(project.graph, found.starts, found.suggested)
     advice.slowdowns(found.advice)
+    advice.same_numbers(found.same_numbers)
     if any(found.suggested.values()):
         say("\n`rootrun check --fix` writes the suggested paths into the graph.")
 

@@ -64,8 +64,10 @@ def _make_sample(folder: Path) -> None:
         (folder / path).write_text(text)
     shutil.copyfile(bundled("graphs/search.yaml"), folder / "search.yaml")
     git(folder, "init", "--initial-branch=main")
-    git(folder, "config", "user.name", "rootrun demo")
-    git(folder, "config", "user.email", "demo@example.invalid")
+    settings = {"user.name": "rootrun demo", "user.email": "demo@example.invalid"}
+    settings |= {"commit.gpgsign": "false", "core.hooksPath": str(folder / ".git/hooks")}  # for git 2.31
+    for key, value in settings.items():
+        git(folder, "config", key, value)
     git(folder, "add", "--all")
     git(folder, "commit", "--message=Keep notes in a folder")
     (folder / "rootrun.yaml").write_text(config)

@@ -6,16 +6,22 @@ import typer
 from rootrun.app.doctor import examine
 from rootrun.cli.common import ConfigFile
 from rootrun.git.repo import Repo
-from rootrun.project.project import config_for
+from rootrun.project.project import Project, config_for
 from rootrun.terminal import say
+from rootrun.workspace.settings import TRIAL_BRANCH
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
 
-def doctor(config: ConfigFile = None) -> None:
+def doctor(
+    graph: Path | None = typer.Argument(None, metavar="GRAPH", help="Try the hook on this graph's branch."),
+    config: ConfigFile = None,
+) -> None:
+    branch = Project(graph, config).branch.name if graph else TRIAL_BRANCH
+
     async def all_pass(repo: Repo) -> bool:
         results = []
-        async for check in examine(repo, config_for(repo, config)):
+        async for check in examine(repo, config_for(repo, config), branch):
             first, _, rest = check.detail.partition("\n")
             say(f"{check.result:4}  {check.name}: {first}", _STYLES[check.result])
             for text in filter(None, (rest.strip(), check.remedy and f"Hint: {check.remedy}")):

@@ -1,14 +1,18 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import typer
 
 from rootrun.cli.common import bundled, confirmed
 from rootrun.config import FILE_NAME
+from rootrun.errors import RootrunError
 from rootrun.git.repo import Repo
 from rootrun.project.project import config_file
 from rootrun.terminal import say
-from rootrun.workspace.find_hooks import OFFERED_GATE, PRE_COMMIT_CONFIG, has_gate
+from rootrun.workspace.find_hooks import OFFERED_GATE, has_gate
+from rootrun.workspace.hook_managers import PRE_COMMIT_CONFIG
 
 _SKILLS = (".claude/skills/rootrun/SKILL.md", ".agents/skills/rootrun/SKILL.md")  # Claude Code's and Codex's
 _PRE_COMMIT = """\
@@ -23,9 +27,14 @@ repos:
         always_run: true
         stages: [pre-commit]
 """
-_OFFER = """\
-There is no pre-commit hook, and a drain needs one. rootrun has one for Python and JavaScript:
-it lints, checks types, and runs the tests of changed packages and of those that depend on them."""
+_OFFER = (
+    "There is no pre-commit hook, and a drain needs one. rootrun has one that checks the changed packages "
+    "and those that depend on them. Here it would run: {checks}."
+)
+_NO_OFFER = (
+    "There is no pre-commit hook, and a drain needs one. rootrun's own is for Python, JavaScript, Rust and "
+    "Go, and would check none of the files that git tracks here."
+)
 
 
 def init(
@@ -59,7 +68,14 @@ def _offer_gate(repo: Repo, gate: bool | None) -> None:
     if has_gate(repo):
         say("This repository has a pre-commit hook or its config. That is the gate.")
         return
-    say(_OFFER)
+    command = [sys.executable, "-I", str(bundled("hooks/gate.py")), "--list"]
+    listed = subprocess.run(command, cwd=repo.root, capture_output=True, text=True)
+    if listed.returncode:
+        hint = listed.stderr.strip() or "Write an executable .git/hooks/pre-commit that runs your tests."
+        if gate:
+            raise RootrunError(_NO_OFFER, hint)
+        return say(f"{_NO_OFFER} {hint}")
+    say(_OFFER.format(checks=listed.stdout.strip()))
     if not confirmed(gate, "Add it?"):
         say("Add your own, or run `rootrun init --gate`.")
         return

@@ -44,6 +44,12 @@ limits:
 # To copy ignored files such as .env into the worktrees, list them in .worktreeinclude.
 # setup: uv sync --frozen
 
+# Ignored folders that stay in a worktree from node to node. Common build caches stay without being listed.
+# caches: [build/cache/]
+
+# Add your Signed-off-by trailer to each commit, as `git commit -s` does.
+# signoff: true
+
 # A node that may write the path on the left may also write the paths on the right.
 # implies: {api/schema.yaml: [client/generated/]}
 

@@ -16,6 +16,7 @@ from rootrun.git.repo import Repo, packed
 from rootrun.system import process
 from rootrun.system.locks import locked
 from rootrun.workspace.environment import Environment
+from rootrun.workspace.git_state import copy_tool_files, tool_files
 from rootrun.workspace.pool import Pool, home
 from rootrun.workspace.private_git import make_template
 from rootrun.workspace.settings import WorkspaceSettings, sandbox_rules, try_sandbox
@@ -62,9 +63,14 @@ class Clone:
             tar.extraction_filter = lambda member, _: member  # the coordinator can run anything here anyway
             tar.extractall(self.files)
         shutil.rmtree(self.inbox(transfer))
-        for name in ("exclude", "attributes"):
-            (target := self.repo.git_dir / "info" / name).parent.mkdir(exist_ok=True)
-            target.write_bytes((self.files / name).read_bytes() if (self.files / name).exists() else b"")
+        for name, _ in list(tool_files(self.repo.git_dir)):  # an earlier drain's
+            stale = self.repo.git_dir / name
+            if stale.is_dir():
+                shutil.rmtree(stale)
+            elif name != "shallow":
+                stale.unlink()
+        if (self.files / "git").exists():
+            copy_tool_files(self.files / "git", self.repo.git_dir)
         (settings := self.files / "config").touch()
         for key, value in [*setup.git_settings, ["core.excludesFile", str(self.files / "ignore")]]:
             git(self.repo.root, "config", "--file", str(settings), "--", key, value)
@@ -79,7 +85,7 @@ class Clone:
             config=config,
             hooks=hooks,
             included={path: copies / path for path in setup.included},
-            template=make_template(self.repo, self.pool.folder / "git"),
+            template=make_template(self.repo, self.pool.folder / "git", setup.branch),
             environment=Environment(lambda: setup.imported),
             rules=None if no_sandbox else sandbox_rules(config, self.pool),
             no_sandbox=no_sandbox,

@@ -12,6 +12,7 @@ from rootrun.errors import RootrunError
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.system.process import from_checkout
+from rootrun.workspace.git_state import tool_files
 from rootrun.workspace.hooks import Hooks
 from rootrun.workspace.settings import WorkspaceSettings
 
@@ -26,6 +27,7 @@ class WorkerSetup:
     config: Config
     checkout: Path  # the user's, on the coordinator
     hooks: Hooks
+    branch: str
     included: list[str]
     programs: list[str]
     imported: list[str]
@@ -41,18 +43,20 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
     programs = [str(p.relative_to(repo.root)) for p in named if p.is_relative_to(repo.root) and not shared]
     programs = [path for path in programs if ".." not in Path(path).parts]
     files = {f"checkout/{path}": repo.root / path for path in [*settings.included, *programs]}
-    files |= {"gate/copy": settings.hooks.folder / "copy", "attributes": repo.git_dir / "info/attributes"}
+    files |= {f"git/{name}": repo.git_dir / name for name, small in tool_files(repo.git_dir) if small}
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
-    files |= {"exclude": repo.git_dir / "info/exclude", "ignore": ignore}
+    files |= {"gate/copy": settings.hooks.folder / "copy", "ignore": ignore}
     key = [config.cluster.key] if config.cluster.key else []
     confine = config.confine.anchored(repo.root, readable=["."] if shared else [], hidden=key)
     needed = {"setup": config.setup, "limits": config.limits, "sandbox": config.sandbox, "confine": confine}
+    needed |= {"caches": config.caches}
     git_settings = fields(git(repo.root, "config", "-z", "--get-regexp", _SETTINGS, check=False))
     setup = WorkerSetup(
         Config().model_copy(update=needed),
         repo.root,
         settings.hooks,
+        settings.template.branch,
         list(settings.included),
         programs,
         settings.environment.imported.result(),

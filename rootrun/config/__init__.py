@@ -207,6 +207,8 @@ class Config(Section):
     roles: Roles = Roles()
     limits: Limits = Limits()
     setup: Many[Text] = ()
+    caches: Many[Pattern] = ()
+    signoff: bool = False
     implies: dict[Pattern, Many[Pattern]] = Field(default_factory=dict)
     merge: dict[Pattern, MergeRule] = Field(default_factory=dict)
     plans: Pattern = "docs/plans"
@@ -226,7 +228,7 @@ class Config(Section):
 
 
 def load_config(path: Path) -> Config:
-    file = YamlFile(path)
+    file = YamlFile(path, named=("agents", "implies", "merge", "mcp", "scripts", "env", "headers"))
     agents, roles = file.data.get("agents", {}), file.data.get("roles")
     if isinstance(agents, dict) and isinstance(roles, dict):
         for role, names in roles.items():

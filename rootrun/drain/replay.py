@@ -69,7 +69,7 @@ def _reopen(project: Project, id: str, commit: str, workspaces: WorkspaceProvide
 
 async def _replay_plain(project: Project, stored: ev.Carrying, commit: str, runner: NodeRunner) -> None:
     """Replay a commit that has no specialist, such as a person's."""
-    message = f"{project.repo.message(commit).rstrip()}\n\n(cherry picked from commit {commit})\n"
+    message = trailers.add(project.repo.message(commit), f"(cherry picked from commit {commit})")
     lander, workspaces, ref, outcome = runner.lander, runner.workspaces, f"{project.refs}/carried", None
     async with workspaces.acquire(ref) as workspace:
         with lander.train.joined() as entry:

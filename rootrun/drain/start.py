@@ -38,7 +38,9 @@ def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
         project.log.refresh()
     project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
+    _refuse_other_branch(project, fresh)
     base, tip = _first_position(project) if fresh else _position(project)
+    project.repo.fetch_files(base, tip)
     moves_branch = tip != project.repo.ref(project.branch.ref)
     branch = BranchState({}) if fresh else read_branch_state(project)
     new_base = _new_base(project, branch, tip, onto) if onto else None
@@ -76,12 +78,29 @@ def _new_base(project: Project, branch: BranchState, tip: str, name: str) -> str
         raise RootrunError(f"--onto: '{name}' is not a commit.", "Name a branch, a tag or a commit.")
     if project.repo.contains(tip, commit):
         return None
+    project.repo.fetch_files(commit)
     for id in branch.stale:
         skipped = any(project.log.state.nodes[n].skipped for n in (id, *project.graph.ancestors(id)))
         if project.repo.ref(project.work_ref(id)) and not skipped:
             cause = f"Node '{id}' has an unfinished follow-up, which --onto would replace."
             raise RootrunError(cause, "Drain without --onto until it has landed, or skip it.")
     return commit
+
+
+def _refuse_other_branch(project: Project, fresh: bool) -> None:
+    """With `branch:`, the graph can name a branch that holds a person's work, or stop naming its own."""
+    branch, earlier = project.branch, project.log.state.drain
+    used = earlier and (earlier.branch or f"rootrun/{project.graph.name}")
+    if used == branch.name or not (used or project.graph.branch):
+        return
+    if (tip := project.tip() or branch.fetched_tip()) and branch.recorded_base(tip):
+        return
+    if used and not fresh and any(record.commit for record in project.log.state.nodes.values()):
+        hint = f"Rename it with `git branch -m {used} {branch.name}`, or start over with --fresh."
+        raise RootrunError(f"This run's nodes landed on {used}, but its graph now names {branch.name}.", hint)
+    if tip and tip != _first_position(project)[0]:
+        cause = f"The branch {branch.name} already exists, and is neither this run's nor at its base."
+        raise RootrunError(cause, f"Choose another `branch:`, or set `base: {branch.name}` to build on it.")
 
 
 def _first_position(project: Project) -> tuple[str, str]:

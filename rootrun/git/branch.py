@@ -17,10 +17,10 @@ class Landing:
 
 
 class Branch:
-    def __init__(self, repo: Repo, graph: str) -> None:
+    def __init__(self, repo: Repo, graph: str, name: str | None = None) -> None:
         self.repo = repo
         self.graph = graph
-        self.name = f"rootrun/{graph}"
+        self.name = name or f"rootrun/{graph}"
         self.ref = f"refs/heads/{self.name}"
 
     def tip(self) -> str:

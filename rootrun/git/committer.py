@@ -29,6 +29,7 @@ class Committer:
             hint = "Set user.name and user.email with `git config`."
             raise RootrunError("Git does not know who you are, so it cannot commit.", hint) from None
         self._people = [re.split(" <|> ", person)[:2] for person in people]
+        self.signoff = "Signed-off-by: {} <{}>".format(*self._people[1])
         # Unlike the git program, pygit2 cannot sign, read these dates or take an empty or undecodable name.
         dated = {"GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"} & os.environ.keys()
         plain = all(part and part.isprintable() for person in self._people for part in person)

@@ -9,6 +9,7 @@ from pygit2.enums import FileMode, MergeFlag
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Merge
 from rootrun.git.changes import Entry
+from rootrun.git.numbered import taken_numbers
 from rootrun.git.repo import Repo
 
 
@@ -27,10 +28,15 @@ class Merger:
         """A snapshot of the same change on another commit, and the paths that conflict there.
 
         Text conflicts get markers. Where one side deleted the file, or it is binary, a version is left
-        in place for the specialist to judge.
+        in place for the specialist to judge. A migration conflicts if `onto` has taken its number.
         """
-        if self._repo.parent(work) == onto:
+        if (since := self._repo.parent(work)) == onto:
             return work, []
+        moved, conflicts = self._merge(work, onto)
+        taken = taken_numbers(self._repo, moved, self._repo.changed(work), since)
+        return moved, [*conflicts, *(path for path in taken if path not in conflicts)]
+
+    def _merge(self, work: str, onto: str) -> tuple[str, list[str]]:
         old, new, mine = map(self._tree, (self._repo.parent(work), onto, work))
         # Grafting takes time in proportion to the change, and merging in proportion to the repository.
         with suppress(_BothChanged, UnicodeError):

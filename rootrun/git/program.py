@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -54,12 +54,13 @@ def git(
     env: Mapping[str, str] | None = None,
     check: bool = True,
     hooks: bool = False,
+    options: Sequence[str] = (),
     source: IO[bytes] | None = None,
     target: IO[bytes] | None = None,
 ) -> str:
     """Run git and return its output. It gets its own session, so that Ctrl-C cannot stop it halfway."""
     done = subprocess.run(
-        [*GIT, *(() if hooks else _NO_HOOKS), *args],
+        [*GIT, *(() if hooks else _NO_HOOKS), *options, *args],
         executable=process.program("git"),
         cwd=cwd,
         env={**without_git_variables(), **(env or {})},

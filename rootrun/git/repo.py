@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import DiffOption, FileMode, SortMode
+from pygit2.enums import DiffOption, FileMode, Option, SortMode
 
 from rootrun.errors import RootrunError
 from rootrun.git.changes import Change, Entry, between
@@ -21,6 +21,9 @@ ObjectError = pygit2.GitError  # libgit2 reports a full disk with this error
 
 # Keep the cache small: it uses six times this much memory, and a drain fills it with snapshots read once.
 pygit2.settings.cache_max_size(500_000)
+# libgit2 refuses an extension that it does not know. These change nothing that rootrun reads through it.
+_EXTENSIONS = ["partialclone", "preciousobjects", "relativeworktrees"]
+pygit2.option(Option.SET_EXTENSIONS, _EXTENSIONS, len(_EXTENSIONS))
 
 
 class Repo:
@@ -33,14 +36,18 @@ class Repo:
         if not shutil.which("git"):
             raise RootrunError("git is not on PATH.", "Install git 2.31 or later.")
         try:
-            found = git(cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+            folders = ("--show-toplevel", "--git-common-dir", "--git-dir")
+            found = git(cwd, "rev-parse", "--path-format=absolute", *folders)
         except GitError as error:
             raise RootrunError(error.cause, "Run rootrun inside a git checkout.") from None
-        self.root, self.git_dir = map(Path, found.split("\n"))
+        # The last two differ if the user works in a linked worktree.
+        self.root, self.git_dir, self.checkout_git_dir = map(Path, found.split("\n"))
         try:
-            self.objects = pygit2.Repository(str(self.git_dir))
+            self.objects = pygit2.Repository(str(_readable_by_libgit2(self.git_dir)))
         except pygit2.GitError as error:
-            hint = "reftable and SHA-256 repositories are not supported; use a clone in the default format."
+            hint = "Run rootrun in a fresh clone of it, which will have git's default format."
+            if re.search("refstorage|objectformat|sha256", str(error), re.IGNORECASE):
+                hint = "reftable and SHA-256 repositories do not work. Use a clone in the default format."
             raise RootrunError(f"pygit2 cannot open this repository: {error}", hint) from None
         self.folder = self.git_dir / "rootrun"
 
@@ -53,6 +60,15 @@ class Repo:
         args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return git(self.root, *args, check=False) or None
 
+    def fetch_files(self, *commits: str) -> None:
+        """Complete these commits' trees in a partial clone. Git fetches what it lacks, but libgit2 cannot."""
+        if not any(self.git_dir.glob("objects/pack/*.promisor")):
+            return
+        for commit in dict.fromkeys(commits):
+            if "\n?" in git(self.root, "rev-list", "--objects", "--no-walk", "--missing=print", commit):
+                # Counting a diff's lines makes git fetch all of its files in one request.
+                git(self.root, "diff-tree", "-r", "--shortstat", self.nothing(), commit)
+
     # Refs
 
     def ref(self, name: str) -> str | None:
@@ -63,7 +79,7 @@ class Repo:
         return [name for name in self.objects.references if name.startswith(prefix)]
 
     def public_refs(self) -> dict[str, str]:
-        """The refs that a hook or a model's shell may see."""
+        """The refs that a cluster's workers are given."""
         shown = ("refs/heads", "refs/tags", "refs/remotes")
         lines = git(self.root, "for-each-ref", "--format=%(refname) %(objectname)", *shown).split("\n")
         return dict(line.split(" ") for line in lines if line)
@@ -221,16 +237,22 @@ class Repo:
         return self.objects[commit].peel(pygit2.Commit)
 
 
+def _readable_by_libgit2(git_dir: Path) -> Path:
+    """libgit2 fails on a split or sparse index. It then gets a linked git folder that has no index."""
+    if not any(git_dir.glob("sharedindex.*")) and not (git_dir / "info/sparse-checkout").exists():
+        return git_dir
+    (linked := git_dir / "rootrun/no-index").mkdir(parents=True, exist_ok=True)
+    files = {"HEAD": b"ref: refs/heads/none", "commondir": b"../..", "gitdir": bytes(git_dir)}
+    for name, text in files.items():
+        if not (linked / name).exists() or (linked / name).read_bytes() != text:
+            (linked / name).write_bytes(text)
+    return linked
+
+
 def read_head(git_dir: Path) -> tuple[str, str]:
     """The tree and the message of another git folder's HEAD."""
     commit = pygit2.Repository(str(git_dir)).head.peel(pygit2.Commit)
     return str(commit.tree_id), commit.raw_message.decode(errors="replace")
-
-
-def write_config(file: Path, values: dict[str, str]) -> None:
-    config = pygit2.Config(str(file))
-    for key, value in values.items():
-        config[key] = value
 
 
 def packed(refs: dict[str, str]) -> bytes:

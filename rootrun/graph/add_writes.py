@@ -62,7 +62,7 @@ def _write_lists(parent: Node, inherited: Node | None) -> Iterator[tuple[str, No
 def _value(node: Node, key: str) -> Node | None:
     """The value of a key in a mapping, or in a mapping that is merged into it with `<<`."""
     pairs = node.value if isinstance(node, MappingNode) else []
-    values: dict[str, Node] = {name.value.strip(): value for name, value in pairs}
+    values: dict[str, Node] = {name.value.strip().lower(): value for name, value in pairs}
     if key in values or not (merged := values.get("<<")):
         return values.get(key)
     sources = merged.value if isinstance(merged, SequenceNode) else [merged]

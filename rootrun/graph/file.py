@@ -25,12 +25,13 @@ _BRANCH = re.compile(r"(?!.*(\.\.|\.lock(/|$)|\.$))\w[\w.+-]*(/\w[\w.+-]*)*")
 
 def _branch_name(name: str) -> str:
     if not _BRANCH.fullmatch(name) or len(name) > 100:
-        raise invalid(f"'{name}' cannot name a branch.", "Set `name:` to letters, digits, '-' and '_'.")
+        raise invalid(f"'{name}' cannot name a branch.", "Use letters, digits, '-', '_' and '/'.")
     return name
 
 
 class Header(Section):
     name: Annotated[Text, AfterValidator(_branch_name)]
+    branch: Annotated[Text, AfterValidator(_branch_name)] | None = None
     base: Text | None = None
     issue: Text | None = None
     plan: Text | None = None
@@ -52,7 +53,7 @@ def load_graph(
 
     The plan, the issue and the agents that nodes name are checked only if `to_run` is set.
     """
-    file = YamlFile(path)
+    file = YamlFile(path, named=["nodes"])
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(Header, {"name": stem} | file.data, ())
     entries: dict[str, _Entry] = {}
@@ -97,6 +98,7 @@ def load_graph(
         deps=deps,
         parents=parents,
         members=members,
+        branch=header.branch,
     )
 
 

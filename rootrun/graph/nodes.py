@@ -88,6 +88,7 @@ class Graph:
     parents: dict[str, Parent] = field(default_factory=dict)
     members: dict[str, list[str]] = field(default_factory=dict)  # the nodes inside each parent, at any depth
     added: dict[str, str] = field(default_factory=dict)  # nodes from the log, each with its origin or ""
+    branch: str | None = None  # if it is not to be rootrun/<name>
 
     def __post_init__(self) -> None:
         for id, node in self.nodes.items():

@@ -11,15 +11,25 @@ from rootrun.git.merging import Merger
 from rootrun.git.repo import Repo
 from rootrun.landing.write_policy import WritePolicy
 from rootrun.workspace import Checkout, Workspace
+from rootrun.workspace.hook_output import fails_alike
+from rootrun.workspace.imports import NOT_THE_NODES_CODE, imported_from_outside
 from rootrun.workspace.results import GateResult, Green, Red, SetupFailed
 
 FULL_DISK_BYTES = 1_000_000
+_UNSTEADY = (
+    "The hook failed and then passed on the very same files, so a check is flaky or was disturbed. "
+    "If your tests share a port or a database, set `limits.gates` to 1."
+)
 
 
 class Gate:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.base_failure: str | None = None  # its output on the untouched base: "" if green, None if untried
+        self.failed_trees: set[str] = set()
         self._repo = repo
+        self._said: set[str] = set()
+        # Only what is installed in a worktree can lead back to the checkout in ways that nothing redirects.
+        self._imports_unchecked = bool(config.setup) or (repo.root / ".worktreeinclude").exists()
         self._generated = {path: rule.regenerate for path, rule in config.merge.items() if rule.regenerate}
         self._limit = anyio.Semaphore(config.limits.gates, fast_acquire=True)
 
@@ -35,6 +45,23 @@ class Gate:
     async def try_base(self, workspace: Checkout, base: str, message: str) -> None:
         result = await self.run(workspace, self._repo.all_staged(base), message)
         self.base_failure = (result.output or "(no output)") if isinstance(result, Red | SetupFailed) else ""
+
+    def fails_as_on_base(self, output: str) -> bool:
+        return bool(self.base_failure) and fails_alike(output, self.base_failure or "")
+
+    async def doubts(self, green: Green, workspace: Workspace) -> list[str]:
+        """Why a green result may mean less than it seems to. A drain gives each reason once."""
+        found = [green.doubt if self._repo.changed(green.work) else ""]
+        if self._repo.tree(green.work) in self.failed_trees:
+            found.append(_UNSTEADY)
+        if self._imports_unchecked:
+            self._imports_unchecked = False
+            paths = await imported_from_outside(self._repo, workspace)
+            if path := next((path for path in paths if path.is_relative_to(self._repo.root)), None):
+                found.append(f"The hook passed, but code is imported from {path}. {NOT_THE_NODES_CODE}")
+        new = [doubt for doubt in found if doubt and doubt not in self._said]
+        self._said.update(new)
+        return new
 
     async def regenerate(self, workspace: Checkout, work: str, policy: WritePolicy) -> tuple[str, str]:
         """The snapshot with its generated files made again, and the output of a command that failed."""

@@ -7,6 +7,7 @@ from rootrun import events as ev
 from rootrun.base.text import excerpt
 from rootrun.config import Config
 from rootrun.errors import NeedsApproval, NeedsPerson
+from rootrun.git import trailers
 from rootrun.git.branch import Branch
 from rootrun.git.committer import Committer
 from rootrun.git.merging import Merger
@@ -16,9 +17,10 @@ from rootrun.landing.train import Entry, Train
 from rootrun.landing.write_policy import WritePolicy
 from rootrun.record.phases import Phase, entered
 from rootrun.workspace import Workspace
-from rootrun.workspace.results import Forbidden, GateResult, Green, Rewrote, SetupFailed
+from rootrun.workspace.results import Forbidden, GateResult, Green, Red, Rewrote, SetupFailed
 
 MAX_REWRITES = 3
+FORBID_CHECK = "forbid or regenerate"  # its name among the results of the hook's checks
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Lander:
             work, refusal = await self.gate.regenerate(workspace, work, node.policy)
             refusal = refusal or forbidden(self._repo, work, node.words, node.secret_in_words, self._forbid)
             if refusal:
-                return work, Forbidden(work, refusal, {"forbid or regenerate": False})
+                return work, Forbidden(work, refusal, {FORBID_CHECK: False})
             expected = self._repo.parent(work) if self._why_approval(node, work) else work
             self._record(entered(node.id, Phase.HOOK))
         self.train.promise(entry, self._repo.tree(expected))
@@ -125,7 +127,9 @@ class Lander:
                 raise NeedsApproval(reason, self._repo.fingerprint(work))
             self._record(ev.Gated(node.id, green.work, "green", "", green.checks))
             # A commit-msg hook may add to the message, but the trailers are the record of the run.
-            message = green.message if node.trailers in green.message else f"{green.message}\n{node.trailers}"
+            message = trailers.restore(green.message, node.trailers)
+            for doubt in await self.gate.doubts(green, workspace):
+                self._record(ev.Notice(doubt))
         commit = await self._committer.commit(tree, tip, message, candidate.author_of)
         if not self._branch.publish(commit, candidate.note):
             return None  # someone else has just moved the branch
@@ -141,6 +145,8 @@ class Lander:
         work, output, rewrote = result.work, result.output, isinstance(result, Rewrote)
         self._keep(node, workspace, work)
         refuse_full_disk(workspace, self._repo)
+        if isinstance(result, Red):
+            self.gate.failed_trees.add(self._repo.tree(work))
         details = output, result.checks, isinstance(result, SetupFailed)
         self._record(ev.Gated(node.id, work, "rewrote" if rewrote else "red", *details))
         if rewrote:

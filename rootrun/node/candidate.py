@@ -31,10 +31,12 @@ def candidate(node: NodeContext) -> Candidate:
     definition, attempt, work, replaces = node.definition, node.attempt, node.work, node.origin.replaces
     run = node.view.graph.name, node.settings.base
     trailers = message_trailers(definition, attempt, *run, node.last_specialist)
-    body = message_body(definition, attempt, changed=attempt.unchanged and bool(work.changed()))
+    body, others = message_body(definition, attempt, changed=attempt.unchanged and bool(work.changed()))
     note = review_note(attempt, work.repo.note(replaces) if replaces else "")
     own = CandidateNode(node.id, work.ref, node.policy, trailers, attempt.message, attempt.secret_in_message)
-    return Candidate(work.snapshot, f"{body}\n\n{trailers}", note, replaces, own)
+    signoff = "" if node.settings.signoff in others else node.settings.signoff
+    message = f"{body}\n\n" + "\n".join(filter(None, [others, signoff, trailers]))
+    return Candidate(work.snapshot, message, note, replaces, own)
 
 
 def _widen_to(node: NodeContext, paths: list[str]) -> ev.Widened:

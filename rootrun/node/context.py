@@ -33,6 +33,7 @@ class RunSettings:
     gate_files: WriteSet
     layout: Layout
     briefs: Briefs
+    signoff: str  # the trailer to add to each commit, if the config asks for one
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,12 @@ class NodeContext:
         """The commits of these nodes that lie between two commits, oldest first."""
         commits = {self.view.landed[id] for id in ids if id in self.view.landed}
         return [c for c in self.work.repo.history(tip, since) if c in commits][::-1] if commits else []
+
+    def holds_any(self, paths: Iterable[str]) -> bool:
+        """Whether one of these paths is in the write set, and is not one that all nodes may write at once."""
+        graph = self.view.graph
+        writes = graph.writes[self.id] | self.attempt.widened
+        return any(writes.covers(path) and not graph.hot.covers(path) for path in paths)
 
     def outside_writes(self, number: int) -> ev.Finding | None:
         """The runner's own finding, under this number, if the work changes paths that it may not."""

@@ -12,13 +12,15 @@ from rootrun.roles.briefs import disputes_text
 SUMMARY_FINDINGS = 5
 
 
-def message_body(node: Node, attempt: Attempt, changed: bool) -> str:
+def message_body(node: Node, attempt: Attempt, changed: bool) -> tuple[str, str]:
+    """The text, and the trailers that the specialist or an earlier run of the hooks wrote."""
     subject = one_line(node.intent.splitlines()[0], 72).removesuffix(".")
     written = attempt.message or subject
     if attempt.unchanged:  # if there is a change all the same, a person has made it since
         written = subject if changed else f"{subject}\n\nNo change was needed. {attempt.message}"
     words = excerpt(printable(origin_of(attempt).words(written)), 20_000).strip()
-    return f"{trailers.escape(words)}\n\n{_summary(attempt)}"
+    text, theirs = trailers.split(trailers.escape(words))
+    return "\n\n".join(filter(None, [text, _summary(attempt)])), theirs
 
 
 def message_trailers(node: Node, attempt: Attempt, graph: str, base: str, specialist: str) -> str:

@@ -29,5 +29,6 @@ def next_step(attempt: Attempt, max_fixes: int, research: bool = False) -> Step:
     if attempt.upheld:
         return "escalate"
     if attempt.red:
-        return "fix" if attempt.fixes < max_fixes or attempt.guidance_due else "escalate"
+        worth_it = attempt.fixes < max_fixes and not attempt.last_fix
+        return "fix" if worth_it or attempt.guidance_due else "escalate"
     return "commit"

@@ -121,7 +121,9 @@ class NodeRunner:
             claims = " ".join(f"{d.finding.id}: {d.finding.claim}" for d in upheld)
             return f"A finding still stands after the specialist's one reply. {claims}"
         why = f"The hook still fails, and limits.fixes ({self.settings.config.limits.fixes}) is used up."
-        if self.lander.gate.base_failure:
+        if node.attempt.last_fix:
+            why = "The hook still fails, and the specialist found nothing in this node to change."
+        if self.lander.gate.base_failure or node.attempt.last_fix:
             why += " It also fails on the untouched base. Fix that on the branch or by --onto, then --retry."
         return why
 
@@ -135,7 +137,9 @@ async def _move_to_tip(node: NodeContext, tip: str) -> None:
     if repo.ref(work.ref):
         moved, conflicts = work.merger.move(work.snapshot, tip)
         deps = () if node.attempt.accepted or node.origin.replaces else node.view.graph.deps[node.id]
-        if conflicts or node.landed_since(work.parent, tip, deps):
+        # Others can change the write set only after the node let go of it, as when it waited for a person.
+        overtaken = not node.origin.replaces and node.holds_any(repo.changed(tip, work.parent))
+        if conflicts or overtaken or node.landed_since(work.parent, tip, deps):
             node.log.append(ev.Moved(node.id, work.parent, conflicts))
     else:
         moved = repo.snapshot(repo.tree(tip), tip)

@@ -1,5 +1,6 @@
 """The specialist's steps: implement, catch-up, reconcile and fix, and the research that briefs it."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,11 @@ from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.base.masking import mask
 from rootrun.base.text import excerpt
 from rootrun.errors import NeedsPerson
+from rootrun.git.numbered import numbers_text, taken_numbers
 from rootrun.landing.gate import Gate
+from rootrun.landing.lander import FORBID_CHECK
 from rootrun.node.amendments import propose_amendment
+from rootrun.node.candidate import candidate
 from rootrun.node.context import NodeContext, dispute_facts
 from rootrun.node.tests_first import TEST_FILE, prove_tests_fail
 from rootrun.project.project import Project
@@ -52,7 +56,8 @@ async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev
     replies = [ev.Reply(r.finding, r.action, r.note) for r in known]
     recheck = step == "reconcile" or (step == "fix" and _fix_needs_recheck(node))
     handover = excerpt(answer.handover.strip(), HANDOVER_CHARACTERS)
-    return ev.Answered(node.id, step, agent, answer.status, message, replies, recheck, handover, secret)
+    last = step == "fix" and message == attempt.message and await _was_futile(node, gate)
+    return ev.Answered(node.id, step, agent, answer.status, message, replies, recheck, handover, secret, last)
 
 
 async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, dict[str, Any]]:
@@ -77,12 +82,14 @@ async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, di
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
     if node.ahead:
         brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, node.ahead))
-    ancestors = node.view.graph.ancestors(node.id) if attempt.behind else []
-    if attempt.behind and (commits := node.landed_since(attempt.behind, node.work.parent, ancestors)):
+    if attempt.behind and (commits := _landed_meanwhile(node, attempt.behind)):
         landed = "\n".join(f"{repo.message(commit)}\n{repo.diff(commit)}" for commit in commits)
         brief.add("What has landed", await node.work.for_prompt("landed.diff", landed))
     if attempt.conflicts:
         brief.add("Conflicts", briefs.wording["conflicts"], quoted("\n".join(attempt.conflicts)))
+        if clashes := taken_numbers(repo, node.work.snapshot, attempt.conflicts):
+            lead = "Renumber yours, and make it follow the one that has landed."
+            brief.add("Numbers that are taken", quoted(numbers_text(clashes)), lead)
         facts["conflicts"] = attempt.conflicts
     if node.step == "reconcile":
         brief.add("Upheld findings", quoted(disputes_text(attempt.upheld)))
@@ -94,6 +101,14 @@ async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, di
             lead = "The hook also fails on the untouched base, with every file staged. There it says:"
             brief.add("The base is red too", lead, quoted(excerpt(base_failure, 5000)))
     return brief, facts
+
+
+def _landed_meanwhile(node: NodeContext, since: str) -> list[str]:
+    """The commits of its ancestors, and of other nodes that changed its write set, oldest first."""
+    repo, graph = node.work.repo, node.view.graph
+    of_ancestors = node.landed_since(since, node.work.parent, graph.ancestors(node.id))
+    commits = node.landed_since(since, node.work.parent, node.view.landed)
+    return [commit for commit in commits if commit in of_ancestors or node.holds_any(repo.changed(commit))]
 
 
 async def _add_staleness(node: NodeContext, brief: Brief, stale: Stale) -> None:
@@ -131,8 +146,33 @@ async def _check(node: NodeContext, gate: Gate, answer: Work) -> None:
         raise InvalidAnswer(f"{lead} Make the change, or answer `unchanged` or `blocked` and say why.")
     if marked := node.work.repo.marked(node.work.snapshot, node.attempt.conflicts):
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
+    if clashes := taken_numbers(node.work.repo, node.work.snapshot, node.attempt.conflicts):
+        raise InvalidAnswer(f"{numbers_text(clashes)} Give yours the next free number.")
+    if inside := ", ".join(await _edited_submodules(node)):
+        lead = f"Files in the submodule {inside} were changed. This commit cannot hold them."
+        raise InvalidAnswer(f"{lead} Undo those edits. If the node needs them, answer `blocked`.")
     if node.definition.tests_first and changed and node.step != "fix" and not node.origin.replaces:
         await prove_tests_fail(node, gate)
+
+
+async def _edited_submodules(node: NodeContext) -> list[str]:
+    """This asks in the sandbox, because git obeys a submodule's config, which a model may have written."""
+    if not node.work.repo.has(node.work.snapshot, ".gitmodules"):
+        return []
+    untracked = "no" if node.settings.config.setup else "normal"  # `setup` may well have built there
+    command = f"git status --porcelain=v2 --ignore-submodules=none --untracked-files={untracked}"
+    done = await node.work.workspace.run(f"{command} | grep '^1 .. S'", 60, read_only=True)
+    return re.findall(r"(?m)^1 .. S.(?:M.|.U)(?: \S+){5} (.*)$", done.text)
+
+
+async def _was_futile(node: NodeContext, gate: Gate) -> bool:
+    red = node.attempt.red
+    assert red
+    if node.work.repo.changed(node.work.snapshot, node.work.comparable(red.work)):
+        return False
+    if gate.base_failure is None and FORBID_CHECK not in red.hooks:  # it failed in an earlier drain
+        await gate.try_base(node.work.workspace, node.work.parent, candidate(node).message)
+    return gate.fails_as_on_base(red.output)
 
 
 def _fix_needs_recheck(node: NodeContext) -> bool:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from rootrun.base.migrations import clash, migration_at
 from rootrun.base.writeset import WriteSet
 from rootrun.errors import RootrunError
 from rootrun.graph.add_writes import add_writes
@@ -24,11 +25,13 @@ class Checked:
     starts: dict[str, Start]  # in order
     suggested: dict[str, dict[str, str]]  # paths that each node will probably also change, with the evidence
     advice: Advice
+    same_numbers: list[str] = field(default_factory=list)  # a sentence for each pair of migrations
 
 
 def checked(project: Project, jobs: int | None = None) -> Checked:
     starts = preview(project.graph, jobs := jobs or project.config.limits.jobs)
-    return Checked(jobs, starts, _suggestions(project), advise(project.graph, jobs, list(starts)))
+    advice = advise(project.graph, jobs, list(starts))
+    return Checked(jobs, starts, _suggestions(project), advice, list(_same_numbers(project)))
 
 
 def add_missing_writes(project: Project) -> dict[str, list[str]]:
@@ -51,6 +54,19 @@ def _suggestions(project: Project) -> dict[str, dict[str, str]]:
                 evidence |= dict.fromkeys(paths, why)
         found[id] = missing(evidence, writes | graph.hot.patterns)
     return found
+
+
+def _same_numbers(project: Project) -> Iterator[str]:
+    """Migrations that a node names, and whose number an earlier node or a file in the checkout has."""
+    tree = project.layout.tree
+    named = [(id, path.rstrip("/")) for id, node in project.graph.nodes.items() for path in node.writes]
+    new = [(id, p, own) for id, p in named if (own := migration_at(p)) and not tree.covered(p)]
+    old = (path for folder in {own.folder for _, _, own in new} for path in tree.starting(folder))
+    taken = {found[:2]: (found, f"{path}, which exists") for path in old if (found := migration_at(path))}
+    for id, path, own in new:
+        other, where = taken.setdefault(own[:2], (own, f"{path}, which {id} writes"))
+        if clash(own, other):
+            yield f"{id} writes {path}, with the same number as {where}."
 
 
 def _widenings(project: Project) -> Iterator[tuple[str, WriteSet, list[str]]]:

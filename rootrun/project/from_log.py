@@ -15,8 +15,8 @@ from rootrun.record.log import Log
 
 def project_from_log(name: str, graph: Path, cwd: Path, timed: Callable[[Event, float], None]) -> Project:
     """The project has only the nodes that were begun, with the text that they had then."""
-    nodes = {}
-    for id, record in Log(run_folder(Repo(cwd), name)).state.nodes.items():
+    nodes, state = {}, Log(run_folder(Repo(cwd), name)).state
+    for id, record in state.nodes.items():
         if text := dict(record.attempt.text or {}):
             part_of = tuple(text.pop("part_of", ()))
             nodes[id] = Node(id=id, **text)
@@ -28,5 +28,6 @@ def project_from_log(name: str, graph: Path, cwd: Path, timed: Callable[[Event, 
         order, deps = list(nodes), {id: [] for id in nodes}
     depth = {id: len(order) - place for place, id in enumerate(order)}
     writes = {id: WriteSet(node.writes) for id, node in nodes.items()}
-    begun = Graph(graph, name, nodes, writes, depth, deps=deps)
+    branch = state.drain.branch if state.drain else None
+    begun = Graph(graph, name, nodes, writes, depth, deps=deps, branch=branch)
     return Project(begun, Path(os.devnull), cwd=cwd, timed=timed)

@@ -36,7 +36,7 @@ class Project:
         self.layout = layout(self.repo)
         self._to_run = to_run
         self.graph = graph if isinstance(graph, Graph) else self.load(graph, to_run)
-        self.branch = Branch(self.repo, self.graph.name)
+        self.branch = Branch(self.repo, self.graph.name, self.graph.branch)
         self.folder = run_folder(self.repo, self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
         self._open_log(timed, clock)
@@ -44,6 +44,7 @@ class Project:
     def reread(self, subtasks: bool = True) -> None:
         """Read the graph's file again. With `subtasks`, read the log again too, and drop its listeners."""
         self.graph = self.load(self.graph.path, self._to_run)
+        self.branch = Branch(self.repo, self.graph.name, self.graph.branch)
         if subtasks:
             self._open_log(None, self.log.clock)
 

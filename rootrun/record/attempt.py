@@ -61,6 +61,7 @@ class GateFacts:
     red: ev.Gated | None = None  # the gate failure that has not been fixed yet
     reds: list[str] = field(default_factory=list)  # one line from each failure
     fixes: int = 0  # the number of `fix` turns in this round
+    last_fix: bool = False  # another `fix` turn would be wasted
     edited_for_hook: bool = False
     fix_unreviewed: bool = False
 
@@ -125,7 +126,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
                 if not (self.upheld or self.red):
                     self.implemented, self.reviewed = False, None
             case ev.Resolved(action="retry"):
-                self.red, self.fixes = None, 0
+                self.red, self.fixes, self.last_fix = None, 0, False
             case ev.Resolved(action="accept"):
                 self._close(self.unruled + self.upheld)
                 self.accepted = self.implemented = True
@@ -138,7 +139,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
         self.message, self.handover = event.message, event.handover or self.handover
         self.secret_in_message = event.secret_in_message
         self.recheck_due |= event.recheck
-        self.reread = False
+        self.reread, self.last_fix = False, event.last_fix
         self.rebutted |= event.step == "reconcile"
         if event.step == "fix":
             self.fixes += 1
@@ -147,7 +148,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             self.disputes[reply.finding].reply = reply
 
     def _new_round(self) -> None:
-        self.rebutted, self.fixes, self.accepted = False, 0, False
+        self.rebutted, self.fixes, self.accepted, self.last_fix = False, 0, False, False
 
     def _close(self, disputes: list[Dispute]) -> None:
         for dispute in disputes:

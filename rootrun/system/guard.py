@@ -24,7 +24,9 @@ def serve() -> None:
     """Each message passes a lifeline, stdin, stdout, stderr, and locks to hold while the command runs."""
     parent = socket.socket(fileno=0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while files := socket.recv_fds(parent, 1, 64)[1]:
+    while files := (message := socket.recv_fds(parent, 1, 64))[1]:
+        if message[0] == b"?":
+            parent.send(b".")
         if os.fork() == 0:
             try:
                 os.write(files[0], b"%d" % guard(files))

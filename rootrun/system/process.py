@@ -21,6 +21,7 @@ from rootrun.system.locks import locked
 
 MAX_OUTPUT_BYTES = 200_000_000
 EARLIER_DRAIN_SECONDS = 60
+ACKNOWLEDGE = sys.platform == "darwin"  # macOS can lose a socket that is closed while it is being passed
 
 Status = int | Literal["timeout", "flood"]
 
@@ -52,7 +53,9 @@ async def run(
                 source.seek(0)
                 stdin = source
             files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
-            socket.send_fds(guards()[0], [b"."], [*files, *inherited_locks])
+            socket.send_fds(guards()[0], [b"?" if ACKNOWLEDGE else b"."], [*files, *inherited_locks])
+            if ACKNOWLEDGE:
+                guards()[0].recv(1)
         ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
         try:
             with anyio.move_on_after(timeout):

@@ -1,11 +1,14 @@
 """Confining code that a model wrote: bubblewrap on Linux, Seatbelt on macOS."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -30,9 +33,21 @@ CREDENTIALS = (
     "~/.mozilla ~/.config/mozilla ~/.config/chromium ~/.config/google-chrome ~/.config/microsoft-edge "
     "~/.config/BraveSoftware ~/snap/firefox ~/snap/chromium ~/Library/Safari "
     # Whoever can reach these sockets can act outside the sandbox.
-    "$SSH_AUTH_SOCK $XDG_RUNTIME_DIR /run/docker.sock /run/podman /run/containerd /run/dbus"
+    "$SSH_AUTH_SOCK $XDG_RUNTIME_DIR /run/docker.sock /run/podman /run/containerd /run/dbus "
+    "/var/run/docker.sock ~/.colima ~/.lima ~/.orbstack ~/Library/Containers/com.docker.docker"
 )
+MAC_BROWSERS = [
+    f"~/Library/Application Support/{name}"
+    for name in ("Google/Chrome", "Chromium", "Firefox", "Microsoft Edge", "BraveSoftware", "Arc")
+]
+# Where each tool records the folders whose code it may run. A model must not add to the user's own list.
+TRUST = {
+    "mise": ("XDG_STATE_HOME", "~/.local/state", "mise"),
+    "direnv": ("XDG_DATA_HOME", "~/.local/share", "direnv"),
+}
+_NO_NETWORK = "Network is unreachable|ENETUNREACH|EAI_AGAIN|Could not resolve|failure in name resolution"
 _TMP = Path("/tmp")
+_IS_MAC = sys.platform == "darwin"
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,33 @@ class Policy:
     rules: dict[Path, Access]
     tmp: Path  # a private folder, which the rules should make writable
     network: bool
+    replaced: dict[Path, Path] = field(default_factory=dict)  # on Linux, a writable folder to show instead
+
+
+def explain(output: str, policy: Policy) -> str:
+    """If a failed command's output suggests that the sandbox is the cause, say which setting to change."""
+    if re.search("(?i)read-only file system|EROFS", output) or (_IS_MAC and "not permitted" in output):
+        return "The sandbox refused a write. To allow it, add the path to `confine.writable` in the config."
+    if not policy.network and re.search(_NO_NETWORK, output):
+        return "The sandbox has no network, because `confine.network` is false in the config."
+    for path in (path for path, access in policy.rules.items() if access == "hide"):
+        if re.search(rf"{re.escape(str(path))}(?![\w.-])", output):
+            return f"The sandbox hides {path}. To allow it, add the path to `confine.readable` in the config."
+    return ""
+
+
+def private_trust(folder: Path) -> dict[Path, Path]:
+    """Copy the user's records of trust into a folder, once. Returns each copy by its original."""
+    copies = {}
+    for program, (variable, usual, name) in TRUST.items():
+        original = Path(os.environ.get(variable) or usual, name).expanduser()
+        if not (folder / name).exists() and (original.exists() or shutil.which(program)):
+            with suppress(OSError):  # without it, the tool fails with a message that `explain` knows
+                original.mkdir(parents=True, exist_ok=True)
+                shutil.copytree(original, folder / name, symlinks=True)
+        if (folder / name).exists() and original.exists():
+            copies[original.resolve()] = folder / name
+    return copies
 
 
 def token_folder() -> Path:
@@ -56,7 +98,7 @@ def existing(names: Iterable[str]) -> list[Path]:
 
 
 def confined(command: Sequence[str], policy: Policy) -> list[str]:
-    return (seatbelt if sys.platform == "darwin" else bubblewrap)(command, policy)
+    return (seatbelt if _IS_MAC else bubblewrap)(command, policy)
 
 
 def why_unavailable() -> str | None:
@@ -84,6 +126,9 @@ def bubblewrap(command: Sequence[str], policy: Policy) -> list[str]:
             args += ["--bind-try" if access == "write" else "--ro-bind-try", str(path), str(path)]
         elif path.exists():
             args += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
+    for path, instead in policy.replaced.items():
+        if path not in policy.rules:
+            args += ["--bind", str(instead), str(path)]
     return [*args, "--", *command]
 
 
@@ -99,12 +144,18 @@ def seatbelt(command: Sequence[str], policy: Policy) -> list[str]:
         "hide": "(deny file-read* file-write* {0}) (deny network-outbound (remote unix-socket {0}))",
     }
     profile = ["(version 1) (allow default) (deny file-write*)", '(allow file-write* (subpath "/dev"))']
+    # A program that `open` or AppleScript starts would run outside the sandbox.
+    profile.append("(deny lsopen) (deny appleevent-send)")
     if not policy.network:
         loopback = '(allow network-outbound (remote ip "localhost:*"))'
         profile.append(f"(deny network-outbound (remote ip)) {loopback}")
     args = ["sandbox-exec"]
+    # macOS's mktemp ignores TMPDIR, and the private folder's path can be too long to hold a socket. The
+    # system's temporary folder for this user is therefore kept, with the cache folder beside it.
+    system = Path(tempfile.gettempdir()).resolve()
+    rules: dict[Path, Access] = {system.parent if system.name == "T" else system: "write"}
     # Paths go in as parameters, so that none can be read as part of the profile. The last match wins.
-    for number, (path, access) in enumerate(sorted(policy.rules.items())):
+    for number, (path, access) in enumerate(sorted((rules | policy.rules).items())):
         args += ["-D", f"P{number}={path}"]
         profile.append(forms[access].format(f'(subpath (param "P{number}"))'))
-    return [*args, "-p", "\n".join(profile), "env", f"TMPDIR={policy.tmp}", *command]
+    return [*args, "-p", "\n".join(profile), *command]

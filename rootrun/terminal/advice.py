@@ -45,6 +45,14 @@ def slowdowns(advice: Advice) -> None:
     _more(len(advice.unordered), "at least " if len(advice.unordered) == MOST_PAIRS else "")
 
 
+def same_numbers(clashes: Sequence[str]) -> None:
+    if clashes:
+        say("\nMigrations with the same number", "bold")
+        say("Renumber one, or let the node write the whole folder and choose its number.", "dim", indent=2)
+        say("\n".join(clashes[:SHOWN]), "yellow", indent=2)
+        _more(len(clashes))
+
+
 def _some(ids: Sequence[str], between: str) -> str:
     shortened = [*ids[: SHOWN - 2], f"({len(ids) - SHOWN + 1} more)", *ids[-1:]]
     return between.join(ids if len(ids) <= SHOWN else shortened)

@@ -15,11 +15,13 @@ from rootrun.git.program import without_git_variables
 
 # Where this Python imports from: its path, and the projects that are installed editable.
 _PROBE = """
-import glob, json, os, sys, urllib.parse as u
+import sys
+sys.path[:] = filter(None, sys.path)
+import glob, json, os, urllib.parse as u
 files = [f for p in sys.path for f in glob.glob(os.path.join(glob.escape(p), "*.dist-info/direct_url.json"))]
 links = [json.load(open(f)) for f in files]
 editable = [u.unquote(u.urlparse(x["url"]).path) for x in links if x.get("dir_info", {}).get("editable")]
-print(json.dumps([p for p in sys.path if p] + [p + end for p in editable for end in ("/src", "")]))
+print(json.dumps(sys.path + [p + end for p in editable for end in ("/src", "")]))
 """
 
 
@@ -33,6 +35,10 @@ def without_keys() -> dict[str, str]:
 class Environment:
     def __init__(self, imported: Callable[[], list[str]]) -> None:
         self._env = without_keys()
+        # The sandbox hides this folder for its sockets, and fnm puts a link to Node.js in it.
+        if (runtime := self._env.get("XDG_RUNTIME_DIR")) and "PATH" in self._env:
+            folders = (os.path.realpath(p) if p.startswith(runtime) else p for p in os.get_exec_path())
+            self._env["PATH"] = os.pathsep.join(folders)
         # Finding the folders starts Python processes, and the result is not needed until an agent has begun.
         self.imported = ThreadPoolExecutor(1).submit(imported)
 
@@ -46,14 +52,19 @@ class Environment:
             if first:
                 paths = [str(worktree / path) for path in first]
                 env[name] = os.pathsep.join(filter(None, [*paths, env.get(name)]))
-        return env
+        # mise trusts a config by its path. The worktree's code is about to run in any case.
+        trusted = [str(worktree), env.get("MISE_TRUSTED_CONFIG_PATHS")]
+        return env | {"MISE_TRUSTED_CONFIG_PATHS": os.pathsep.join(filter(None, trusted))}
 
 
 def imported_from(checkout: Path) -> list[str]:
     """The folders of the checkout that the user's Pythons import from."""
     found: dict[str, None] = {}
-    for python in {shutil.which("python3"), shutil.which(checkout / ".venv/bin/python")} - {None}:
-        probe = subprocess.run([str(python), "-c", _PROBE], cwd="/", capture_output=True)
+    environments = filter(None, (".venv", "venv", os.environ.get("VIRTUAL_ENV")))
+    names = ["python3", *(str(checkout / folder / "bin/python3") for folder in environments)]
+    for python in filter(None, set(map(shutil.which, names))):
+        # A version manager's shim chooses the Python by the folder that it runs in.
+        probe = subprocess.run([python, "-c", _PROBE], cwd=checkout, input=b"", capture_output=True)
         for path in (Path(entry).resolve() for entry in json.loads(probe.stdout or "[]")):
             if path.is_dir() and path.is_relative_to(checkout) and not path.match("*-packages"):
                 found[str(path.relative_to(checkout))] = None

@@ -1,6 +1,6 @@
 """Running the repository's hooks on a snapshot, each wrapped in a shim that proves that it ran."""
 
-import re
+import os
 import shlex
 import sys
 from collections.abc import Awaitable, Callable
@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rootrun.base.writeset import WriteSet
+from rootrun.git.config import hooks_off
 from rootrun.git.program import GIT, LOCAL_VARIABLES, GitError
 from rootrun.git.repo import read_head
 from rootrun.system import process
 from rootrun.workspace import Output
+from rootrun.workspace.hook_output import checks, doubt
 from rootrun.workspace.private_git import PrivateGit
 from rootrun.workspace.results import GateResult, Green, MessageRefused, Red, Rewrote
 
@@ -28,8 +30,8 @@ _SHIM = """\
 #!/bin/sh
 proof=$ROOTRUN_PROOF
 unset ROOTRUN_PROOF {variables}
-{command} "$@"
-status=$?
+status=0
+{commands}
 echo "{name}=$status" >> "$proof"
 exit $status
 """
@@ -40,16 +42,19 @@ class Hooks:
     """The repository's hooks, as they were when the drain started."""
 
     folder: Path
-    commands: dict[str, list[str]]  # by hook name
+    commands: dict[str, list[list[str]]]  # by event, in the order in which git runs them
     ignored_files: dict[str, Path]  # ignored files that the hooks need in each worktree, and their copies
     files: WriteSet  # the gate's own files, which a node may write only if it names them
+    managers: tuple[str, ...] = ()  # the hook manager behind each pre-commit command, or "" for a script
 
     def write_shims(self) -> None:
         (shims := self.folder / "shims").mkdir(parents=True, exist_ok=True)
         variables = " ".join((*LOCAL_VARIABLES, *_BYPASSES))
-        for name, command in self.commands.items():
-            words = shlex.join([sys.executable, *command[1:]] if command == PRE_COMMIT_RUN else command)
-            (shims / name).write_text(_SHIM.format(name=name, variables=variables, command=words))
+        for name, commands in self.commands.items():
+            each = ([sys.executable, *words[1:]] if words == PRE_COMMIT_RUN else words for words in commands)
+            lines = "\n".join(f'{shlex.join(words)} "$@" || status=$?' for words in each)
+            shim = _SHIM.format(name=name, variables=variables, commands=lines)
+            (shims / name).write_bytes(os.fsencode(shim))
             (shims / name).chmod(0o755)
 
     def at(self, folder: Path) -> "Hooks":
@@ -58,17 +63,18 @@ class Hooks:
         def moved(path: str | Path) -> str:
             return str(path).replace(str(self.folder), str(folder), 1)
 
-        commands = {name: list(map(moved, command)) for name, command in self.commands.items()}
+        commands = {name: [list(map(moved, words)) for words in each] for name, each in self.commands.items()}
         ignored_files = {path: Path(moved(copy)) for path, copy in self.ignored_files.items()}
-        return Hooks(folder, commands, ignored_files, self.files)
+        return Hooks(folder, commands, ignored_files, self.files, self.managers)
 
 
 async def run_hooks(
     hooks: Hooks, private_git: PrivateGit, work: str, message_file: str, run: Callable[..., Awaitable[Output]]
 ) -> GateResult:
     """Make a trial commit of the checked-out snapshot. `run` runs a command in the sandbox."""
-    worktree, proof = private_git.tree, private_git.path / "proof"
+    worktree, proof = private_git.tree, private_git.git_dir / "proof"
     git = [process.program("git"), *GIT[1:], "-c", f"core.hooksPath={hooks.folder / 'shims'}"]
+    git += hooks_off(private_git.template.hook_names)  # the shims run those that belong to a commit
     flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file", message_file]
     done = await run([*git, "commit", *flags], ROOTRUN_PROOF=str(proof))
     if isinstance(done.status, str):
@@ -79,9 +85,10 @@ async def run_hooks(
     if not failed and (done.status != 0 or not files_passed or _NOT_RUN in done.text.split("\n")):
         raise GitError("commit", worktree.path, done.text or "The hook did not run.")
     tree, output, found = worktree.repo.tree(work), done.text, checks(done.text, files_passed)
-    committed, message = ("", "") if failed else read_head(private_git.path)
+    committed, message = ("", "") if failed else read_head(private_git.git_dir)
+    green = Green(work, output, found, message, doubt(output, hooks.managers, private_git.template.branch))
     if committed == tree and await worktree.clean_and_compare():
-        return Green(work, output, found, message)
+        return green
     if message_refused := failed and files_passed:
         output, found = f"The commit message was refused.\n{output}", found | {"commit-msg": False}
     # New files that the hook leaves, such as caches, count as rewrites only if it staged them.
@@ -89,7 +96,7 @@ async def run_hooks(
     if after != tree:
         return Rewrote(worktree.repo.snapshot(after, worktree.repo.parent(work), work), output, found)
     if committed == tree:  # the hook touched files without changing them
-        return Green(work, output, found, message)
+        return green
     if message_refused:
         return MessageRefused(work, output, found)
     return Red(work, output, checks(output, passed=False))
@@ -97,13 +104,3 @@ async def run_hooks(
 
 def describe(status: process.Status) -> str:
     return "ran past limits.gate_minutes" if status == "timeout" else process.describe(status)
-
-
-def checks(output: str, passed: bool) -> dict[str, bool]:
-    """The result of each check in pre-commit's, prek's or lefthook's output. Any other hook is one check."""
-    dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
-    named = {name: result == "Passed" for name, result in dotted}
-    if "summary:" in output:
-        line = r"(?m)^(✔️|✓|🥊|✗) +([^\s(:][^(:\n]*?) *(?:\(|:|$)"
-        named |= {name: mark in "✔️✓" for mark, name in re.findall(line, output.rpartition("summary:")[2])}
-    return named or {"pre-commit": passed}

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import anyio
@@ -16,12 +16,14 @@ from rootrun.git.program import without_git_variables
 from rootrun.git.submodules import submodule_commands
 from rootrun.system import process, sandbox
 from rootrun.workspace import CliHost, Output, Report, T
+from rootrun.workspace.caches import Caches
 from rootrun.workspace.clis import Shell, make_shell, run_watched
 from rootrun.workspace.hooks import describe, run_hooks
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
 from rootrun.workspace.results import GateResult, Green, Red, SetupFailed
 from rootrun.workspace.settings import WorkspaceSettings
+from rootrun.workspace.setup import Setup
 from rootrun.workspace.worktree import Worktree
 
 MAX_FILE_BYTES = 20_000_000
@@ -37,7 +39,9 @@ class LocalWorkspace:
         self._gate_timeout = settings.config.limits.gate_minutes * 60
         self._private_git = PrivateGit(tree, settings.template)
         self._files_to_copy = settings.included | settings.hooks.ignored_files
-        self._set_up_for: str | None = None  # the last tree on which `setup` succeeded
+        run_setup = partial(self._run_all, "setup", settings.config.setup)
+        self._setup = Setup(self._private_git, settings.config.setup, run_setup, settings.stores)
+        tree.caches = Caches(settings.config.caches)
 
     @property
     def work(self) -> str | None:
@@ -75,8 +79,8 @@ class LocalWorkspace:
         """Prepare the shell for an agent CLI that `run_cli` is about to start."""
         policy = self._policy(read_only, self._settings.config.confine.network and not read_only)
         if read_only:
-            del policy.rules[self._private_git.path]
-        env = await self._settings.environment.for_worktree(self.tree.path)
+            del policy.rules[self._private_git.common_dir]
+        env = await self._environment()
         return make_shell(env, policy if self.confined else None, policy.tmp, self._shared_folder())
 
     async def run_cli(
@@ -161,13 +165,8 @@ class LocalWorkspace:
         await self.tree.check_out(work)
         if self._files_to_copy:
             await anyio.to_thread.run_sync(self._copy_files)
-        setup, tree = self._settings.config.setup, self._repo.tree(work)
-        failure = await self._fill_submodules(work)
-        if self._set_up_for != tree:
-            failure = failure or await self._run_all("setup", setup)
-            self._set_up_for = None if failure else tree
-            if (setup or self._files_to_copy) and await self.tree.record_setup_files():
-                await self.tree.check_out(work)  # undo the changes that `setup` made to tracked files
+        copied = [path for path in self._files_to_copy if not self._repo.has(work, path)]
+        failure = await self._fill_submodules(work) or await self._setup.update(work, copied)
         self._private_git.discard()
         return failure
 
@@ -202,7 +201,7 @@ class LocalWorkspace:
         self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
     ) -> Output:
         """Run a model's command or code: in the sandbox, without keys, and on the private git folder."""
-        env = await self._settings.environment.for_worktree(self.tree.path) | variables
+        env = await self._environment() | variables
         log = self._new_log(name)
         if self.confined:
             network = name in ("setup", "regenerate") or self._settings.config.confine.network
@@ -214,7 +213,10 @@ class LocalWorkspace:
                 status = await process.run(
                     command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
                 )
-        return Output(status, await finish_log(log))
+        text = await finish_log(log)
+        if self.confined and status != 0 and not read_only and (cause := sandbox.explain(text, policy)):
+            text = f"{text}\n{cause}"
+        return Output(status, text)
 
     def _policy(self, read_only: bool, network: bool) -> sandbox.Policy:
         tmp = self.tree.scratch / "tmp"
@@ -223,8 +225,15 @@ class LocalWorkspace:
         rules[self.tree.path], rules[self.tree.path / ".git"] = "write", "read"
         if read_only:
             rules = {path: "read" if access == "write" else access for path, access in rules.items()}
-        rules[self._private_git.path] = rules[tmp] = "write"
-        return sandbox.Policy(rules, tmp, network)
+        rules[self._private_git.common_dir] = rules[tmp] = "write"
+        return sandbox.Policy(rules, tmp, network, {} if read_only else self._trust)
+
+    @cached_property
+    def _trust(self) -> dict[Path, Path]:
+        return sandbox.private_trust(self.tree.trust) if self.confined else {}
+
+    async def _environment(self) -> dict[str, str]:
+        return await self._settings.environment.for_worktree(self.tree.path) | self._settings.stores.variables
 
     def _shared_folder(self) -> Path:
         """The part of the scratch folder that a CLI's file tools may read."""

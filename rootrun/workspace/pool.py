@@ -13,6 +13,7 @@ import platformdirs
 from rootrun.base.text import slug
 from rootrun.errors import Fault, RootrunError
 from rootrun.git.repo import Repo
+from rootrun.workspace.git_state import copy_worktree_config, link_tool_folders
 from rootrun.workspace.worktree import Label, Worktree
 
 
@@ -51,6 +52,7 @@ class Pool:
             tree.mark(None)
             tree.scratch_is_stale = True
         tree.scratch.mkdir(exist_ok=True)
+        link_tool_folders(tree.git_dir)
         tree.point_at(tree.git_dir)  # a killed drain may have left it on the private git folder
         return tree
 
@@ -78,7 +80,7 @@ class Pool:
     def remove(self, tree: Worktree) -> None:
         tree.label.holder = None
         tree.mark(None)  # first, so that half-deleted files are never taken for work
-        for folder in (tree.path, tree.scratch, tree.git_dir):
+        for folder in (tree.path, tree.scratch, tree.trust, tree.git_dir):
             shutil.rmtree(folder, ignore_errors=True)
         self.worktrees.remove(tree)
 
@@ -107,6 +109,7 @@ class Pool:
         (draft / "gitdir").write_bytes(bytes(path / ".git") + b"\n")
         (draft / "HEAD").write_text(f"{commit}\n")
         (draft / "commondir").write_text("../..\n")
+        copy_worktree_config(self.repo, draft)
         (draft / "rootrun.json").write_text(f"{Label(self.graph).to_json()}\n")
         tree = Worktree(self.repo, path, draft.rename(git_dir), Label(self.graph))
         self.worktrees.append(tree)

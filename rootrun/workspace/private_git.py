@@ -3,51 +3,114 @@
 Worktrees share their config, hooks, refs and stash with the user's checkout. The private folder borrows
 the objects and copies the rest, so `git stash`, `git config` and `pre-commit install` work and harm nothing.
 It also means that the runner's own git never reads an index or config that a model could have written.
+
+It is laid out as a repository with one linked worktree, which is on the run's branch.
 """
 
 import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
 
-from rootrun.git.program import SETTINGS, fields, git
-from rootrun.git.repo import Repo, packed, write_config
+from rootrun.git.config import Setting, hook_names, last_values, read_config, write_config
+from rootrun.git.program import SETTINGS, fields
+from rootrun.git.repo import Repo
+from rootrun.workspace.git_state import (
+    config_on_branch,
+    copy_refs,
+    copy_tool_files,
+    inheritable,
+    link_tool_folders,
+)
 from rootrun.workspace.worktree import Worktree
 
 
-def make_template(repo: Repo, folder: Path) -> Path:
+@dataclass(frozen=True)
+class Template:
     """Every private git folder of a drain starts as a copy of this one."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for name in ("objects/info", "refs", "hooks", "info"):
-        (folder / name).mkdir(parents=True)
-    (folder / "objects/info/alternates").write_bytes(bytes(repo.git_dir / "objects"))
-    for name in ("info/exclude", "info/attributes", "shallow"):
-        if (repo.git_dir / name).exists():
-            shutil.copyfile(repo.git_dir / name, folder / name)
-    (folder / "packed-refs").write_bytes(packed(repo.public_refs()))
 
-    config = SETTINGS | {"core.bare": "false", "commit.gpgsign": "false", "core.logAllRefUpdates": "false"}
-    # An identity may come from a section that is included only for the checkout's own path.
-    config |= {key: git(repo.root, "config", key, check=False) for key in ("user.name", "user.email")}
-    if git(repo.root, "config", "--path", "core.hooksPath", hooks=True, check=False).startswith("/"):
-        config["core.hooksPath"] = os.devnull  # or an installer would write to the user's folder
-    write_config(folder / "overrides", {key: value for key, value in config.items() if value})
-    for included in (repo.git_dir / "config", folder / "overrides"):
-        git(repo.root, "config", "--file", str(folder / "config"), "--add", "include.path", str(included))
-    return folder
+    common_dir: Path
+    branch: str
+    hook_names: list[str]  # of the hooks in git's config
+
+    @property
+    def git_dir(self) -> Path:
+        return self.common_dir / "worktrees" / "template"
+
+
+def make_template(repo: Repo, folder: Path, branch: str) -> Template:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(0o700, parents=True)  # the config may hold credentials
+    own = read_config(repo.root)
+    conditional = any(setting.key.startswith("includeif.") for setting in own)
+    settings = config_on_branch(repo, branch) if conditional else own
+    common = folder / repo.git_dir.parent.name / repo.git_dir.name
+    template = Template(common, branch, hook_names([*own, *settings]))
+    for made in (common / "objects/info", common / "refs", common / "hooks", template.git_dir):
+        made.mkdir(parents=True)
+    # Hooks borrow the main checkout's tools, as in `$(git rev-parse --git-common-dir)/../.venv`.
+    for beside in set(repo.git_dir.parent.iterdir()) - {repo.git_dir}:
+        (common.parent / beside.name).symlink_to(beside)
+    (common / "objects/info/alternates").write_bytes(bytes(repo.git_dir / "objects"))
+    shutil.copyfile(repo.git_dir / "HEAD", common / "HEAD")
+    copy_tool_files(repo.git_dir, common)
+    copy_refs(repo, common)
+    (template.git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n"))
+    (template.git_dir / "commondir").write_text("../..\n")
+    link_tool_folders(template.git_dir)
+
+    overrides = _overrides(last_values(own)).items()
+    write_config(common / "config", local := [*inheritable(settings, "local"), *overrides])
+    if of_worktree := inheritable(settings, "worktree"):
+        write_config(template.git_dir / "config.worktree", [*of_worktree, *overrides])
+    if conditional:
+        unseen = _unseen(settings, read_config(repo.root, template.git_dir))
+        write_config(common / "config", [*unseen, *local])
+    return template
+
+
+def _overrides(own: dict[str, str]) -> dict[str, str]:
+    # The hook is shown the identity that the commit will land with.
+    values: dict[str, str] = {key: own[key] for key in ("user.name", "user.email") if key in own}
+    if own.get("core.hookspath", "").startswith(("/", "~")):
+        values["core.hooksPath"] = os.devnull  # or an installer would write to the user's folder
+    return values | SETTINGS | {"core.bare": "false", "commit.gpgsign": "false"}
+
+
+def _unseen(real: list[Setting], private: list[Setting]) -> list[tuple[str, str]]:
+    """The global settings that `includeIf "gitdir:..."` applies only where the real repository is."""
+    wanted, seen = (inheritable(settings, "system", "global") for settings in (real, private))
+
+    def values(key: str, pairs: list[tuple[str, str]]) -> list[str]:
+        return [value for name, value in pairs if name == key]
+
+    return [(key, value) for key, value in wanted if values(key, wanted) != values(key, seen)]
 
 
 class PrivateGit:
-    def __init__(self, tree: Worktree, template: Path) -> None:
-        self.path = tree.scratch / "git"
+    def __init__(self, tree: Worktree, template: Template) -> None:
         self.tree = tree
-        self._template = template
+        self.template = template
+        self._folder = tree.scratch / "git"
+        self.common_dir = self._folder.joinpath(*template.common_dir.parts[-2:])
+        self.git_dir = self._linked_git_dir = self.common_dir / "worktrees" / tree.path.name
 
     def discard(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.git_dir = self._linked_git_dir
+
+    def start_as_main_checkout(self) -> None:
+        """For `setup`, until the next `discard`: `prek install` refuses to run in a linked worktree."""
+        self.discard()
+        self._create()
+        for file in (file for file in self.git_dir.iterdir() if file.is_file() and file.name != "commondir"):
+            file.replace(self.common_dir / file.name)
+        shutil.rmtree(self.git_dir.parent)
+        self.git_dir = self.common_dir
 
     @asynccontextmanager
     async def in_place(self) -> AsyncIterator[None]:
@@ -59,14 +122,23 @@ class PrivateGit:
             self.tree.point_at(self.tree.git_dir)
 
     def _put_in_place(self) -> None:
-        if not (self.path / "HEAD").exists():
+        if not (self.git_dir / "gitdir").exists():
             self.discard()
-            shutil.copytree(self._template, self.path, copy_function=shutil.copyfile)
-            for name in ("index", "HEAD"):
-                shutil.copy2(self.tree.git_dir / name, self.path / name)
-        self.tree.point_at(self.path)
+            self._create()
+        self.tree.point_at(self.git_dir)
+
+    def _create(self) -> None:
+        self._folder.mkdir(0o700)
+        source = self.template.common_dir.parent
+        shutil.copytree(source, self.common_dir.parent, symlinks=True, copy_function=shutil.copy)
+        self.git_dir.with_name(self.template.git_dir.name).rename(self.git_dir)
+        shutil.copy2(self.tree.git_dir / "index", self.git_dir / "index")
+        branch = self.common_dir / "refs/heads" / self.template.branch
+        branch.parent.mkdir(parents=True, exist_ok=True)
+        branch.write_text(f"{self.tree.head}\n")
+        (self.git_dir / "gitdir").write_bytes(bytes(self.tree.path / ".git") + b"\n")
 
     async def staged_since(self, work: str) -> list[str]:
         """The new files that have been staged in the private index."""
         args = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", work)
-        return fields(await self.tree.git(*args, index=self.path / "index"))
+        return fields(await self.tree.git(*args, index=self.git_dir / "index"))

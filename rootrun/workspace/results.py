@@ -13,6 +13,7 @@ class GateResult:
 @dataclass(frozen=True)
 class Green(GateResult):
     message: str = ""  # as the commit-msg hook left it
+    doubt: str = ""  # why this result may prove nothing, if the hook's output shows that
 
 
 class Red(GateResult):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,9 +18,11 @@ from rootrun.system import process, sandbox
 from rootrun.workspace.environment import Environment, imported_from
 from rootrun.workspace.find_hooks import capture_hooks
 from rootrun.workspace.hooks import Hooks
+from rootrun.workspace.package_stores import Stores, find_stores
 from rootrun.workspace.pool import Pool
-from rootrun.workspace.private_git import make_template
+from rootrun.workspace.private_git import Template, make_template
 
+TRIAL_BRANCH = "rootrun/trial"  # what a worktree appears to be on, if it belongs to no run
 GET_A_SANDBOX = (
     "Install bubblewrap (`apt install bubblewrap`) and allow it user namespaces. "
     "If rootrun already runs in a container that you trust, set `sandbox: off`."
@@ -30,31 +34,38 @@ class WorkspaceSettings:
     config: Config
     hooks: Hooks
     included: dict[str, Path]
-    template: Path  # the folder that each private git folder is copied from
+    template: Template
     environment: Environment
     rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
     no_sandbox: str | None  # why there is no sandbox, if the config asked for one
+    stores: Stores = field(default_factory=Stores)
     programs: dict[str, str] = field(default_factory=dict)  # on a worker: its copies of command agents
 
 
-def prepare_workspaces(repo: Repo, config: Config, pool: Pool, commit: str | None) -> WorkspaceSettings:
+def prepare_workspaces(
+    repo: Repo, config: Config, pool: Pool, commit: str | None, branch: str = TRIAL_BRANCH
+) -> WorkspaceSettings:
     """Raises RootrunError if the gate would not run on `commit`, or if a required sandbox is unavailable.
 
     With no commit, the worktrees are only for reading, and get no gate, included files or setup.
     """
     process.guards()  # start the guard process now, so that it is ready for the first command
     environment = Environment(partial(imported_from, repo.root))
+    relinks = commit and config.sandbox != "off" and sys.platform == "linux"
     with ThreadPoolExecutor() as background:
         trial = background.submit(try_sandbox, config)
-        template = background.submit(make_template, repo, pool.folder / "git")
+        asked = background.submit(find_stores, repo.root, config.setup) if relinks else None
+        template = make_template(repo, pool.folder / "git", branch)
         if commit:
-            hooks, included = capture_hooks(repo, commit, pool.folder / "gate"), included_files(repo)
+            hooks = capture_hooks(repo, commit, pool.folder / "gate", template)
+            included = included_files(repo)
         else:
             hooks, included = Hooks(Path(os.devnull), {}, {}, WriteSet()), {}
             config = config.model_copy(update={"setup": ()})
     no_sandbox = trial.result()
-    rules = None if no_sandbox else sandbox_rules(config, pool)
-    return WorkspaceSettings(config, hooks, included, template.result(), environment, rules, no_sandbox)
+    stores = asked.result() if asked and not no_sandbox else Stores()
+    rules = None if no_sandbox else sandbox_rules(config, pool, stores.folders)
+    return WorkspaceSettings(config, hooks, included, template, environment, rules, no_sandbox, stores)
 
 
 def try_sandbox(config: Config) -> str | None:
@@ -65,7 +76,9 @@ def try_sandbox(config: Config) -> str | None:
     return problem
 
 
-def sandbox_rules(config: Config, pool: Pool) -> dict[Path, sandbox.Access] | None:
+def sandbox_rules(
+    config: Config, pool: Pool, stores: Sequence[Path] = ()
+) -> dict[Path, sandbox.Access] | None:
     if config.sandbox == "off":
         return None
     repo = pool.repo
@@ -78,9 +91,13 @@ def sandbox_rules(config: Config, pool: Pool) -> dict[Path, sandbox.Access] | No
         return sandbox.existing(name if name[0] in "~$" else str(repo.root / name) for name in names)
 
     rules: dict[Path, sandbox.Access] = dict.fromkeys(sandbox.existing(sandbox.CACHES.split()), "write")
+    rules |= dict.fromkeys(stores, "write")
     # Other nodes' worktrees may well lie inside a cache folder.
     rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
-    rules |= dict.fromkeys(sandbox.existing(sandbox.CREDENTIALS.split()), "hide")
+    hidden = sandbox.existing([*sandbox.CREDENTIALS.split(), *sandbox.MAC_BROWSERS])
+    rules |= dict.fromkeys(hidden, "hide")
+    programs = sandbox.existing(os.get_exec_path())  # such as ~/.docker/bin
+    rules |= {folder: "read" for folder in programs if not set(hidden).isdisjoint(folder.parents)}
     # Whoever holds a cluster's key can run anything on its workers.
     rules |= dict.fromkeys(configured((*config.confine.hidden, *filter(None, [config.cluster.key]))), "hide")
     rules |= dict.fromkeys(configured(config.confine.readable), "read")

@@ -1,5 +1,6 @@
 """One git worktree: checking a snapshot out into it, and saving its files as a new snapshot."""
 
+import filecmp
 import json
 import os
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
 
@@ -16,8 +18,10 @@ import anyio
 
 from rootrun.base.files import replace_file
 from rootrun.errors import Fault, RootrunError
+from rootrun.git.config import hook_names, hooks_off, read_config
 from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
+from rootrun.workspace.caches import Caches
 
 MAX_SETUP_FILES = 2000
 MAX_COMMITTED_BYTES = 500_000_000
@@ -46,9 +50,15 @@ class Worktree:
         self.repo = repo
         self.path = path
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
+        self.trust = path.with_suffix(".trust")  # what tools such as mise record about this worktree
         self.label = label
+        self.caches = Caches()
+        self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output
+        self.deleted: list[str] = []  # the untracked paths that the last cleaning removed
+        self._has_caches = False
         self.git_dir = git_dir
         self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
+        self._checked_out = label.work or ""  # the snapshot that was last checked out
         self._written = ""  # the label as it was last written to disk
         self._indexed: tuple[str, object] = "", None  # the tree in the index, and the index's stamp then
         self._is_clean = False  # the files matched the index, none was untracked, and nothing has run since
@@ -71,6 +81,12 @@ class Worktree:
             self.scratch.mkdir(exist_ok=True)
             self.scratch_is_stale = False
 
+    @property
+    def head(self) -> str:
+        """A commit, even if a person or a command agent has switched the worktree to a branch."""
+        head = (self.git_dir / "HEAD").read_text().strip()
+        return str(self.repo.ref(head[5:])) if head.startswith("ref: ") else head
+
     def set_head(self, commit: str) -> None:
         if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
             replace_file(self.git_dir / "HEAD", f"{commit}\n".encode())
@@ -89,14 +105,18 @@ class Worktree:
         """Run git on the real git folder, wherever `.git` points. It finishes even if it is cancelled."""
         return await anyio.to_thread.run_sync(lambda: self._git(*args, stdin=stdin, index=index))
 
-    def _git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
+    def _git(self, *args: str, stdin: str = "", index: Path | None = None, check: bool = True) -> str:
         env = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
         env |= {"GIT_INDEX_FILE": str(index)} if index else {}
-        return git(self.path, *args, stdin=stdin, env=env)
+        return git(self.path, *args, stdin=stdin, env=env, check=check, options=self._hooks_off)
+
+    @cached_property
+    def _hooks_off(self) -> list[str]:
+        return hooks_off(hook_names(read_config(self.path, self.git_dir)))
 
     async def check_out(self, work: str) -> None:
-        """Check a snapshot out, with HEAD at its parent. Of untracked files, only `setup_files` stay."""
-        setup_files = self.label.setup_files
+        """Check a snapshot out, with HEAD at its parent. Only `setup_files` and caches stay beside it."""
+        setup_files, self._checked_out = self.label.setup_files, work
         self.label.setup_files = [path for path in setup_files if not self.repo.has(work, path)]
         self.mark(None)
         self.set_head(self.repo.parent(work))
@@ -107,6 +127,8 @@ class Worktree:
         if not done and known and self._is_clean and not (self.path / ".gitmodules").exists():
             with suppress(GitError):
                 await self.git("read-tree", "-u", "-m", old, work)  # looks only at the files that differ
+                if self._has_caches:  # one may be all that is left of a deleted folder
+                    await anyio.to_thread.run_sync(self._clean)
                 done = True
         self._is_clean = False
         if not done:
@@ -128,9 +150,27 @@ class Worktree:
         self._is_clean = await anyio.to_thread.run_sync(scan)
         return self._is_clean
 
-    def _clean(self) -> None:
-        keep = ["--exclude=/" + re.sub(r"([][*? \\])", r"\\\1", path) for path in self.label.setup_files]
-        self._git("clean", "-ffdxq", *keep)
+    def _clean(self, keep_caches: bool = True) -> None:
+        listed = (path.rstrip("/") for path in fields(self._git("ls-files", "-z", "--others", "--directory")))
+        untracked = [path for path in listed if not self._is_setup_file(path)]
+        caches = self._ignored(list(self.caches.among(self.path, untracked))) if keep_caches else []
+        self._has_caches, self.deleted = bool(caches), sorted(set(untracked).difference(caches))
+        if self.deleted:
+            kept = (re.sub(r"([][*? \\])", r"\\\1", path) for path in (*self.label.setup_files, *caches))
+            self._git("clean", "-ffdxq", *(f"--exclude=/{path}" for path in kept))
+
+    def _ignored(self, paths: list[str]) -> list[str]:
+        """A cache that git does not ignore would end up in the next node's commit."""
+        # Many tools put a .gitignore inside their folder, so the question is about a file in it.
+        inside = {f"{path}/{'a.pyc' if '__pycache__' in path else 'a'}": path for path in paths}
+        stdin = "".join(f"{path}\0" for path in inside)
+        ignored = stdin and self._git("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, check=False)
+        return [inside[path] for path in fields(ignored)]
+
+    async def delete_setup_files(self, keep: Iterable[str], caches: bool = True) -> None:
+        """Delete every untracked file but those in `keep`, and by default the caches."""
+        self.label.setup_files = list(keep)
+        await anyio.to_thread.run_sync(self._clean, caches)
 
     async def snapshot(self) -> str:
         """Save the files under the holder's ref. If that fails, the files stay as they are."""
@@ -154,7 +194,8 @@ class Worktree:
         entries = await self._status(untracked, "--ignore-submodules=dirty")
         while new_files is None and await self._flatten_nested_repositories(entries):
             entries = await self._status(untracked, "--ignore-submodules=dirty")
-        paths = [entry[3:].rstrip("/") for entry in entries if entry[1] != " "] + (new_files or [])
+        untouched = await anyio.to_thread.run_sync(self._only_line_ends, entries)
+        paths = [e[3:].rstrip("/") for e in entries if e[1] != " " and e not in untouched] + (new_files or [])
         for path in paths:
             if (file := self.path / path).is_file() and file.lstat().st_size > MAX_COMMITTED_BYTES:
                 raise OSError(f"{path} is over {MAX_COMMITTED_BYTES:,} bytes; delete it or ignore it.")
@@ -170,6 +211,20 @@ class Worktree:
             await self.git("rm", *flags, stdin=pathspecs)
         self._indexed = await self.git("write-tree"), self._index_stamp()
         return self._indexed[0]
+
+    def _only_line_ends(self, entries: list[str]) -> set[str]:
+        """A file that was committed with CRLF before it got an `eol` rule looks changed once checked out."""
+        found = set()
+        for entry in (entry for entry in entries if entry.startswith(" M")):
+            stored, file = self.repo.read(self._checked_out, entry[3:]), self.path / entry[3:]
+            if stored and b"\r\n" in stored and file.is_file() and not file.is_symlink():
+                fresh = self.scratch / "fresh"
+                self._git("checkout-index", "--force", f"--prefix={fresh}/", "--", entry[3:])
+                modes = {path.stat().st_mode & 0o100 for path in (file, fresh / entry[3:])}
+                if len(modes) == 1 and filecmp.cmp(file, fresh / entry[3:], shallow=False):
+                    found.add(entry)
+                shutil.rmtree(fresh)
+        return found
 
     async def _flatten_nested_repositories(self, entries: list[str]) -> bool:
         """Turn each new repository that is not a submodule into plain files, or git would store only HEAD."""
@@ -201,6 +256,10 @@ class Worktree:
         entries = await self._status("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
         # A leftover __pycache__ keeps a deleted package importable.
         found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
+        # A folder that ignores itself, as a virtual environment does, is listed file by file.
+        whole = {os.path.dirname(path) for path in found if path.endswith("/.gitignore")}
+        whole = {folder for folder in whole if not self.repo.has(self._checked_out, folder)}
+        found = [path for path in found if whole.isdisjoint(_folders_of(path))] + sorted(whole)
         if len(found) > MAX_SETUP_FILES:
             cause = f"`setup` leaves over {MAX_SETUP_FILES} untracked files, such as {found[0]}."
             raise RootrunError(cause, "List their folders in .gitignore.")
@@ -223,4 +282,8 @@ class Worktree:
         return not os.path.lexists(file) or file.parent.resolve() != file.parent
 
     def _is_setup_file(self, path: str) -> bool:
-        return any(f"{path}/".startswith(f"{kept}/") for kept in self.label.setup_files)
+        return any(kept in self.label.setup_files for kept in (path, *_folders_of(path)))
+
+
+def _folders_of(path: str) -> list[str]:
+    return [path[:end] for end, character in enumerate(path) if character == "/"]

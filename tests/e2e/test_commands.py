@@ -29,6 +29,10 @@ def test_the_demo_shows_what_it_promises(world):
 def test_init_leads_to_a_gate_that_a_drain_uses(world):
     for path in ("rootrun.yaml", ".git/hooks/pre-commit"):
         (world.repo / path).unlink()
+    assert "would check none of the files" in world.rootrun("init")
+    assert "would check none of the files" in world.rootrun("init", "--gate", code=2)
+    world.commit({"calc.py": ""})
+    assert "Here it would run: mypy, pytest, ruff." in world.rootrun("init")
     assert "rootrun init --gate" in world.rootrun("init")
     assert not (world.repo / ".pre-commit-config.yaml").exists()
     config = world.repo / "rootrun.yaml"
@@ -93,6 +97,7 @@ def test_doctor_passes_a_sound_repository_and_leaves_nothing_behind(world):
         "setup",
         "imports",
         "gate",
+        "worktree",
     ]
     assert re.findall(r"(?m)^(?:ok|warn) +([\w ]+):", output) == names
     assert len(world.git("worktree", "list").splitlines()) == 1

@@ -6,12 +6,9 @@ import sys
 
 import pytest
 
-from rootrun.system import sandbox
 from tests.support.loopback import Call, Say
 from tests.support.scripts import READY, WIRES, WRITE, in_order, serving
-from tests.support.world import AGENTS, needs, node
-
-sandboxed = needs(not sandbox.why_unavailable(), "a sandbox")
+from tests.support.world import AGENTS, node, sandboxed
 
 
 @pytest.fixture(autouse=True)
@@ -101,7 +98,9 @@ def test_without_a_sandbox_auto_says_so_once_and_required_refuses(world):
 def test_git_commands_in_the_hook_and_setup_leave_the_users_repository_alone(world, mode):
     world.write({"README": "stashed\n"})
     world.git("stash", "-q")
-    world.hook("git config user.name Leak && git tag leak && git stash clear && git branch -f main HEAD")
+    world.hook(
+        "git config user.name Leak && git tag leak && git stash clear && git update-ref refs/heads/main @"
+    )
     world.config(
         sandbox=mode,
         setup='git config core.bare false; echo x > "$(git rev-parse --git-path hooks)/pre-commit"',

@@ -44,11 +44,33 @@ def test_a_fix_that_cuts_a_test_or_adds_a_file_is_rechecked(world, fix, rechecke
 def test_fixes_are_bounded_and_a_red_base_is_told(world):
     world.commit({"old.txt": "BAD\n"})
     world.config(limits={"fixes": 2})
+    world.on("a.fix", "echo more >> a.txt")
     output = world.drain(code=3)
     assert world.steps("a") == ["implement", "review", "fix", "fix"]
     assert len(world.lines("gated")) == 4
     assert "fails on the untouched base" in output
     assert "fails on the untouched base" in world.prompt("a.fix")
+
+
+def test_a_fix_that_changes_nothing_is_the_last_if_the_base_fails_alike(world):
+    world.hook('echo "no database on port $$"; exit 1')
+    assert "found nothing in this node to change" in world.drain(code=3)
+    assert world.steps("a") == ["implement", "review", "fix"]
+    world.resolve("a", "--guide", "Look again.")
+    world.drain(code=3)
+    assert world.steps("a")[3:] == ["fix"]
+
+
+def test_a_failure_of_the_nodes_own_gets_every_fix_although_the_base_fails_too(world):
+    world.commit({"old.txt": "BAD\n"})
+    world.on("a.implement", "echo BAD > a.txt")
+    world.drain(code=3)
+    assert world.steps("a").count("fix") == 3
+
+
+def test_a_tree_that_fails_and_then_passes_unchanged_is_reported(world):
+    world.hook('test -e "$STAGE/once" || { touch "$STAGE/once"; exit 1; }')
+    assert "set `limits.gates` to 1" in world.drain()
 
 
 @pytest.mark.parametrize("ending", ["exit 1", "exit 0", "git add a.txt"])
@@ -176,7 +198,7 @@ def test_commits_are_signed_where_signing_is_on(world):
     world.git("config", "commit.gpgsign", "true")
     world.git("config", "gpg.program", str(signer))
     assert "failed to sign" in world.drain(code=2)
-    assert world.landed() == []
+    assert not world.lines("turns")
     (world.stage / "unlocked").touch()
     world.drain()
     assert "gpgsig SIGNED" in world.git("cat-file", "commit", BRANCH)

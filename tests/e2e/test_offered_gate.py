@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import ROOT
+from tests.support.world import ROOT, needs_tool, tool
 
 GATE = ROOT / "hooks/gate.py"
 TOOLS = Path(sys.executable).parent
@@ -184,7 +184,7 @@ def test_a_repository_with_nothing_to_check_fails(repo, files):
     repo.start(files)
     assert repo.gate() == (
         1,
-        "gate: nothing to check. Add Python code, or a lint, typecheck or test script in package.json.\n",
+        "gate: nothing to check. Add Python, Rust or Go code, or a lint, typecheck or test script.\n",
     )
 
 
@@ -299,3 +299,48 @@ def test_the_published_hook_narrows_a_commit_but_not_all_files(repo):
     assert code == 1
     assert "FAIL red: ruff" in output
     assert "Passed" in repo.git("commit", "-m", "Change")
+
+
+@needs_tool("cargo")
+def test_a_change_to_a_crate_fails_the_crates_that_use_it(repo):
+    def crate(name, more=""):
+        return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
+
+    repo.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    repo.start(
+        {
+            ".gitignore": "target\nCargo.lock\n",
+            "Cargo.toml": '[workspace]\nmembers = ["numbers", "app", "lone"]\nresolver = "2"\n',
+            "numbers/Cargo.toml": crate("numbers"),
+            "numbers/src/lib.rs": "pub const N: u8 = 1;\n",
+            "app/Cargo.toml": crate("app", '[dependencies]\nnumbers = { path = "../numbers" }\n'),
+            "app/src/lib.rs": "#[test]\nfn is_one() {\n    assert_eq!(numbers::N, 1);\n}\n",
+            "lone/Cargo.toml": crate("lone"),
+            "lone/src/lib.rs": "",
+        }
+    )
+    repo.stage({"numbers/src/lib.rs": "pub const N: u8 = 2;\n"})
+    code, output = repo.commit()
+    assert (code, "FAIL app: cargo test" in output, "ok   numbers: cargo test" in output) == (1, True, True)
+    assert "lone:" not in output
+
+
+@needs_tool("go")
+def test_a_go_module_is_vetted_and_tested(repo):
+    repo.env["PATH"] += f"{os.pathsep}{Path(tool('go')).parent}"
+    repo.env |= {"CGO_ENABLED": "0", "GOCACHE": str(ROOT / ".pytest_cache/go"), "GOTOOLCHAIN": "local"}
+    test = (
+        'package m\n\nimport "testing"\n\nfunc TestN(t *testing.T) {\n\tif N != 1 {\n\t\tt.Fail()\n\t}\n}\n'
+    )
+    repo.start({"go.mod": "module m\n", "m.go": "package m\n\nvar N = 1\n", "m_test.go": test})
+    repo.stage({"m.go": "package m\n\nvar N = 2\n"})
+    code, output = repo.commit()
+    assert (code, "ok   .: go vet" in output, "FAIL .: go test" in output) == (1, True, True)
+
+
+def test_a_commit_is_narrowed_without_the_index_variable(repo):
+    """As in a drain."""
+    repo.start({f"{name}/{file}": "" for name in ("one", "two") for file in ("setup.py", f"{name}.py")})
+    repo.stage({"one/one.py": "N = 1\n"})
+    output = repo.gate(GIT_AUTHOR_DATE="@0 +0000")[1]
+    assert ("one: ruff" in output, "two: ruff" in output) == (True, False)

@@ -99,7 +99,9 @@ def test_submodules_are_filled_and_pinned(world):
     config = (world.repo / ".git/config").read_text()
     world.hook("grep -qx deep vendor/lib/inner/f")
     world.on("a.implement", "cp vendor/lib/inner/f a.txt && echo changed > vendor/lib/inner/f")
+    world.on("a.implement.2", "git -C vendor/lib/inner checkout f")
     world.drain()
+    assert "submodule vendor/lib were changed" in world.prompt("a.implement")
     assert (world.touched(), world.file("a.txt")) == (["a.txt"], "deep")
     assert (world.repo / ".git/config").read_text() == config
     assert world.git("status", "--porcelain") == ""
@@ -120,6 +122,74 @@ def test_shallow_partial_and_sparse_clones(world, flags):
     world.on("a.implement", "echo more >> deep/file")
     world.drain()
     assert (world.landed(), world.file("deep/file")) == (["a", "b"], "new\nmore")
+
+
+def test_a_treeless_clone_fetches_its_base(world):
+    world.commit({"deep/file": "old\n"})
+    world.git("tag", "old")
+    world.commit({"deep/file": "new\n"})
+    world.git("config", "uploadpack.allowFilter", "true")
+    world.git("clone", "-q", "--filter=tree:0", world.repo.as_uri(), str(world.root / "clone"))
+    world.repo = world.root / "clone"
+    world.hook("true")
+    world.config()
+    world.graph(node("a", writes="deep/"), base="old")
+    world.on("a.implement", "echo more >> deep/file")
+    world.drain()
+    assert world.file("deep/file") == "old\nmore"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git config core.splitIndex true && git update-index --split-index",
+        "git sparse-checkout set --cone --sparse-index other",
+        "git config core.repositoryFormatVersion 1 && git config extensions.preciousObjects true",
+    ],
+)
+def test_other_formats_of_index_and_repository(world, command):
+    world.commit({"deep/file": "1\n2\n3\n4\n5\n6\n7\n", "other/file": ""})
+    world.sh(command)
+    world.config(merge={"deep/file": "union"})
+    world.graph(node("a"), node("b"))
+    world.on("a.implement", "echo a >> deep/file")
+    world.on("b.implement", "await 'landed deep/file && seen a.review'", "echo b >> deep/file")
+    world.drain()
+    assert sorted(world.file("deep/file").split()[-2:]) == ["a", "b"]
+
+
+def test_an_unknown_extension_is_named(world):
+    world.sh("git config core.repositoryFormatVersion 1 && git config extensions.noop-v1 true")
+    output = world.drain(code=2)
+    assert "noop-v1" in output
+    assert "reftable" not in output
+
+
+@pytest.mark.parametrize("content", ["a\r\nb\r\n", "a\r\nb\n"])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_file_that_is_older_than_its_eol_rule_changes_only_if_it_is_edited(world, content, edited):
+    world.commit({"run.bat": content})
+    world.commit({".gitattributes": "*.bat text eol=crlf\n"})
+    world.graph(node("a", writes="a.txt run.bat"))
+    world.on("a.implement", "echo a > a.txt; touch run.bat", "printf 'c\\r\\n' >> run.bat" if edited else "")
+    world.drain()
+    assert world.touched() == (["a.txt", "run.bat"] if edited else ["a.txt"])
+
+
+@needs(shutil.which("git-crypt"), "git-crypt")
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_git_crypt_files_are_plain_in_worktrees_and_encrypted_in_commits(world, mode):
+    world.sh("git-crypt init")
+    world.commit({".gitattributes": "*.env filter=git-crypt diff=git-crypt\n", "old.env": "old secret\n"})
+    world.config(sandbox=mode)
+    world.hook("grep -q secret old.env && git cat-file --filters :a.env | grep -q 'new secret'")
+    world.graph(node("a", writes="a.env"))
+    world.on("a.implement", "sed s/old/new/ old.env > a.env")
+    world.drain()
+    assert world.touched() == ["a.env"]
+    assert world.succeeds(f"git show {BRANCH}:a.env | grep -aq GITCRYPT")
+    world.git("merge", "-q", BRANCH)
+    assert (world.repo / "a.env").read_text() == "new secret\n"
 
 
 def test_a_sha256_repository_is_refused_by_name(world):
@@ -192,10 +262,11 @@ def test_an_npm_workspace(world):
     world.hook("node packages/app")
     world.config(setup=f"ln -sfn '{world.repo}/node_modules' node_modules")
     assert "fail  imports" in world.rootrun("doctor", code=2)
+    assert f"The hook passed, but code is imported from {world.repo}" in world.drain()
     world.config(setup="npm ci")
     world.graph(node("a", writes="packages/lib"))
     world.on("a.implement", "echo 'exports.renamed = () => 1' > packages/lib/index.js")
     world.on("a.fix", "echo 'exports.old = exports.renamed' >> packages/lib/index.js")
-    world.drain()
+    world.drain("--fresh")
     assert "old is not a function" in world.request("a.fix")["gate_output"]
     assert world.touched() == ["packages/lib/index.js"]

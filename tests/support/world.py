@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from rootrun.system import sandbox
 from tests.support.launch import Launched
 
 SUPPORT = Path(__file__).parent
@@ -47,6 +49,16 @@ def needs(present, what):
     return pytest.mark.skipif(not present and not os.environ.get("CI"), reason=f"needs {what}")
 
 
+def tool(name):
+    """A program from conda-forge that `.ci/run` installs, or else the one on PATH."""
+    return shutil.which(SUPPORT / "conda/bin" / name) or shutil.which(name)
+
+
+def needs_tool(name):
+    return pytest.mark.skipif(not tool(name), reason=f"needs {name}")
+
+
+sandboxed = needs(not sandbox.why_unavailable(), "a sandbox")
 local_only = pytest.mark.skipif(bool(CLUSTER), reason="counts this machine's worktrees")
 
 
@@ -89,6 +101,15 @@ class World:
 
     def sh(self, command):
         subprocess.run(command, shell=True, check=True, cwd=self.repo, env=self.env)
+
+    def succeeds(self, command, cwd=None):
+        return not subprocess.run(command, shell=True, cwd=cwd or self.repo, env=self.env).returncode
+
+    def use(self, name):
+        """Put `tool(name)` first on PATH, without the other programs in its folder."""
+        (folder := self.root / f"{name}-bin").mkdir()
+        (folder / name).symlink_to(tool(name))
+        self.env["PATH"] = f"{folder}{os.pathsep}{self.env['PATH']}"
 
     def write(self, files):
         for path, text in files.items():
@@ -175,6 +196,10 @@ class World:
 
     def touched(self):
         return self.git("diff", "--name-only", f"{BRANCH}^", BRANCH).splitlines()
+
+    def trailers(self, commit=BRANCH):
+        """As git itself reads them."""
+        return self.git("log", "-1", "--format=%(trailers:only,unfold)", commit).splitlines()
 
     def message(self):
         return self.git("log", "-1", "--format=%B", BRANCH)

@@ -225,3 +225,27 @@ def test_stated_limits(load, tmp_path):
     for words, content in too_much.items():
         [(_, cause, _)] = problems(load, content)
         assert words in cause
+
+
+def test_keys_may_be_in_any_case_but_names_keep_theirs(load, config):
+    shouted = "Nodes:\n  Nodes: {Intent: Do., ACCEPTANCE: Done., Writes: [A.py]}\n"
+    assert (
+        load(shouted).nodes
+        == load("nodes: [{id: Nodes, intent: Do., acceptance: Done., writes: A.py}]").nodes
+    )
+    found = config("Agents: {env: {Command: x, Family: Mine}}\nMCP: {M: {Command: y, Env: {KEY: v}}}\n")
+    assert (found.agents["env"].family, found.mcp["M"].env) == ("Mine", {"KEY": "v"})
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (f"```yaml\n{GRAPH}```\n", 1, "Markdown code fence"),
+        (GRAPH.replace("acceptance: It", "acceptance:\xa0It"), 6, "no-break space"),
+        (GRAPH.replace("    intent: Second", "\xa0\xa0  intent: Second"), 10, "no-break space"),
+    ],
+)
+def test_what_pasting_leaves_behind_is_named(load, text, line, words):
+    with pytest.raises(FileError) as raised:
+        load(text)
+    assert any(problem.line == line and words in problem.cause for problem in raised.value.problems)

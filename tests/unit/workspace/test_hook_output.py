@@ -1,4 +1,4 @@
-from rootrun.workspace.hooks import checks
+from rootrun.workspace.hook_output import checks
 
 
 def test_checks_are_told_apart_where_the_hook_names_them():

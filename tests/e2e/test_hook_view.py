@@ -1,0 +1,133 @@
+"""What a hook can observe in a drain, compared with a plain `git commit` in a person's linked worktree."""
+
+import pytest
+
+from tests.support.world import BRANCH, local_only, node
+
+PROBE = r"""
+see() { name=$1; shift; sh -c "$*" 2>&1 | sed "s|^|$name: |"; }
+{
+see branch git symbolic-ref HEAD
+see branch git branch --show-current
+see branch git status --short --branch
+see head git log -3 --format=%H
+see upstream git rev-parse --abbrev-ref @{upstream}
+see default git symbolic-ref refs/remotes/origin/HEAD
+see describe git describe --tags
+see refs "git for-each-ref --format='%(refname) %(symref)' | grep -v -e refs/stash -e refs/rootrun/"
+see notes git notes show HEAD
+see staged git diff --cached --name-status
+see attributes git check-attr --all a.txt
+see ignored git check-ignore personal
+see linked 'test -f .git && git rev-parse --git-dir --git-common-dir | uniq | wc -l'
+see worktrees 'git worktree list --porcelain | grep -m1 ^branch'
+see toplevel 'test "$(git rev-parse --show-toplevel)" = "$PWD" && echo here'
+see main 'cd "$(git rev-parse --git-common-dir)/.." && basename "$PWD" && ls -A && cat tool.tmp'
+see common 'cd "$(git rev-parse --git-common-dir)" && cat mytool/state info/mytool hooks/helper'
+see local git config --local team.local
+see author 'echo "$GIT_AUTHOR_NAME <$GIT_AUTHOR_EMAIL>"'
+see stash git stash list
+see reflog 'git reflog show main | wc -l'
+git config --list | grep -iv '^include' | sed 's/^\([^=]*\)=/config \1: /'
+env | grep -v -e ^GIT_AUTHOR_DATE= -e ^PWD= -e ^OLDPWD= -e ^_= | sed 's/^\([^=]*\)=/variable \1: /'
+} > "$STAGE/seen"
+"""
+# docs/gate.md lists the same differences.
+DIFFERENT = {"stash", "reflog"}
+DIFFERENT |= {f"variable {name}" for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_PREFIX", "SKIP", "PATH")}
+DIFFERENT |= {
+    f"variable {name}" for name in ("ROOTRUN_SLOT", "GIT_TERMINAL_PROMPT", "MISE_TRUSTED_CONFIG_PATHS")
+}
+DIFFERENT |= {f"config core.{key}" for key in ("fsmonitor", "sparsecheckout", "splitindex")}
+DIFFERENT |= {
+    f"config {key}" for key in ("gc.auto", "maintenance.auto", "submodule.recurse", "commit.gpgsign")
+}
+
+
+def seen(world):
+    found = {}
+    for name, _, value in (line.partition(": ") for line in world.lines("seen")):
+        is_list = not name.startswith("config") or name.endswith(".many")
+        found[name] = [*(found.get(name, []) if is_list else []), value]
+    return found
+
+
+@local_only
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_a_hook_sees_what_it_would_in_a_linked_worktree_on_the_branch(world, mode):
+    world.write({"README": "stashed\n", "tool.tmp": "the main checkout's tool"})
+    world.write({f".git/{name}": f"{name}\n" for name in ("mytool/state", "info/mytool", "hooks/helper")})
+    world.write({".git/info/attributes": "*.txt team=yes\n", ".git/info/exclude": "personal\n"})
+    world.env |= {
+        "SKIP": "x",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "team.env",
+        "GIT_CONFIG_VALUE_0": "1",
+    }
+    world.sh(f"""set -e; git stash -q; git tag v1; git notes add -m noted; git update-ref refs/pull/1/head @
+        git remote add origin ../origin; git update-ref refs/remotes/origin/main @
+        git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
+        git config branch.{BRANCH}.remote origin; git config branch.{BRANCH}.merge refs/heads/main
+        git config team.local 'a "quoted" \\ value'; git config team.many 1; git config --add team.many 2
+        git config 'team.a "sub".section.key' x; git config --global team.global 1
+        for name in folder branch other relative; do git config -f ~/$name team.$name 1; done
+        git config -f ~/folder user.email work@example.com
+        git config --global 'includeIf.gitdir:{world.repo}/.path' ~/folder
+        git config 'includeIf.onbranch:rootrun/**.path' ~/branch
+        git config includeIf.onbranch:main.path ~/other
+        git config include.path ../../home/relative
+        git config extensions.worktreeConfig true; git config --worktree team.worktree 1""")
+    world.hook(PROBE)
+    world.config(sandbox=mode)
+    world.graph(node("a"))
+    world.drain()
+    ours = seen(world)
+    world.sh(f"git worktree add -q -B {BRANCH} ../own main && cd ../own && echo a > a.txt && git add a.txt")
+    world.git("commit", "-qm", "Mine", cwd=world.root / "own")
+    theirs = seen(world)
+    assert {f"config team.{key}" for key in ("folder", "branch", "relative", "worktree", "env")} < ours.keys()
+    theirs["refs"].remove("refs/notes/rootrun ")  # made when the node landed
+    different = {name for name in {*ours, *theirs} if ours.get(name) != theirs.get(name)}
+    assert different - {"variable TMPDIR"} == DIFFERENT
+
+
+def test_a_graph_chooses_the_branch_that_the_hook_sees_and_that_commits_land_on(world):
+    world.hook("git branch --show-current | grep -q ^feature/")
+    world.hook('sed -i.old "1s|^|[$(git rev-parse --abbrev-ref HEAD)] |" "$1"', "prepare-commit-msg")
+    world.graph(node("a"), branch="feature/x")
+    assert "git merge feature/x" in world.drain()
+    assert world.git("log", "-1", "--format=%s", "feature/x") == "[feature/x] Add a"
+    assert (world.status()["branch"], world.git("branch", "--list", "rootrun/*")) == ("feature/x", "")
+
+    world.graph(node("a"), node("b"), branch="feature/y")
+    assert "git branch -m feature/x feature/y" in world.drain(code=2)
+    world.git("branch", "-m", "feature/x", "feature/y")
+    world.drain()
+    assert (world.steps("a"), world.git("rev-list", "--count", "main..feature/y")) == (
+        ["implement", "review"],
+        "2",
+    )
+
+
+@pytest.mark.parametrize("flags", [(), ("--fresh",)])
+def test_a_branch_that_holds_a_persons_work_is_not_taken_over(world, flags):
+    world.git("switch", "-qc", "mine")
+    world.commit({"mine.txt": ""})
+    world.git("switch", "-q", "main")
+    tip = world.git("rev-parse", "mine")
+    world.graph(node("a"), branch="mine")
+    assert "set `base: mine`" in world.drain(*flags, code=2)
+    world.graph(node("a"), branch="mine", base="mine")
+    world.drain(*flags)
+    assert world.git("rev-parse", "mine^") == tip
+
+
+def test_a_global_hook_that_calls_the_repositorys_own_still_finds_it(world):
+    chain = 'own="$(git rev-parse --git-common-dir)/hooks/pre-commit"; [ ! -x "$own" ] || exec "$own"'
+    world.write({"../home/hooks/pre-commit": f"#!/bin/sh\n{chain}\n"})
+    world.git("config", "--global", "core.hooksPath", "~/hooks")
+    world.graph(node("a"))
+    world.on("a.implement", "echo BAD > a.txt")
+    world.on("a.fix", "echo good > a.txt")
+    world.drain()
+    assert world.file("a.txt") == "good"
