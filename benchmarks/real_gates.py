@@ -90,8 +90,11 @@ def measure(bench: Path, args: argparse.Namespace) -> bool:
     git(repo, "config", "user.name", "Bench")
     git(repo, "config", "user.email", "bench@example.invalid")
     git(repo, "worktree", "add", "--quiet", str(hand))
-    run(f"{args.setup}\n{args.install}", repo)
     run(args.setup, hand)
+    run(f"{args.setup}\n{args.install}", repo)
+    # In a linked worktree, a hook that opens .git as a folder would fail.
+    (hand / ".git").unlink()
+    (hand / ".git").symlink_to(repo / ".git/worktrees/hand")
     ids = write_graph(bench, commits, args.setup)
     run(shlex.join([ROOTRUN, "drain", "../graph.yaml", "--config", "../rootrun.yaml"]), repo)
     run(f"bash by-hand.sh {len(ids)}", bench)

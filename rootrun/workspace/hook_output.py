@@ -26,6 +26,11 @@ def doubt(output: str, managers: Sequence[str], branch: str) -> str:
     return ""
 
 
+def opens_dot_git(output: str) -> bool:
+    """Many hooks open a path such as .git/COMMIT_EDITMSG, which works only in a main checkout."""
+    return any(".git/" in line and "not a directory" in line.lower() for line in output.splitlines())
+
+
 def fails_alike(output: str, on_base: str) -> bool:
     """Whether a failure says nothing that the base's did not, apart from numbers such as times and ports."""
 

@@ -18,6 +18,7 @@ from rootrun.system import process, sandbox
 from rootrun.workspace import CliHost, Output, Report, T
 from rootrun.workspace.caches import Caches
 from rootrun.workspace.clis import Shell, make_shell, run_watched
+from rootrun.workspace.hook_output import opens_dot_git
 from rootrun.workspace.hooks import describe, run_hooks
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
@@ -145,7 +146,11 @@ class LocalWorkspace:
             return SetupFailed(work, failure)
         run = partial(self._run_untrusted, "gate", timeout=self._gate_timeout)
         message_file = await self.write_scratch("message", message)
-        return await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
+        result = await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
+        if isinstance(result, Green) or self.tree.hook_opens_dot_git or not opens_dot_git(result.output):
+            return result
+        self.tree.hook_opens_dot_git = True
+        return await self.run_hooks(work, message)
 
     async def run_tests(self, work: str, command: str) -> GateResult:
         if failure := await self._check_out(work):
@@ -202,13 +207,15 @@ class LocalWorkspace:
     ) -> Output:
         """Run a model's command or code: in the sandbox, without keys, and on the private git folder."""
         env = await self._environment() | variables
-        log = self._new_log(name)
+        log, as_link = self._new_log(name), name == "gate" and self.tree.hook_opens_dot_git
         if self.confined:
             network = name in ("setup", "regenerate") or self._settings.config.confine.network
             policy = self._policy(read_only, network)
+            if as_link:  # the rule would follow the link
+                del policy.rules[self.tree.path / ".git"]
             command = sandbox.confined(command, policy)
             env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
-        async with self._private_git.in_place():
+        async with self._private_git.in_place(as_link):
             with log.open("ab") as out:
                 status = await process.run(
                     command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout

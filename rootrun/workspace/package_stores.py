@@ -7,6 +7,7 @@ package manager therefore copies each file, and the runner replaces the copies w
 import filecmp
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -31,8 +32,8 @@ class Stores:
         values = dict.fromkeys(names, str(self.pnpm.parent)) if self.pnpm else {}
         return values | ({"UV_LINK_MODE": os.environ.get("UV_LINK_MODE", "copy")} if self.uv else {})
 
-    def relink(self, worktree: Path, installed: Iterable[str], draft: Path) -> None:
-        for folder in (worktree / path for path in installed if not (worktree / path).is_symlink()):
+    def relink(self, installed: Iterable[Path], draft: Path) -> None:
+        for folder in installed:
             for copy, original in (*self._from_pnpm(folder), *self._from_uv(folder)):
                 with suppress(OSError):  # the store is on another disk, or lacks the file
                     draft.unlink(missing_ok=True)
@@ -53,11 +54,13 @@ class Stores:
     def _from_uv(self, folder: Path) -> Iterator[tuple[Path, Path]]:
         """uv keeps each unpacked wheel in a folder of its own, which the wheel's .dist-info identifies."""
         for site in folder.glob("lib/*/site-packages") if self.uv else ():
-            copies = set(_copies(site))
+            copies = {*_copies(site), *_copies(folder / "bin")}
             new = {file.parent.name for file in copies if file.name == "METADATA"}
             for found in self.uv.glob("archive-*/*/*.dist-info") if self.uv and new else ():
                 for original in found.parent.rglob("*") if found.name in new else ():
-                    if (copy := site / original.relative_to(found.parent)) in copies:
+                    path = str(original.relative_to(found.parent))
+                    script = re.fullmatch(r"[^/]+\.data/scripts/(.+)", path)
+                    if (copy := folder / "bin" / script[1] if script else site / path) in copies:
                         yield copy, original
 
 

@@ -128,7 +128,7 @@ def registered(repo: Repo) -> list[Worktree]:
         git_dir = file.parent
         dot_git = git_dir / (git_dir / "gitdir").read_text().removesuffix("\n")
         if not _belongs_to_another_repository(dot_git, git_dir):
-            found.append(Worktree(repo, dot_git.resolve().parent, git_dir, Label.from_json(file.read_text())))
+            found.append(Worktree(repo, dot_git.parent.resolve(), git_dir, Label.from_json(file.read_text())))
     return found
 
 

@@ -113,19 +113,19 @@ class PrivateGit:
         self.git_dir = self.common_dir
 
     @asynccontextmanager
-    async def in_place(self) -> AsyncIterator[None]:
+    async def in_place(self, as_link: bool = False) -> AsyncIterator[None]:
         """Point the worktree at this folder. It is kept until `discard`, so a model can stage or stash."""
-        await anyio.to_thread.run_sync(self._put_in_place)
+        await anyio.to_thread.run_sync(self._put_in_place, as_link)
         try:
             yield
         finally:
             self.tree.point_at(self.tree.git_dir)
 
-    def _put_in_place(self) -> None:
+    def _put_in_place(self, as_link: bool) -> None:
         if not (self.git_dir / "gitdir").exists():
             self.discard()
             self._create()
-        self.tree.point_at(self.git_dir)
+        self.tree.point_at(self.git_dir, as_link)
 
     def _create(self) -> None:
         self._folder.mkdir(0o700)

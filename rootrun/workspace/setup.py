@@ -7,6 +7,7 @@ Installed dependencies stay, because their package manager updates them itself.
 import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
+from pathlib import Path
 
 import anyio
 from pydantic import BaseModel
@@ -51,6 +52,7 @@ class Setup:
         record = self._stored() or await self._start_cold(copied)
         if await anyio.to_thread.run_sync(self._is_current, work, record, copied):
             return None
+        packages = self._packages() if tree.set_up else None
         tree.set_up, before = None, set(tree.label.setup_files)
         kept = {path for path in before if path in record.lasting or holds_dependencies(tree.path, path)}
         failure = await self._run_afresh(work, record, {*kept, *copied})
@@ -62,8 +64,8 @@ class Setup:
         record.lasting |= set(filter(self._is_made_empty, tree.label.setup_files))
         replace_file(self._file, record.model_dump_json().encode())
         if not failure:
-            installed = [path for path in tree.label.setup_files if holds_dependencies(tree.path, path)]
-            await anyio.to_thread.run_sync(self._stores.relink, tree.path, installed, tree.scratch / "link")
+            if lost or self._packages() != packages:
+                await anyio.to_thread.run_sync(self._stores.relink, self._installed(), tree.scratch / "link")
             tree.set_up = work, await anyio.to_thread.run_sync(self._output_stamp, record, copied)
         return failure
 
@@ -97,6 +99,16 @@ class Setup:
             await tree.check_out(work)  # undo the changes that `setup` made to tracked files
         return failure
 
+    def _installed(self) -> list[Path]:
+        root, paths = self._tree.path, sorted(self._tree.label.setup_files)
+        return [root / path for path in paths if holds_dependencies(root, path)]
+
+    def _packages(self) -> list[object]:
+        """The names in each folder of dependencies, apart from the caches that tools put there."""
+        tops = self._installed()
+        inner = (found for top in tops for found in (top, top / ".pnpm", *top.glob("lib/*/site-packages")))
+        return [{name for name in os.listdir(f) if name[0] not in "._"} for f in inner if f.is_dir()]
+
     def _is_made_empty(self, path: str) -> bool:
         """`setup: mkdir -p build` is a way to ask that the hook's output in that folder be kept."""
         folder, named = self._tree.path / path, any("mkdir" in c and path in c for c in self._commands)
@@ -104,16 +116,10 @@ class Setup:
 
     def _output_stamp(self, record: Record, copied: Collection[str]) -> list[object]:
         """A value that changes if an agent or the hook edits what `setup` made, or installs a package."""
-        root, stamp = self._tree.path, list[object]()
-        for path in sorted(set(self._tree.label.setup_files).difference(copied)):
-            if holds_dependencies(root, path):
-                names = (*(root / path).glob("[!.]*"), *(root / path).glob("lib/*/site-packages/[!_]*"))
-                stamp += [os.path.lexists(root / path), sorted(names)]
-            elif path in record.lasting:
-                stamp.append(os.path.lexists(root / path))
-            else:
-                stamp += self._file_stamps(path)
-        return stamp
+        root, made = self._tree.path, sorted(set(self._tree.label.setup_files).difference(copied))
+        generated = (p for p in made if p not in record.lasting and not holds_dependencies(root, p))
+        lasting = [os.path.lexists(root / path) for path in sorted(record.lasting)]
+        return [self._packages(), lasting, *map(self._file_stamps, generated)]
 
     def _file_stamps(self, path: str) -> list[object]:
         file = self._tree.path / path

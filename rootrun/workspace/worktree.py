@@ -55,6 +55,7 @@ class Worktree:
         self.caches = Caches()
         self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output
         self.deleted: list[str] = []  # the untracked paths that the last cleaning removed
+        self.hook_opens_dot_git = False  # the hook has failed because `.git` is not a folder
         self._has_caches = False
         self.git_dir = git_dir
         self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
@@ -91,13 +92,17 @@ class Worktree:
         if (self.git_dir / "HEAD").read_bytes().strip() != commit.encode():
             replace_file(self.git_dir / "HEAD", f"{commit}\n".encode())
 
-    def point_at(self, git_dir: Path) -> None:
+    def point_at(self, git_dir: Path, as_link: bool = False) -> None:
         """Choose the git folder that commands run in the worktree will find."""
         draft, text = self.scratch / "dot-git", b"gitdir: %s\n" % bytes(git_dir)
         with suppress(OSError):
             if (self.path / ".git").is_file() and (self.path / ".git").read_bytes() == text:
                 return
-        draft.write_bytes(text)
+        draft.unlink(missing_ok=True)
+        if as_link:
+            draft.symlink_to(git_dir)
+        else:
+            draft.write_bytes(text)
         shutil.rmtree(self.path / ".git", ignore_errors=True)  # if an agent made it a repository of its own
         draft.replace(self.path / ".git")
 

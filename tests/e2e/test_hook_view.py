@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import BRANCH, local_only, node
+from tests.support.world import BRANCH, answer, local_only, node, wait_for
 
 PROBE = r"""
 see() { name=$1; shift; sh -c "$*" 2>&1 | sed "s|^|$name: |"; }
@@ -131,3 +131,27 @@ def test_a_global_hook_that_calls_the_repositorys_own_still_finds_it(world):
     world.on("a.fix", "echo good > a.txt")
     world.drain()
     assert world.file("a.txt") == "good"
+
+
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_a_hook_that_opens_dot_git_as_a_folder_works_as_in_the_main_checkout(world, mode):
+    world.config(sandbox=mode)
+    world.hook("grep -q ^feat: .git/COMMIT_EDITMSG", "commit-msg")
+    world.graph(node("a"))
+    world.on("a.fix", answer(status="ready", message="feat: add a"))
+    world.drain()
+    assert world.steps("a") == ["implement", "review", "fix"]
+    assert "directory" not in world.request("a.fix")["gate_output"]
+
+
+@local_only
+def test_a_drain_that_is_killed_while_dot_git_is_a_link_continues(world):
+    world.hook('cat .git/HEAD && { test -e "$STAGE/in" || { touch "$STAGE/in"; sleep 600; }; }')
+    world.graph(node("a"))
+    drain = world.start()
+    wait_for((world.stage / "in").exists)
+    drain.kill()
+    drain.wait()
+    world.drain()
+    assert (world.steps("a"), world.file("a.txt")) == (["implement", "review"], "a")
+    assert "Removed 1 worktree" in world.rootrun("clean")
