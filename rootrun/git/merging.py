@@ -9,7 +9,7 @@ from pygit2.enums import FileMode, MergeFlag
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Merge
 from rootrun.git.changes import Entry
-from rootrun.git.numbered import taken_numbers
+from rootrun.git.migration_numbers import taken_numbers
 from rootrun.git.repo import Repo
 
 

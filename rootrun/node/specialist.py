@@ -10,7 +10,7 @@ from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.base.masking import mask
 from rootrun.base.text import excerpt
 from rootrun.errors import NeedsPerson
-from rootrun.git.numbered import numbers_text, taken_numbers
+from rootrun.git.migration_numbers import numbers_text, taken_numbers
 from rootrun.landing.gate import Gate
 from rootrun.landing.lander import FORBID_CHECK
 from rootrun.node.amendments import propose_amendment
