@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 _PATH = re.compile(
-    r"""(?P<folder> (?:.*/)? (?:[^/]*migrat[^/]*|versions|changelogs?|schema|sql|db) / (?:[^/\d][^/]*/)*? )
+    r"""(?P<folder> (?:.*/)? (?:[^/]*migrat[^/]*|versions|schema|sql|db) / (?:[^/\d][^/]*/)*? )
         [Vv]? (?P<number> \d+ (?:[._-]\d+)* ) (?= [._/-] | $ ) (?P<name> [^/.]* )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_DATE = re.compile(r"20\d\d[._-]?\d\d[._-]?\d\d")  # two migrations may well share a day
 
 
 class Migration(NamedTuple):
@@ -17,7 +18,8 @@ class Migration(NamedTuple):
 
 
 def migration_at(path: str) -> Migration | None:
-    if not (found := _PATH.match(path)):
+    found = _PATH.match(path)
+    if not found or _DATE.fullmatch(found["number"]) or path.endswith((".md", ".mdx", ".rst", ".txt")):
         return None
     return Migration(found["folder"], tuple(map(int, re.findall(r"\d+", found["number"]))), found["name"])
 

@@ -63,7 +63,7 @@ class Clone:
             tar.extraction_filter = lambda member, _: member  # the coordinator can run anything here anyway
             tar.extractall(self.files)
         shutil.rmtree(self.inbox(transfer))
-        for name, _ in list(tool_files(self.repo.git_dir)):  # an earlier drain's
+        for name in list(tool_files(self.repo.git_dir)):  # an earlier drain's
             stale = self.repo.git_dir / name
             if stale.is_dir():
                 shutil.rmtree(stale)

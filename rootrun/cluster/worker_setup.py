@@ -43,7 +43,7 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
     programs = [str(p.relative_to(repo.root)) for p in named if p.is_relative_to(repo.root) and not shared]
     programs = [path for path in programs if ".." not in Path(path).parts]
     files = {f"checkout/{path}": repo.root / path for path in [*settings.included, *programs]}
-    files |= {f"git/{name}": repo.git_dir / name for name, small in tool_files(repo.git_dir) if small}
+    files |= {f"git/{name}": repo.git_dir / name for name in tool_files(repo.git_dir)}
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
     files |= {"gate/copy": settings.hooks.folder / "copy", "ignore": ignore}

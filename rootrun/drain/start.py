@@ -89,18 +89,24 @@ def _new_base(project: Project, branch: BranchState, tip: str, name: str) -> str
 
 def _refuse_other_branch(project: Project, fresh: bool) -> None:
     """With `branch:`, the graph can name a branch that holds a person's work, or stop naming its own."""
-    branch, earlier = project.branch, project.log.state.drain
+    repo, branch, earlier = project.repo, project.branch, project.log.state.drain
+    if project.graph.branch and project.graph.base == branch.name:
+        cause = f"{branch.name} cannot be both the graph's `base` and its `branch`."
+        raise RootrunError(cause, "Give `branch:` a new name. You can merge it into the base afterwards.")
     used = earlier and (earlier.branch or f"rootrun/{project.graph.name}")
     if used == branch.name or not (used or project.graph.branch):
         return
-    if (tip := project.tip() or branch.fetched_tip()) and branch.recorded_base(tip):
-        return
+    tip, base = repo.ref(branch.ref) or branch.fetched_tip(), _first_position(project)[0]
+    if tip and any(map(branch.trailers, repo.history(tip, base))):
+        return  # it was renamed along with the graph's, or this is a new clone
     if used and not fresh and any(record.commit for record in project.log.state.nodes.values()):
         hint = f"Rename it with `git branch -m {used} {branch.name}`, or start over with --fresh."
         raise RootrunError(f"This run's nodes landed on {used}, but its graph now names {branch.name}.", hint)
-    if tip and tip != _first_position(project)[0]:
-        cause = f"The branch {branch.name} already exists, and is neither this run's nor at its base."
-        raise RootrunError(cause, f"Choose another `branch:`, or set `base: {branch.name}` to build on it.")
+    # --fresh and --onto move the branch, so it must not be the only one that has a person's commit.
+    others = (str(repo.ref(ref)) for ref in repo.refs("refs/heads/") if ref != branch.ref)
+    if tip and not (repo.contains(base, tip) and any(repo.contains(other, tip) for other in others)):
+        hint = f"Give `branch:` a new name. To build on those commits, also set `base: {branch.name}`."
+        raise RootrunError(f"The branch {branch.name} has commits of its own, and is not this run's.", hint)
 
 
 def _first_position(project: Project) -> tuple[str, str]:

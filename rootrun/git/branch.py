@@ -48,9 +48,10 @@ class Branch:
     def refuse_if_in_the_way(self) -> None:
         """Git stores refs as files, so a branch `a` and a branch `a/b` cannot both exist."""
         parts = self.name.split("/")
-        for other in ("/".join(parts[:end]) for end in range(1, len(parts))):
+        below = (ref.removeprefix("refs/heads/") for ref in self.repo.refs(f"{self.ref}/"))
+        for other in (*("/".join(parts[:end]) for end in range(1, len(parts))), *below):
             if self.repo.ref(f"refs/heads/{other}"):
-                hint = f"Rename it with `git branch -m {other} {other}-old`."
+                hint = f"Rename it with `git branch -m {other} old-{other}`, or choose another `branch:`."
                 raise RootrunError(f"The branch {other} is in the way of {self.name}.", hint)
 
     def refuse_if_checked_out(self) -> None:

@@ -36,7 +36,7 @@ async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev
     step, attempt = node.step, node.attempt
     brief, facts = await _brief(node, gate.base_failure)
     try:
-        answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate))
+        answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate, set()))
     except TurnFailed:
         if not node.ahead:
             raise
@@ -133,7 +133,8 @@ def _handovers(node: NodeContext) -> dict[str, str]:
     }
 
 
-async def _check(node: NodeContext, gate: Gate, answer: Work) -> None:
+async def _check(node: NodeContext, gate: Gate, told: set[str], answer: Work) -> None:
+    """`told` has the submodules that this turn has been told about. `setup` may have changed them."""
     await node.work.save()
     if answer.status == "blocked" or node.ahead:  # an early node is looked at after its catch-up
         return
@@ -148,9 +149,10 @@ async def _check(node: NodeContext, gate: Gate, answer: Work) -> None:
         raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
     if clashes := taken_numbers(node.work.repo, node.work.snapshot, node.attempt.conflicts):
         raise InvalidAnswer(f"{numbers_text(clashes)} Give yours the next free number.")
-    if inside := ", ".join(await _edited_submodules(node)):
-        lead = f"Files in the submodule {inside} were changed. This commit cannot hold them."
-        raise InvalidAnswer(f"{lead} Undo those edits. If the node needs them, answer `blocked`.")
+    if inside := set(await _edited_submodules(node)) - told:
+        told |= inside
+        lead = f"Files in the submodule {', '.join(sorted(inside))} were changed, which cannot land."
+        raise InvalidAnswer(f"{lead} If the node needs them, answer `blocked`. Otherwise answer again.")
     if node.definition.tests_first and changed and node.step != "fix" and not node.origin.replaces:
         await prove_tests_fail(node, gate)
 

@@ -14,7 +14,12 @@ _KNOWN = (
     ".angular/cache .cache .ccache .eslintcache .gradle .next/cache .nx/cache .parcel-cache .stack-work "
     ".stylelintcache .turbo .zig-cache dist-newstyle"
 )
-_DEPENDENCIES = ".bundle .direnv .pixi .terraform .venv .yarn Pods deps node_modules vendor"
+_DEPENDENCIES = ".bundle .direnv .pixi .terraform .venv .yarn node_modules"
+_BESIDE_A_MANIFEST = {
+    "vendor": ["composer.json", "Gemfile", "go.mod"],
+    "deps": ["mix.exs"],
+    "Pods": ["Podfile"],
+}
 
 
 class Caches:
@@ -49,8 +54,12 @@ class Caches:
 
 def holds_dependencies(root: Path, path: str) -> bool:
     """A package manager brings such a folder up to date itself, and removes what is no longer wanted."""
-    named = not set(path.split("/")).isdisjoint(_DEPENDENCIES.split())
-    return named or (root / path / "pyvenv.cfg").exists()
+    for name in path.split("/"):
+        manifests = (root / manifest for manifest in _BESIDE_A_MANIFEST.get(name, ()))
+        if name in _DEPENDENCIES.split() or any(map(Path.exists, manifests)):
+            return True
+        root = root / name
+    return (root / "pyvenv.cfg").exists()
 
 
 def _delete_stale_bytecode(folder: Path) -> None:

@@ -20,7 +20,7 @@ class Reads:
     """
 
     kinds: set[str] = field(default_factory=set)  # such as "src/*.rs": a folder, and the files' suffix
-    folders: set[str] = field(default_factory=set)  # those that were listed, or that hold an opened file
+    folders: set[str] = field(default_factory=set)  # those that were listed
     everything: bool = False
 
     def affected_by(self, repo: Repo, work: str, since: str, command: str) -> bool:
@@ -31,11 +31,15 @@ class Reads:
             above = _folders_above(path)
             if any(_kind(folder, path) in self.kinds for folder in above):
                 return True
-            if not (change.old and change.new):
-                kept = next(f for f in above if not f or (repo.has(work, f) and repo.has(since, f)))
-                if not kept or not self.folders.isdisjoint(above[: above.index(kept) + 1]):
-                    return True
+            if not (change.old and change.new) and self._would_be_found(above, repo, since):
+                return True
         return False
+
+    def _would_be_found(self, above: list[str], repo: Repo, since: str) -> bool:
+        """Whether a command may look for a file in this folder, as it does for a config beside a manifest."""
+        beside_opened = any(kind.startswith(f"{above[0]}/*") for kind in self.kinds)
+        is_new_at_root = len(above) == 1 or not repo.has(since, above[-2])
+        return beside_opened or is_new_at_root or not self.folders.isdisjoint(above)
 
 
 @contextmanager
@@ -52,7 +56,8 @@ def watching(
     with ExitStack() as stack:
         try:
             kernel = stack.enter_context(INotify())
-            watches = {kernel.add_watch(root / folder, flags.OPEN): folder for folder in ("", *folders)}
+            wanted = flags.OPEN | flags.ACCESS
+            watches = {kernel.add_watch(root / folder, wanted): folder for folder in ("", *folders)}
             kernel.add_watch(index, flags.OPEN)
         except OSError:  # the user has no watches left
             reads.everything = True
@@ -63,10 +68,10 @@ def watching(
             if (folder := watches.get(event.wd)) is None:  # the index, or the queue overflowed
                 reads.everything = True
             elif event.mask & flags.ISDIR:
-                reads.folders.add(posixpath.join(folder, event.name).rstrip("/"))
+                if event.mask & flags.ACCESS:  # it was listed, and not only opened
+                    reads.folders.add(posixpath.join(folder, event.name).rstrip("/"))
             elif event.name and is_tracked(posixpath.join(folder, event.name)):
                 reads.kinds.add(_kind(folder, event.name))
-                reads.folders.add(folder)
 
 
 def _kind(folder: str, name: str) -> str:

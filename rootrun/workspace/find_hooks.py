@@ -1,6 +1,7 @@
 """Finding the hooks that a person's `git commit` would run, and refusing a gate that would not really run."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ OFFERED_GATE = ".rootrun/gate.py"
 # post-commit is left out: the commit that the gate makes is not the one that is published.
 _EVENTS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 _INTERPRETERS = ("sh", "bash", "python", "python3", "node")
+_DOT_GIT = re.compile(r"""(?m)^[^#\n]*?((?<!\w)\.git/|-d ["']?\.git\b)""")  # outside a comment
 _IGNORED = ("--ignored", "--exclude-standard")
 
 
@@ -41,6 +43,7 @@ class _Hook:
     command: list[str]
     scripts: list[str]  # the files in the checkout that it runs
     manager: Manager | None
+    text: str = ""
 
 
 def capture_hooks(repo: Repo, base: str, folder: Path, template: Template) -> Hooks:
@@ -70,7 +73,8 @@ def capture_hooks(repo: Repo, base: str, folder: Path, template: Template) -> Ho
     # husky only starts a script, and pre-commit also runs the hook that it replaced.
     managers = [hook.manager.name if hook.manager and hook.manager.name != "husky" else "" for hook in gate]
     managers += [""] if (source / "pre-commit.legacy").exists() else []
-    captured = Hooks(folder, commands, local, WriteSet([*needed, *protected]), tuple(managers))
+    dot_git = any(_DOT_GIT.search(hook.text) for hook in chain.from_iterable(found.values()))
+    captured = Hooks(folder, commands, local, WriteSet([*needed, *protected]), tuple(managers), dot_git)
     captured.write_shims()
     return captured
 
@@ -88,8 +92,10 @@ def _file_hook(repo: Repo, hook: Path, copy: Path) -> list[_Hook]:
     path = f"{folder}/{hook.name}" if folder else _in_checkout(repo, hook.resolve())
     if path and not folder and _untracked(repo, [path], *_IGNORED):
         path = None
-    manager = manager_of(os.fsdecode(hook.read_bytes()), folder, repo.root)
-    return [_Hook([f"./{path}"], [path], manager) if path else _Hook([str(copy / hook.name)], [], manager)]
+    manager = manager_of(text := os.fsdecode(hook.read_bytes()), folder, repo.root)
+    if manager and manager.name == "husky" and (script := hook.parents[1] / hook.name).is_file():
+        text = os.fsdecode(script.read_bytes())
+    return [_Hook([f"./{path}" if path else str(copy / hook.name)], [path] if path else [], manager, text)]
 
 
 def _config_hooks(repo: Repo, event: str, template: Template) -> Iterator[_Hook]:
@@ -103,7 +109,8 @@ def _config_hooks(repo: Repo, event: str, template: Template) -> Iterator[_Hook]
         # An ignored program, such as .venv/bin/ruff, is for `setup` to install.
         scripts = [path] if path and is_script and not _untracked(repo, [path], *_IGNORED) else []
         script = command if event == "pre-commit" else f'{command} "$@"'  # as git passes arguments
-        yield _Hook(["/bin/sh", "-c", script, command], scripts, manager_of(command, None, repo.root))
+        manager = manager_of(command, None, repo.root)
+        yield _Hook(["/bin/sh", "-c", script, command], scripts, manager, command)
 
 
 def _listed(repo: Repo, event: str, git_dir: Path | None) -> list[str]:

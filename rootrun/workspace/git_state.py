@@ -16,26 +16,26 @@ MAX_COPIED_BYTES, MAX_COPIED_FILES = 1_000_000, 100  # in one tool's folder
 # Git LFS finds the user's `lfs` folder by itself, through the objects that are borrowed.
 _GITS_OWN = re.compile(
     r"objects|refs|logs|worktrees|modules|lfs|rootrun|branches|description|sequencer|rr-cache|packed-refs"
-    r"|sparse-checkout|(config|index|sharedindex|rebase|gc|fsmonitor)([.-].*)?|[A-Z_]+|.*\.(lock|sample)"
+    r"|hooks|info|(config|index|sharedindex|rebase|gc|fsmonitor)([.-].*)?|[A-Z_]+|.*\.lock"
 )
 # They would point a worktree at the user's own files, or leave some of its files out.
 _CHECKOUTS_OWN = re.compile(r"core\.(worktree|bare|sparsecheckout.*)|index\.sparse|include(if)?\..*")
 _PRIVATE_REFS = ("refs/rootrun/", "refs/stash", "refs/bisect/", "refs/worktree/", "refs/rewritten/")
 
 
-def tool_files(git_dir: Path) -> Iterator[tuple[str, bool]]:
-    """The hooks, and what tools such as git-crypt and lefthook keep here. Each says if it can be copied."""
-    for path in (*git_dir.iterdir(), *git_dir.glob("info/*"), *git_dir.glob("hooks/*")):
-        if path.exists() and path.name not in ("info", "hooks") and not _GITS_OWN.fullmatch(path.name):
-            yield str(path.relative_to(git_dir)), path.parent.name == "hooks" or _is_small(path)
+def tool_files(git_dir: Path) -> Iterator[str]:
+    """The hooks, and what tools such as git-crypt and lefthook keep here. A large cache is left out."""
+    inner = (path for name in ("hooks", "info") for path in git_dir.glob(f"{name}/*"))
+    wanted = [path for path in inner if path.suffix != ".sample" and path.name != "sparse-checkout"]
+    for path in (*wanted, *filter(_is_small, _of_other_tools(git_dir))):
+        if os.access(path, os.R_OK):
+            yield str(path.relative_to(git_dir))
 
 
 def copy_tool_files(source: Path, target: Path) -> None:
-    for name, copyable in tool_files(source):
+    for name in tool_files(source):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
-        if not copyable:
-            (target / name).symlink_to(source / name)
-        elif (source / name).is_dir():
+        if (source / name).is_dir():
             shutil.copytree(source / name, target / name, ignore_dangling_symlinks=True, dirs_exist_ok=True)
         else:
             shutil.copy(source / name, target / name)
@@ -43,9 +43,8 @@ def copy_tool_files(source: Path, target: Path) -> None:
 
 def link_tool_folders(git_dir: Path) -> None:
     """git-crypt looks for its key in a linked worktree's own git folder, and not in the common one."""
-    for path in git_dir.parents[1].iterdir():
-        wanted = path.name not in ("info", "hooks") and not _GITS_OWN.fullmatch(path.name) and path.is_dir()
-        if wanted and not os.path.lexists(git_dir / path.name):
+    for path in _of_other_tools(git_dir.parents[1]):
+        if path.is_dir() and not os.path.lexists(git_dir / path.name):
             (git_dir / path.name).symlink_to(f"../../{path.name}")
 
 
@@ -81,10 +80,15 @@ def copy_refs(repo: Repo, target: Path) -> None:
     (target / "packed-refs").write_bytes(packed(refs))
 
 
+def _of_other_tools(git_dir: Path) -> Iterator[Path]:
+    return (path for path in git_dir.iterdir() if not _GITS_OWN.fullmatch(path.name))
+
+
 def _is_small(path: Path) -> bool:
     size = 0
     for count, found in enumerate(path.rglob("*") if path.is_dir() else [path]):
-        size += found.lstat().st_size
-        if count >= MAX_COPIED_FILES or size > MAX_COPIED_BYTES or not (found.is_file() or found.is_dir()):
+        if not (os.access(found, os.R_OK) and (found.is_file() or found.is_dir())):
+            return False
+        if count >= MAX_COPIED_FILES or (size := size + found.lstat().st_size) > MAX_COPIED_BYTES:
             return False
     return True

@@ -46,6 +46,7 @@ class Hooks:
     ignored_files: dict[str, Path]  # ignored files that the hooks need in each worktree, and their copies
     files: WriteSet  # the gate's own files, which a node may write only if it names them
     managers: tuple[str, ...] = ()  # the hook manager behind each pre-commit command, or "" for a script
+    names_dot_git: bool = False  # a hook's text has a path in .git, which it expects to be a folder
 
     def write_shims(self) -> None:
         (shims := self.folder / "shims").mkdir(parents=True, exist_ok=True)
@@ -65,7 +66,7 @@ class Hooks:
 
         commands = {name: [list(map(moved, words)) for words in each] for name, each in self.commands.items()}
         ignored_files = {path: Path(moved(copy)) for path, copy in self.ignored_files.items()}
-        return Hooks(folder, commands, ignored_files, self.files, self.managers)
+        return Hooks(folder, commands, ignored_files, self.files, self.managers, self.names_dot_git)
 
 
 async def run_hooks(

@@ -18,7 +18,7 @@ from rootrun.system import process, sandbox
 from rootrun.workspace import CliHost, Output, Report, T
 from rootrun.workspace.caches import Caches
 from rootrun.workspace.clis import Shell, make_shell, run_watched
-from rootrun.workspace.hook_output import opens_dot_git
+from rootrun.workspace.hook_output import fails_alike, opens_dot_git
 from rootrun.workspace.hooks import describe, run_hooks
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
@@ -43,6 +43,7 @@ class LocalWorkspace:
         run_setup = partial(self._run_all, "setup", settings.config.setup)
         self._setup = Setup(self._private_git, settings.config.setup, run_setup, settings.stores)
         tree.caches = Caches(settings.config.caches)
+        tree.hook_opens_dot_git |= settings.hooks.names_dot_git
 
     @property
     def work(self) -> str | None:
@@ -142,15 +143,23 @@ class LocalWorkspace:
         return failure
 
     async def run_hooks(self, work: str, message: str) -> GateResult:
+        """Two kinds of failure are rootrun's doing, and no specialist could fix them. Each gets one retry."""
+        tree, result = self.tree, await self._try_hooks(work, message)
+        if not isinstance(result, Green) and not tree.hook_opens_dot_git and opens_dot_git(result.output):
+            tree.hook_opens_dot_git = True
+            result = await self._try_hooks(work, message)
+        if isinstance(result, Red) and not tree.tried_cold and tree.misses_output(result.output):
+            tree.keeps_caches = False
+            warm, result = result, await self._try_hooks(work, message)
+            tree.tried_cold, tree.keeps_caches = True, fails_alike(warm.output, result.output)
+        return result
+
+    async def _try_hooks(self, work: str, message: str) -> GateResult:
         if failure := await self._check_out(work):
             return SetupFailed(work, failure)
         run = partial(self._run_untrusted, "gate", timeout=self._gate_timeout)
         message_file = await self.write_scratch("message", message)
-        result = await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
-        if isinstance(result, Green) or self.tree.hook_opens_dot_git or not opens_dot_git(result.output):
-            return result
-        self.tree.hook_opens_dot_git = True
-        return await self.run_hooks(work, message)
+        return await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
 
     async def run_tests(self, work: str, command: str) -> GateResult:
         if failure := await self._check_out(work):

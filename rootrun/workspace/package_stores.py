@@ -15,6 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+_NO_LINKS = {"pnpm": "package.?import.?method", "uv": "link.mode"}  # the settings that turn hard links off
+
 
 @dataclass(frozen=True)
 class Stores:
@@ -30,7 +32,7 @@ class Stores:
         """Left to itself, pnpm would start a new store inside each worktree, and uv would warn."""
         names = ("npm_config_store_dir", "pnpm_config_store_dir")
         values = dict.fromkeys(names, str(self.pnpm.parent)) if self.pnpm else {}
-        return values | ({"UV_LINK_MODE": os.environ.get("UV_LINK_MODE", "copy")} if self.uv else {})
+        return values | ({"UV_LINK_MODE": "copy"} if self.uv else {})
 
     def relink(self, installed: Iterable[Path], draft: Path) -> None:
         for folder in installed:
@@ -67,11 +69,19 @@ class Stores:
 def find_stores(checkout: Path, setup: Iterable[str]) -> Stores:
     """Ask each package manager that the repository or its `setup` uses where its store is."""
 
+    files = (checkout / name for name in (".npmrc", "pnpm-workspace.yaml", "pyproject.toml", "uv.toml"))
+    settings = [f"{name}={value}" for name, value in os.environ.items()]
+    settings += [file.read_text("utf-8", "replace") for file in files if file.is_file()]
+
     def ask(program: str, lockfile: str, *args: str) -> Path | None:
-        if not shutil.which(program) or not ((checkout / lockfile).exists() or f"{program} " in str(setup)):
+        chosen = re.search(rf"(?i){_NO_LINKS[program]}\W+(copy|clone|symlink)", "\n".join(settings))
+        is_used = (checkout / lockfile).exists() or f"{program} " in str(setup)
+        if chosen or not is_used or not shutil.which(program):
             return None
         done = subprocess.run([program, *args], cwd=checkout, input="", capture_output=True, text=True)
         if done.returncode or not (store := Path(done.stdout.strip())).is_absolute():
+            return None
+        if store.resolve().is_relative_to(checkout):  # each worktree then has its own
             return None
         with suppress(OSError):
             store.mkdir(parents=True, exist_ok=True)  # the sandbox can mount only what exists

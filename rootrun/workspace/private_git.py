@@ -53,8 +53,10 @@ def make_template(repo: Repo, folder: Path, branch: str) -> Template:
     for made in (common / "objects/info", common / "refs", common / "hooks", template.git_dir):
         made.mkdir(parents=True)
     # Hooks borrow the main checkout's tools, as in `$(git rev-parse --git-common-dir)/../.venv`.
+    head = repo.resolve("HEAD")
     for beside in set(repo.git_dir.parent.iterdir()) - {repo.git_dir}:
-        (common.parent / beside.name).symlink_to(beside)
+        if not (head and repo.has(head, beside.name)):
+            (common.parent / beside.name).symlink_to(beside)
     (common / "objects/info/alternates").write_bytes(bytes(repo.git_dir / "objects"))
     shutil.copyfile(repo.git_dir / "HEAD", common / "HEAD")
     copy_tool_files(repo.git_dir, common)
@@ -62,6 +64,7 @@ def make_template(repo: Repo, folder: Path, branch: str) -> Template:
     (template.git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n"))
     (template.git_dir / "commondir").write_text("../..\n")
     link_tool_folders(template.git_dir)
+    (template.git_dir / "hooks").symlink_to("../../hooks")  # as a hook finds it in the main checkout
 
     overrides = _overrides(last_values(own)).items()
     write_config(common / "config", local := [*inheritable(settings, "local"), *overrides])
@@ -133,6 +136,11 @@ class PrivateGit:
         shutil.copytree(source, self.common_dir.parent, symlinks=True, copy_function=shutil.copy)
         self.git_dir.with_name(self.template.git_dir.name).rename(self.git_dir)
         shutil.copy2(self.tree.git_dir / "index", self.git_dir / "index")
+        # A hook that takes the folder above the common one for the root must check the node's files there.
+        (self.common_dir / "index").symlink_to(self.git_dir / "index")
+        for name in set(os.listdir(self.tree.path)) - {".git", self.common_dir.name}:
+            (self.common_dir.parent / name).unlink(missing_ok=True)
+            (self.common_dir.parent / name).symlink_to(self.tree.path / name)
         branch = self.common_dir / "refs/heads" / self.template.branch
         branch.parent.mkdir(parents=True, exist_ok=True)
         branch.write_text(f"{self.tree.head}\n")

@@ -25,7 +25,7 @@ class Record(BaseModel, defer_build=True):
 
     commands: list[str]
     reads: Reads
-    lasting: set[str] = set()  # output that the commands do not make again while their dependencies exist
+    lasting: set[str] = set()  # output that the commands do not make again while their caches exist
 
 
 class Setup:
@@ -56,9 +56,10 @@ class Setup:
         tree.set_up, before = None, set(tree.label.setup_files)
         kept = {path for path in before if path in record.lasting or holds_dependencies(tree.path, path)}
         failure = await self._run_afresh(work, record, {*kept, *copied})
-        lost = before.difference(tree.label.setup_files)
-        if not failure and lost and kept:
-            # Either it is stale, or an installer makes it only once, as with a compiled extension.
+        lost = before.difference(tree.label.setup_files, copied)
+        if not failure and lost:
+            # Either it is stale, or a tool makes it only once, as with a compiled extension.
+            await tree.delete_setup_files(copied, caches=False)
             failure = await self._run_afresh(work, record, copied)
             record.lasting |= lost.intersection(tree.label.setup_files)
         record.lasting |= set(filter(self._is_made_empty, tree.label.setup_files))
@@ -105,9 +106,14 @@ class Setup:
 
     def _packages(self) -> list[object]:
         """The names in each folder of dependencies, apart from the caches that tools put there."""
-        tops = self._installed()
-        inner = (found for top in tops for found in (top, top / ".pnpm", *top.glob("lib/*/site-packages")))
-        return [{name for name in os.listdir(f) if name[0] not in "._"} for f in inner if f.is_dir()]
+        patterns, found = (".pnpm", "@*", "lib/*/site-packages"), list[object]()
+        for top in filter(Path.is_dir, self._installed()):
+            for folder in filter(Path.is_dir, (top, *(path for name in patterns for path in top.glob(name)))):
+                found.append({name for name in os.listdir(folder) if name[0] not in "._"})
+            # npm's folders do not name a version, and `npm ci` undoes edits, so it is worth looking for any.
+            if top.name == "node_modules" and not top.is_symlink() and not (top / ".pnpm").exists():
+                found.append(max((_newest(package) for package in top.glob("[!.]*")), default=0))
+        return found
 
     def _is_made_empty(self, path: str) -> bool:
         """`setup: mkdir -p build` is a way to ask that the hook's output in that folder be kept."""
@@ -119,12 +125,18 @@ class Setup:
         root, made = self._tree.path, sorted(set(self._tree.label.setup_files).difference(copied))
         generated = (p for p in made if p not in record.lasting and not holds_dependencies(root, p))
         lasting = [os.path.lexists(root / path) for path in sorted(record.lasting)]
-        return [self._packages(), lasting, *map(self._file_stamps, generated)]
+        return [self._packages(), lasting, *(self._file_stamps(path, copied) for path in generated)]
 
-    def _file_stamps(self, path: str) -> list[object]:
+    def _file_stamps(self, path: str, copied: Collection[str]) -> list[object]:
         file = self._tree.path / path
-        if file.is_dir() and not file.is_symlink():
-            if self._tree.caches.is_cache(self._tree.path, path):
-                return []
-            return [self._file_stamps(f"{path}/{name}") for name in os.listdir(file) if name != "__pycache__"]
-        return [(path, os.path.lexists(file) and file.lstat().st_ctime_ns)]
+        if not file.is_dir() or file.is_symlink():
+            return [(path, os.path.lexists(file) and file.lstat().st_ctime_ns)]
+        if self._tree.caches.is_cache(self._tree.path, path):
+            return []
+        inside = (f"{path}/{name}" for name in sorted(os.listdir(file)) if name != "__pycache__")
+        return [self._file_stamps(entry, copied) for entry in inside if entry not in copied]
+
+
+def _newest(folder: Path) -> int:
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return 0 if folder.is_symlink() else max((os.lstat(file).st_mtime_ns for file in files), default=0)

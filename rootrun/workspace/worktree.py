@@ -55,7 +55,9 @@ class Worktree:
         self.caches = Caches()
         self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output
         self.deleted: list[str] = []  # the untracked paths that the last cleaning removed
-        self.hook_opens_dot_git = False  # the hook has failed because `.git` is not a folder
+        self.hook_opens_dot_git = False  # the hook needs `.git` to be a folder
+        self.keeps_caches = True
+        self.tried_cold = False  # the hook has been run without its caches, to see if they made it fail
         self._has_caches = False
         self.git_dir = git_dir
         self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
@@ -158,11 +160,23 @@ class Worktree:
     def _clean(self, keep_caches: bool = True) -> None:
         listed = (path.rstrip("/") for path in fields(self._git("ls-files", "-z", "--others", "--directory")))
         untracked = [path for path in listed if not self._is_setup_file(path)]
+        keep_caches = keep_caches and self.keeps_caches
         caches = self._ignored(list(self.caches.among(self.path, untracked))) if keep_caches else []
         self._has_caches, self.deleted = bool(caches), sorted(set(untracked).difference(caches))
+        if caches and not set(self.deleted) <= (known := set(self._deleted_beside_caches())):
+            paths = [*self.deleted, *known.difference(self.deleted)][:MAX_SETUP_FILES]
+            replace_file(self.git_dir / "rootrun-deleted.json", json.dumps(paths).encode())
         if self.deleted:
             kept = (re.sub(r"([][*? \\])", r"\\\1", path) for path in (*self.label.setup_files, *caches))
             self._git("clean", "-ffdxq", *(f"--exclude=/{path}" for path in kept))
+
+    def misses_output(self, failure: str) -> bool:
+        """Whether a failure names a file that was deleted, while a cache that may count on it was kept."""
+        return self._has_caches and any(path in failure for path in self._deleted_beside_caches())
+
+    def _deleted_beside_caches(self) -> list[str]:
+        file = self.git_dir / "rootrun-deleted.json"
+        return list(json.loads(file.read_bytes())) if file.exists() else []
 
     def _ignored(self, paths: list[str]) -> list[str]:
         """A cache that git does not ignore would end up in the next node's commit."""

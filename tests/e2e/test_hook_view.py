@@ -22,7 +22,7 @@ see ignored git check-ignore personal
 see linked 'test -f .git && git rev-parse --git-dir --git-common-dir | uniq | wc -l'
 see worktrees 'git worktree list --porcelain | grep -m1 ^branch'
 see toplevel 'test "$(git rev-parse --show-toplevel)" = "$PWD" && echo here'
-see main 'cd "$(git rev-parse --git-common-dir)/.." && basename "$PWD" && ls -A && cat tool.tmp'
+see main 'cd "$(git rev-parse --git-common-dir)/.." && basename "$PWD" && cat .gitignore tool.tmp'
 see common 'cd "$(git rev-parse --git-common-dir)" && cat mytool/state info/mytool hooks/helper'
 see local git config --local team.local
 see author 'echo "$GIT_AUTHOR_NAME <$GIT_AUTHOR_EMAIL>"'
@@ -117,9 +117,59 @@ def test_a_branch_that_holds_a_persons_work_is_not_taken_over(world, flags):
     tip = world.git("rev-parse", "mine")
     world.graph(node("a"), branch="mine")
     assert "set `base: mine`" in world.drain(*flags, code=2)
+    world.graph(node("a"), branch="mine", base=tip)
+    assert "has commits of its own" in world.drain(*flags, code=2)
     world.graph(node("a"), branch="mine", base="mine")
+    assert "cannot be both" in world.drain(*flags, code=2)
+    world.graph(node("a"), branch="mine/more", base="mine")
+    assert "in the way" in world.drain(*flags, code=2)
+    world.graph(node("a"), branch="more", base="mine")
     world.drain(*flags)
-    assert world.git("rev-parse", "mine^") == tip
+    assert world.git("rev-parse", "mine", "more^").split() == [tip, tip]
+
+
+def test_a_persons_branch_is_safe_after_a_run_of_the_same_name_was_merged(world):
+    world.graph(node("a"))
+    world.drain()
+    world.sh(f"git merge -q {BRANCH} && git branch team/x && git switch -qc mine")
+    world.commit({"mine.txt": ""})
+    world.git("switch", "-q", "main")
+    world.graph(node("b"), branch="mine")
+    assert "has commits of its own" in world.drain("--fresh", code=2)
+    world.graph(node("b"), branch="team")
+    assert "team/x is in the way" in world.drain("--fresh", code=2)
+    world.graph(node("b"), branch="team/x")
+    world.drain("--fresh")
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        'for check in .git/hooks/pre-commit.d/*; do [ ! -x "$check" ] || "$check" || exit 1; done',
+        'check="$(git rev-parse --git-dir)/hooks/pre-commit.d/x"; [ ! -x "$check" ] || "$check"',
+        'check="$(git rev-parse --git-common-dir)/hooks/config.sh"; [ ! -f "$check" ] || . "$check"',
+        'cd "$(git rev-parse --git-common-dir)/.." && ! grep BAD README',
+    ],
+)
+def test_a_hook_that_is_written_for_the_main_checkout_checks_the_nodes_files(world, hook):
+    for name in ("pre-commit.d/x", "config.sh"):
+        world.hook("! grep BAD README", name)
+    world.hook(hook)
+    world.graph(node("a", writes="README"))
+    world.on("a.implement", "echo BAD > README")
+    world.on("a.fix", "echo good > README")
+    world.drain()
+    assert world.file("README") == "good"
+
+
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_a_hook_may_write_to_its_large_cache_in_the_git_folder_without_changing_the_users(world, mode):
+    world.write({f".git/lint/{number}": "" for number in range(200)})
+    world.hook('cache="$(git rev-parse --git-dir)/lint"; mkdir -p "$cache" && touch "$cache/new"')
+    world.config(sandbox=mode)
+    world.graph(node("a"))
+    world.drain()
+    assert not (world.repo / ".git/lint/new").exists()
 
 
 def test_a_global_hook_that_calls_the_repositorys_own_still_finds_it(world):
@@ -136,7 +186,8 @@ def test_a_global_hook_that_calls_the_repositorys_own_still_finds_it(world):
 @pytest.mark.parametrize("mode", ["auto", "off"])
 def test_a_hook_that_opens_dot_git_as_a_folder_works_as_in_the_main_checkout(world, mode):
     world.config(sandbox=mode)
-    world.hook("grep -q ^feat: .git/COMMIT_EDITMSG", "commit-msg")
+    world.commit({"check": "grep -q ^feat: .git/COMMIT_EDITMSG"})
+    world.hook("sh check", "commit-msg")
     world.graph(node("a"))
     world.on("a.fix", answer(status="ready", message="feat: add a"))
     world.drain()

@@ -99,7 +99,7 @@ def test_submodules_are_filled_and_pinned(world):
     config = (world.repo / ".git/config").read_text()
     world.hook("grep -qx deep vendor/lib/inner/f")
     world.on("a.implement", "cp vendor/lib/inner/f a.txt && echo changed > vendor/lib/inner/f")
-    world.on("a.implement.2", "git -C vendor/lib/inner checkout f")
+    world.on("a.implement.2", "true")
     world.drain()
     assert "submodule vendor/lib were changed" in world.prompt("a.implement")
     assert (world.touched(), world.file("a.txt")) == (["a.txt"], "deep")

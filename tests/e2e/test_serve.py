@@ -103,7 +103,7 @@ def test_a_drain_is_started_refused_and_stopped(world):
     world.git("branch", "rootrun")
     assert served.post("/drain", code=422) == {
         "cause": "The branch rootrun is in the way of rootrun/graph.",
-        "hint": "Rename it with `git branch -m rootrun rootrun-old`.",
+        "hint": "Rename it with `git branch -m rootrun old-rootrun`, or choose another `branch:`.",
     }
     world.git("branch", "-D", "rootrun")
     try:

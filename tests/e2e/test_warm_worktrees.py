@@ -160,3 +160,45 @@ def test_uv_keeps_its_hard_links(world):
         archive.writestr("dep-1.dist-info/RECORD", "")
     world.sh(f"uv init -q --bare --name app --no-workspace && uv add -q {wheel}")
     assert_linked_to_the_store(world, "uv sync --frozen", ".venv/lib/*/site-packages/dep.py")
+
+
+def test_setup_runs_again_for_a_new_file_that_it_finds_without_listing_its_folder(world):
+    world.commit({"src/one/schema": "1", "src/two/other": "", "make.sh": "cat src/*/schema > gen/all"})
+    world.config(setup="mkdir gen; sh make.sh")
+    world.hook("cat src/*/schema | cmp - gen/all")
+    in_turn(world, a="echo 2 > src/two/schema")
+    world.drain()
+    assert world.steps("a") == ["implement", "review"]
+
+
+@pytest.mark.parametrize("path", ["dep/index.js", "@scope/new/index.js"])
+def test_an_agents_changes_to_npms_packages_do_not_reach_the_hook(world, path):
+    world.config(setup="rm -rf node_modules; mkdir -p node_modules/dep node_modules/@scope/old")
+    world.hook(f"test ! -e node_modules/{path}")
+    in_turn(world, a=f"echo 1 > src/a; mkdir -p node_modules/@scope/new; touch node_modules/{path}")
+    world.drain()
+    assert world.steps("a") == ["implement", "review"]
+
+
+@pytest.mark.parametrize("where", ["hook", "setup"])
+def test_output_that_a_cache_counts_on_is_made_again(world, where):
+    """As Cargo does not run a build script again for a file that has been deleted."""
+    build = "test -d target || { mkdir target; touch target/CACHEDIR.TAG built.so; }"
+    world.config(setup=f"cat src/a; {build}" if where == "setup" else [])
+    world.hook(f"{build if where == 'hook' else ':'}; cat built.so")
+    in_turn(world, a="echo 1 > src/a", b="echo 2 > src/a")
+    world.drain()
+    in_turn(world, a="", b="", c="echo 3 > src/a")
+    world.drain()
+    assert [turn for turn in world.lines("turns") if turn.endswith("fix")] == []
+
+
+@watches_reads
+@needs((SUPPORT / "npm/node_modules").exists(), "tests/support/npm installed")
+def test_huskys_files_do_not_make_setup_run_again(world):
+    world.commit({".husky/pre-commit": "true"})
+    world.sh(str(SUPPORT / "npm/node_modules/.bin/husky"))
+    world.config(setup=GENERATE)
+    in_turn(world, a="echo 1 > src/a", b="echo 2 > src/a")
+    world.drain()
+    assert len(world.lines("setups")) == 1

@@ -13,6 +13,8 @@ from rootrun.base.migrations import clash, migration_at
         ("a/migrations/0002_a.py", "b/migrations/0002_b.py", False),
         ("migrations/2026_01_01_1200_a.php", "migrations/2026_01_01_1300_b.php", False),
         ("versions/3fa2_a.py", "versions/3bc1_b.py", False),
+        ("versions/2026_01_01_a.py", "versions/2026_01_01_b.py", False),
+        ("docs/migrating/1-a.md", "docs/migrating/1-b.md", False),
         ("posts/2026-01-01-a.md", "posts/2026-01-01-b.md", False),
     ],
 )
