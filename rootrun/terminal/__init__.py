@@ -5,14 +5,7 @@ import re
 import sys
 import textwrap
 
-from rich.console import Console
-from rich.text import Text
-
 from rootrun.base.text import printable
-
-# Text from users, models and hooks must never be taken for markup. Lines are wrapped here, and not by rich.
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 # A command must stay on one line, so that it can be copied.
 _COMMAND = re.compile(r"`[^`]*`|(?:^ *|(?<=: ) *)(?:rootrun|git|gh|cd|chmod|python3) .*")
@@ -20,8 +13,10 @@ _COMMAND = re.compile(r"`[^`]*`|(?:^ *|(?<=: ) *)(?:rootrun|git|gh|cd|chmod|pyth
 
 def say(text: str = "", style: str = "", indent: int = 0, wrap: bool = True) -> None:
     text = textwrap.indent(printable(text), " " * indent)
-    if out.is_terminal:
-        return out.print(Text(wrapped(text, out.width) if wrap else text, style))
+    if on_terminal():
+        from rootrun.terminal import screen
+
+        return screen.show(screen.out, wrapped(text, screen.out.width) if wrap else text, style)
     try:
         print(text, flush=True)  # noqa: T201 - twenty times quicker than rich
     except BrokenPipeError:  # the reader has gone, as `head` does, which is no reason to stop the work
@@ -29,7 +24,18 @@ def say(text: str = "", style: str = "", indent: int = 0, wrap: bool = True) -> 
 
 
 def complain(text: str) -> None:
-    err.print(Text(wrapped(printable(text), err.width) if err.is_terminal else printable(text), "red"))
+    from rootrun.terminal.screen import err, show
+
+    show(err, wrapped(printable(text), err.width) if err.is_terminal else printable(text), "red")
+
+
+def on_terminal() -> bool:
+    """Whether rich would treat standard output as one, which two variables can decide."""
+    if not (sys.stdout.isatty() or os.environ.keys() & {"FORCE_COLOR", "TTY_COMPATIBLE"}):
+        return False
+    from rootrun.terminal import screen
+
+    return screen.out.is_terminal
 
 
 def wrapped(text: str, width: int) -> str:

@@ -2,18 +2,14 @@
 
 import time
 
-import anyio
-from rich.console import Group
-from rich.text import Text
-
 from rootrun import events as ev
 from rootrun.base.text import excerpt, one_line, plural
 from rootrun.project.project import Project
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView
 from rootrun.record.phases import Phase
-from rootrun.terminal import out, say
-from rootrun.terminal.table import clock, table, totals
+from rootrun.terminal import on_terminal, say
+from rootrun.terminal.table import clock, rows, totals
 
 
 def announce(event: ev.Event) -> None:
@@ -44,22 +40,19 @@ def announce(event: ev.Event) -> None:
 async def watch(project: Project, view: RunView) -> None:
     """Show the nodes until cancelled."""
     began, width = time.monotonic(), min(30, max(map(len, project.graph.nodes)))
+    if is_live := on_terminal():
+        from rootrun.terminal import screen
+
+        is_live = screen.out.is_interactive
 
     def narrate(event: ev.Event) -> None:
         if isinstance(event, ev.NodeEvent):
-            for text, style in _news(project, event) + ([] if out.is_interactive else _routine(view, event)):
+            for text, style in _news(project, event) + ([] if is_live else _routine(view, event)):
                 say(f"{clock(time.monotonic() - began):>5}  {event.node:{width}}  {text}", style)
 
     project.log.listeners.append(narrate)
-    if out.is_interactive:
-        from rich.live import Live
-
-        with Live(console=out, auto_refresh=False, transient=True) as live:
-            while True:
-                status = status_of(view)
-                footer = Text(totals(status, project.log.state), "dim")
-                live.update(Group(Text(), table(status, max(1, out.height - 5)), footer), refresh=True)
-                await anyio.sleep(0.25)
+    if is_live:
+        await screen.follow(lambda: (rows(status := status_of(view)), totals(status, project.log.state)))
 
 
 def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:

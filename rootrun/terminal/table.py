@@ -2,53 +2,25 @@
 
 from collections import Counter
 
-from rich.console import JustifyMethod
-from rich.table import Table
-from rich.text import Text
-
 from rootrun.base.text import one_line
 from rootrun.events import State
 from rootrun.project.status import NodeStatus, Status
 from rootrun.record.state import RunState, total
-from rootrun.terminal import out, say
-
-# When the screen is too short for every node, those whose state comes first here are shown.
-STYLES: dict[State, str] = {
-    "escalated": "bold red",
-    "active": "cyan",
-    "reviewing": "magenta",
-    "gating": "yellow",
-    "waiting": "blue",
-    "stale": "yellow",
-    "pending": "dim",
-    "blocked": "red",
-    "landed": "green",
-    "skipped": "dim",
-}
-_HEADINGS = ("node", "state", "", "time", "cost")
-
-
-def table(status: Status, rows: int | None = None) -> Table:
-    order = list(STYLES)
-    shown = set(sorted(status.nodes, key=lambda id: order.index(status.nodes[id].state))[:rows])
-    grid = Table(box=None, pad_edge=False, header_style="dim", expand=True)
-    for heading in _HEADINGS:
-        side: JustifyMethod = "right" if heading in ("time", "cost") else "left"
-        grid.add_column(heading, no_wrap=True, ratio=None if heading else 1, justify=side)
-    for id, node in status.nodes.items():
-        if id in shown:
-            name, state, *rest = _cells(id, node, status.running)
-            grid.add_row(Text(one_line(name, 30)), Text(state, STYLES[node.state]), *map(Text, rest))
-    return grid
+from rootrun.terminal import on_terminal, say
 
 
 def print_table(status: Status) -> None:
-    if out.is_terminal:
-        return out.print(table(status), soft_wrap=False)
+    if on_terminal():
+        from rootrun.terminal import screen
+
+        return screen.out.print(screen.table(rows(status)), soft_wrap=False)
     width = max(map(len, status.nodes))
-    for id, node in status.nodes.items():
-        _, state, detail, took, paid = _cells(id, node, status.running)
+    for id, state, detail, took, paid in rows(status):
         say(f"{id:{width}}  {state:9}  {took:>7}  {paid:>6}  {detail}".rstrip())
+
+
+def rows(status: Status) -> list[tuple[str, State, str, str, str]]:
+    return [_cells(id, node, status.running) for id, node in status.nodes.items()]
 
 
 def totals(status: Status, state: RunState) -> str:
@@ -89,7 +61,7 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
-def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, str, str, str, str]:
+def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, State, str, str, str]:
     record = node.record
     seconds = record.seconds_so_far(running)
     detail = one_line(node.reason or "") or (node.commit or "")[:10]

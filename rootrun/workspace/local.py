@@ -174,8 +174,7 @@ class LocalWorkspace:
         return Green(self._repo.snapshot(await self.tree.write_tree(), work), "")
 
     async def _check_out(self, work: str) -> str | None:
-        await anyio.to_thread.run_sync(self.tree.clear_stale_scratch)
-        self._private_git.discard()
+        await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
         if self._files_to_copy:
             await anyio.to_thread.run_sync(self._copy_files)
@@ -183,6 +182,10 @@ class LocalWorkspace:
         failure = await self._fill_submodules(work) or await self._setup.update(work, copied)
         self._private_git.discard()
         return failure
+
+    def _clear_scratch(self) -> None:
+        self.tree.clear_stale_scratch()
+        self._private_git.discard()
 
     def _copy_files(self) -> None:
         for path, source in self._files_to_copy.items():
@@ -246,7 +249,7 @@ class LocalWorkspace:
 
     @cached_property
     def _trust(self) -> dict[Path, Path]:
-        return sandbox.private_trust(self.tree.trust) if self.confined else {}
+        return sandbox.private_trust(self.tree.private / "trust") if self.confined else {}
 
     async def _environment(self) -> dict[str, str]:
         return await self._settings.environment.for_worktree(self.tree.path) | self._settings.stores.variables

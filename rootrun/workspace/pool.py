@@ -80,7 +80,7 @@ class Pool:
     def remove(self, tree: Worktree) -> None:
         tree.label.holder = None
         tree.mark(None)  # first, so that half-deleted files are never taken for work
-        for folder in (tree.path, tree.scratch, tree.trust, tree.git_dir):
+        for folder in (tree.path, tree.scratch, tree.private, tree.git_dir):
             shutil.rmtree(folder, ignore_errors=True)
         self.worktrees.remove(tree)
 

@@ -36,6 +36,7 @@ class Template:
     common_dir: Path
     branch: str
     hook_names: list[str]  # of the hooks in git's config
+    untracked: dict[str, Path]  # what lies beside the user's git folder, by name
 
     @property
     def git_dir(self) -> Path:
@@ -48,15 +49,12 @@ def make_template(repo: Repo, folder: Path, branch: str) -> Template:
     own = read_config(repo.root)
     conditional = any(setting.key.startswith("includeif.") for setting in own)
     settings = config_on_branch(repo, branch) if conditional else own
+    head, beside = repo.resolve("HEAD"), set(repo.git_dir.parent.iterdir()) - {repo.git_dir}
+    untracked = {path.name: path for path in beside if not (head and repo.has(head, path.name))}
     common = folder / repo.git_dir.parent.name / repo.git_dir.name
-    template = Template(common, branch, hook_names([*own, *settings]))
+    template = Template(common, branch, hook_names([*own, *settings]), untracked)
     for made in (common / "objects/info", common / "refs", common / "hooks", template.git_dir):
         made.mkdir(parents=True)
-    # Hooks borrow the main checkout's tools, as in `$(git rev-parse --git-common-dir)/../.venv`.
-    head = repo.resolve("HEAD")
-    for beside in set(repo.git_dir.parent.iterdir()) - {repo.git_dir}:
-        if not (head and repo.has(head, beside.name)):
-            (common.parent / beside.name).symlink_to(beside)
     (common / "objects/info/alternates").write_bytes(bytes(repo.git_dir / "objects"))
     shutil.copyfile(repo.git_dir / "HEAD", common / "HEAD")
     copy_tool_files(repo.git_dir, common)
@@ -98,12 +96,11 @@ class PrivateGit:
     def __init__(self, tree: Worktree, template: Template) -> None:
         self.tree = tree
         self.template = template
-        self._folder = tree.scratch / "git"
-        self.common_dir = self._folder.joinpath(*template.common_dir.parts[-2:])
+        self.common_dir = tree.private.joinpath("git", *template.common_dir.parts[-2:])
         self.git_dir = self._linked_git_dir = self.common_dir / "worktrees" / tree.path.name
 
     def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.common_dir, ignore_errors=True)
         self.git_dir = self._linked_git_dir
 
     def start_as_main_checkout(self) -> None:
@@ -131,20 +128,39 @@ class PrivateGit:
         self.tree.point_at(self.git_dir, as_link)
 
     def _create(self) -> None:
-        self._folder.mkdir(0o700)
-        source = self.template.common_dir.parent
-        shutil.copytree(source, self.common_dir.parent, symlinks=True, copy_function=shutil.copy)
+        self.tree.private.mkdir(exist_ok=True)
+        self.tree.private.chmod(0o700)  # the config may hold credentials
+        shutil.copytree(self.template.common_dir, self.common_dir, symlinks=True, copy_function=shutil.copy)
+        self._link_main_checkout()
         self.git_dir.with_name(self.template.git_dir.name).rename(self.git_dir)
         shutil.copy2(self.tree.git_dir / "index", self.git_dir / "index")
-        # A hook that takes the folder above the common one for the root must check the node's files there.
         (self.common_dir / "index").symlink_to(self.git_dir / "index")
-        for name in set(os.listdir(self.tree.path)) - {".git", self.common_dir.name}:
-            (self.common_dir.parent / name).unlink(missing_ok=True)
-            (self.common_dir.parent / name).symlink_to(self.tree.path / name)
         branch = self.common_dir / "refs/heads" / self.template.branch
         branch.parent.mkdir(parents=True, exist_ok=True)
         branch.write_text(f"{self.tree.head}\n")
         (self.git_dir / "gitdir").write_bytes(bytes(self.tree.path / ".git") + b"\n")
+
+    def _link_main_checkout(self) -> None:
+        """Hooks take the folder above the common one for the root, as in `.../.git/../.venv/bin/lint`.
+
+        There they find the node's files, so that they check those, and the user's untracked ones.
+        """
+        folder, borrowed = self.common_dir.parent, self.template.untracked
+        own, linked = (set(os.listdir(f)) - {".git", self.common_dir.name} for f in (self.tree.path, folder))
+
+        def target(name: str) -> Path:
+            return self.tree.path / name if name in own else borrowed[name]
+
+        wanted = own | borrowed.keys()
+        # Without a sandbox, a formatter that is run there can replace a link with a file.
+        files = {entry.name for entry in os.scandir(folder) if not entry.is_symlink()} & linked
+        both = (linked - files) & borrowed.keys()
+        moved = files | {name for name in both if (folder / name).readlink() != target(name)}
+        for name in (linked - wanted) | moved:
+            shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / name).unlink(missing_ok=True)
+        for name in (wanted - linked) | (moved & wanted):
+            (folder / name).symlink_to(target(name))
 
     async def staged_since(self, work: str) -> list[str]:
         """The new files that have been staged in the private index."""

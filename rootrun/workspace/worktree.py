@@ -50,7 +50,7 @@ class Worktree:
         self.repo = repo
         self.path = path
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
-        self.trust = path.with_suffix(".trust")  # what tools such as mise record about this worktree
+        self.private = path.with_suffix(".private")  # stand-ins for the user's git folder and lists of trust
         self.label = label
         self.caches = Caches()
         self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output

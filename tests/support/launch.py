@@ -20,6 +20,7 @@ _FORKS.set_forkserver_preload(
         "genai_prices.data",
         "typer._adapters",
         "rich.live",
+        "rich.table",
         "anyio._backends._asyncio",
     ]
 )
