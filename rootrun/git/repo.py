@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import pygit2
@@ -50,6 +51,8 @@ class Repo:
                 hint = "reftable and SHA-256 repositories do not work. Use a clone in the default format."
             raise RootrunError(f"pygit2 cannot open this repository: {error}", hint) from None
         self.folder = self.git_dir / "rootrun"
+        # Each step of a node asks what it has changed.
+        self._between = lru_cache(32)(lambda old, new: sorted(between(self.objects, old, new)))
 
     def lock(self) -> FileLock:
         """The lock for the notes ref, which all of a repository's drains share."""
@@ -190,7 +193,7 @@ class Repo:
 
     def changes(self, commit: str, since: str | None = None) -> list[Change]:
         old, new = (self._commit(side).tree_id for side in (since or self.parent(commit), commit))
-        return sorted(between(self.objects, (old, FileMode.TREE), (new, FileMode.TREE)))
+        return list(self._between((old, FileMode.TREE), (new, FileMode.TREE)))
 
     def changed(self, commit: str, since: str | None = None) -> list[str]:
         return [os.fsdecode(change.path) for change in self.changes(commit, since)]

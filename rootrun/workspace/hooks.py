@@ -75,6 +75,7 @@ async def run_hooks(
     """Make a trial commit of the checked-out snapshot. `run` runs a command in the sandbox."""
     worktree, proof = private_git.tree, private_git.git_dir / "proof"
     git = [process.program("git"), *GIT[1:], "-c", f"core.hooksPath={hooks.folder / 'shims'}"]
+    git += ["-c", "core.logAllRefUpdates=false"]  # nothing reads this commit's reflog
     git += hooks_off(private_git.template.hook_names)  # the shims run those that belong to a commit
     flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file", message_file]
     done = await run([*git, "commit", *flags], ROOTRUN_PROOF=str(proof))

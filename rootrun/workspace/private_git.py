@@ -130,7 +130,7 @@ class PrivateGit:
     def _create(self) -> None:
         self.tree.private.mkdir(exist_ok=True)
         self.tree.private.chmod(0o700)  # the config may hold credentials
-        shutil.copytree(self.template.common_dir, self.common_dir, symlinks=True, copy_function=shutil.copy)
+        _copy_folder(self.template.common_dir, self.common_dir)
         self._link_main_checkout()
         self.git_dir.with_name(self.template.git_dir.name).rename(self.git_dir)
         shutil.copy2(self.tree.git_dir / "index", self.git_dir / "index")
@@ -166,3 +166,13 @@ class PrivateGit:
         """The new files that have been staged in the private index."""
         args = ("diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", work)
         return fields(await self.tree.git(*args, index=self.git_dir / "index"))
+
+
+def _copy_folder(source: Path | str, target: Path | str) -> None:
+    """This runs for every commit, and shutil.copytree spends most of its time on dates and attributes."""
+    os.makedirs(target)
+    for entry in list(os.scandir(source)):
+        if entry.is_dir(follow_symlinks=False):
+            _copy_folder(entry.path, f"{target}/{entry.name}")
+        else:
+            shutil.copy(entry.path, f"{target}/{entry.name}", follow_symlinks=False)
