@@ -52,6 +52,7 @@ class Pool:
             tree.mark(None)
             tree.scratch_is_stale = True
         tree.scratch.mkdir(exist_ok=True)
+        tree.private.mkdir(0o700, exist_ok=True)  # the config may hold credentials
         link_tool_folders(tree.git_dir)
         tree.point_at(tree.git_dir)  # a killed drain may have left it on the private git folder
         return tree

@@ -128,13 +128,11 @@ class PrivateGit:
         self.tree.point_at(self.git_dir, as_link)
 
     def _create(self) -> None:
-        self.tree.private.mkdir(exist_ok=True)
-        self.tree.private.chmod(0o700)  # the config may hold credentials
         _copy_folder(self.template.common_dir, self.common_dir)
         self._link_main_checkout()
         self.git_dir.with_name(self.template.git_dir.name).rename(self.git_dir)
         shutil.copy2(self.tree.git_dir / "index", self.git_dir / "index")
-        (self.common_dir / "index").symlink_to(self.git_dir / "index")
+        (self.common_dir / "index").symlink_to(f"worktrees/{self.git_dir.name}/index")
         branch = self.common_dir / "refs/heads" / self.template.branch
         branch.parent.mkdir(parents=True, exist_ok=True)
         branch.write_text(f"{self.tree.head}\n")
@@ -147,9 +145,10 @@ class PrivateGit:
         """
         folder, borrowed = self.common_dir.parent, self.template.untracked
         own, linked = (set(os.listdir(f)) - {".git", self.common_dir.name} for f in (self.tree.path, folder))
+        worktree = os.path.relpath(self.tree.path, folder)  # a short link needs no block on disk
 
         def target(name: str) -> Path:
-            return self.tree.path / name if name in own else borrowed[name]
+            return Path(worktree, name) if name in own else borrowed[name]
 
         wanted = own | borrowed.keys()
         # Without a sandbox, a formatter that is run there can replace a link with a file.

@@ -104,7 +104,7 @@ class Worktree:
         if as_link:
             draft.symlink_to(git_dir)
         else:
-            draft.write_bytes(text)
+            _write_by_link(draft, text, self.private / f"dot-git-{git_dir.name}")
         shutil.rmtree(self.path / ".git", ignore_errors=True)  # if an agent made it a repository of its own
         draft.replace(self.path / ".git")
 
@@ -302,6 +302,17 @@ class Worktree:
 
     def _is_setup_file(self, path: str) -> bool:
         return any(kept in self.label.setup_files for kept in (path, *_folders_of(path)))
+
+
+def _write_by_link(file: Path, text: bytes, original: Path) -> None:
+    """ext4 flushes a new file when it replaces another, which a link to an old one avoids."""
+    try:
+        if not original.is_file() or original.read_bytes() != text:
+            original.unlink(missing_ok=True)
+            original.write_bytes(text)
+        file.hardlink_to(original)
+    except OSError:  # the file system has no hard links
+        file.write_bytes(text)
 
 
 def _folders_of(path: str) -> list[str]:
