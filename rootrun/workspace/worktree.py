@@ -24,6 +24,7 @@ from rootrun.git.repo import Repo
 from rootrun.workspace.caches import Caches
 
 MAX_SETUP_FILES = 2000
+SMALL_INDEX_BYTES = 100_000  # about 1,000 files
 MAX_COMMITTED_BYTES = 500_000_000
 
 
@@ -147,7 +148,11 @@ class Worktree:
         """Delete untracked files. Returns True if no tracked file was touched since it was indexed."""
 
         def scan() -> bool:
-            # Both commands take time in proportion to the repository's size, so they run in parallel.
+            if (self.git_dir / "index").stat().st_size < SMALL_INDEX_BYTES:
+                entries = fields(self._git("ls-files", "-z", "-t", "--others", "--directory", "--modified"))
+                self._delete([entry[2:] for entry in entries if entry[0] == "?"])
+                return all(entry[0] == "?" for entry in entries)
+            # Both searches take time in proportion to the repository's size, so here they run in parallel.
             with ThreadPoolExecutor(1) as background:
                 cleaning = background.submit(self._clean)
                 touched = self._git("diff-files", "--name-only", "--ignore-submodules=dirty")
@@ -158,8 +163,11 @@ class Worktree:
         return self._is_clean
 
     def _clean(self, keep_caches: bool = True) -> None:
-        listed = (path.rstrip("/") for path in fields(self._git("ls-files", "-z", "--others", "--directory")))
-        untracked = [path for path in listed if not self._is_setup_file(path)]
+        self._delete(fields(self._git("ls-files", "-z", "--others", "--directory")), keep_caches)
+
+    def _delete(self, listed: list[str], keep_caches: bool = True) -> None:
+        """Delete these untracked paths, apart from the setup files and caches that are among or in them."""
+        untracked = [path.rstrip("/") for path in listed if not self._is_setup_file(path.rstrip("/"))]
         keep_caches = keep_caches and self.keeps_caches
         caches = self._ignored(list(self.caches.among(self.path, untracked))) if keep_caches else []
         self._has_caches, self.deleted = bool(caches), sorted(set(untracked).difference(caches))
