@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -245,11 +245,7 @@ class LocalWorkspace:
         if read_only:
             rules = {path: "read" if access == "write" else access for path, access in rules.items()}
         rules[self._private_git.common_dir] = rules[tmp] = "write"
-        return sandbox.Policy(rules, tmp, network, {} if read_only else self._trust)
-
-    @cached_property
-    def _trust(self) -> dict[Path, Path]:
-        return sandbox.private_trust(self.tree.private / "trust") if self.confined else {}
+        return sandbox.Policy(rules, tmp, network, self.tree.trust if self.confined and not read_only else {})
 
     async def _environment(self) -> dict[str, str]:
         return await self._settings.environment.for_worktree(self.tree.path) | self._settings.stores.variables

@@ -14,8 +14,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
-
 from rootrun.git.config import Setting, hook_names, last_values, read_config, write_config
 from rootrun.git.program import SETTINGS, fields
 from rootrun.git.repo import Repo
@@ -115,7 +113,7 @@ class PrivateGit:
     @asynccontextmanager
     async def in_place(self, as_link: bool = False) -> AsyncIterator[None]:
         """Point the worktree at this folder. It is kept until `discard`, so a model can stage or stash."""
-        await anyio.to_thread.run_sync(self._put_in_place, as_link)
+        self._put_in_place(as_link)  # a thread would spend longer waiting for the interpreter than working
         try:
             yield
         finally:
@@ -144,7 +142,8 @@ class PrivateGit:
         There they find the node's files, so that they check those, and the user's untracked ones.
         """
         folder, borrowed = self.common_dir.parent, self.template.untracked
-        own, linked = (set(os.listdir(f)) - {".git", self.common_dir.name} for f in (self.tree.path, folder))
+        own = set(os.listdir(self.tree.path)) - {".git", self.common_dir.name}
+        linked = {entry.name: entry for entry in os.scandir(folder) if entry.name != self.common_dir.name}
         worktree = os.path.relpath(self.tree.path, folder)  # a short link needs no block on disk
 
         def target(name: str) -> Path:
@@ -152,13 +151,13 @@ class PrivateGit:
 
         wanted = own | borrowed.keys()
         # Without a sandbox, a formatter that is run there can replace a link with a file.
-        files = {entry.name for entry in os.scandir(folder) if not entry.is_symlink()} & linked
-        both = (linked - files) & borrowed.keys()
+        files = {name for name, entry in linked.items() if not entry.is_symlink()}
+        both = (linked.keys() - files) & borrowed.keys()
         moved = files | {name for name in both if (folder / name).readlink() != target(name)}
-        for name in (linked - wanted) | moved:
+        for name in (linked.keys() - wanted) | moved:
             shutil.rmtree(folder / name, ignore_errors=True)
             (folder / name).unlink(missing_ok=True)
-        for name in (wanted - linked) | (moved & wanted):
+        for name in (wanted - linked.keys()) | (moved & wanted):
             (folder / name).symlink_to(target(name))
 
     async def staged_since(self, work: str) -> list[str]:

@@ -21,6 +21,7 @@ from rootrun.errors import Fault, RootrunError
 from rootrun.git.config import hook_names, hooks_off, read_config
 from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
+from rootrun.system.sandbox import private_trust
 from rootrun.workspace.caches import Caches
 
 MAX_SETUP_FILES = 2000
@@ -84,6 +85,10 @@ class Worktree:
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.scratch.mkdir(exist_ok=True)
             self.scratch_is_stale = False
+
+    @cached_property
+    def trust(self) -> dict[Path, Path]:
+        return private_trust(self.private / "trust")
 
     @property
     def head(self) -> str:
