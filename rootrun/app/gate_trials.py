@@ -146,8 +146,8 @@ def _cost(workspace: LocalWorkspace, prepared: float, gated: float) -> Check:
     if large := [path for path, size in sizes.items() if size > LARGE_BYTES]:
         lead = f"Most of that is {one_line(', '.join(large))}."
         advice.append(f"{lead} pnpm and uv share packages among worktrees, if they are on one disk.")
-    if tree.deleted:
-        lead = f"The hook makes {one_line(', '.join(tree.deleted))} again for every node."
+    if tree.cleaner.deleted:
+        lead = f"The hook makes {one_line(', '.join(tree.cleaner.deleted))} again for every node."
         advice.append(f"{lead} List a cache under `caches:` and ignore it, and install packages in `setup:`.")
     return Check("worktree", "ok", detail, " ".join(advice))
 

@@ -42,7 +42,7 @@ class LocalWorkspace:
         self._files_to_copy = settings.included | settings.hooks.ignored_files
         run_setup = partial(self._run_all, "setup", settings.config.setup)
         self._setup = Setup(self._private_git, settings.config.setup, run_setup, settings.stores)
-        tree.caches = Caches(settings.config.caches)
+        tree.cleaner.caches = Caches(settings.config.caches)
         tree.hook_opens_dot_git |= settings.hooks.names_dot_git
 
     @property
@@ -148,10 +148,10 @@ class LocalWorkspace:
         if not isinstance(result, Green) and not tree.hook_opens_dot_git and opens_dot_git(result.output):
             tree.hook_opens_dot_git = True
             result = await self._try_hooks(work, message)
-        if isinstance(result, Red) and not tree.tried_cold and tree.misses_output(result.output):
-            tree.keeps_caches = False
+        if isinstance(result, Red) and not tree.tried_cold and tree.cleaner.misses_output(result.output):
+            tree.cleaner.keeps_caches = False
             warm, result = result, await self._try_hooks(work, message)
-            tree.tried_cold, tree.keeps_caches = True, fails_alike(warm.output, result.output)
+            tree.tried_cold, tree.cleaner.keeps_caches = True, fails_alike(warm.output, result.output)
         return result
 
     async def _try_hooks(self, work: str, message: str) -> GateResult:

@@ -131,7 +131,7 @@ class Setup:
         file = self._tree.path / path
         if not file.is_dir() or file.is_symlink():
             return [(path, os.path.lexists(file) and file.lstat().st_ctime_ns)]
-        if self._tree.caches.is_cache(self._tree.path, path):
+        if self._tree.cleaner.caches.is_cache(self._tree.path, path):
             return []
         inside = (f"{path}/{name}" for name in sorted(os.listdir(file)) if name != "__pycache__")
         return [self._file_stamps(entry, copied) for entry in inside if entry not in copied]

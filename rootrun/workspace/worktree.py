@@ -3,7 +3,6 @@
 import filecmp
 import json
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterable
@@ -22,7 +21,7 @@ from rootrun.git.config import hook_names, hooks_off, read_config
 from rootrun.git.program import GitError, fields, git
 from rootrun.git.repo import Repo
 from rootrun.system.sandbox import private_trust
-from rootrun.workspace.caches import Caches
+from rootrun.workspace.cleaning import Cleaner, is_within
 
 MAX_SETUP_FILES = 2000
 SMALL_INDEX_BYTES = 100_000  # about 1,000 files
@@ -54,13 +53,10 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.private = path.with_suffix(".private")  # stand-ins for the user's git folder and lists of trust
         self.label = label
-        self.caches = Caches()
+        self.cleaner = Cleaner(path, git_dir, self._git)
         self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output
-        self.deleted: list[str] = []  # the untracked paths that the last cleaning removed
         self.hook_opens_dot_git = False  # the hook needs `.git` to be a folder
-        self.keeps_caches = True
         self.tried_cold = False  # the hook has been run without its caches, to see if they made it fail
-        self._has_caches = False
         self.git_dir = git_dir
         self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
         self._checked_out = label.work or ""  # the snapshot that was last checked out
@@ -140,7 +136,7 @@ class Worktree:
         if not done and known and self._is_clean and not (self.path / ".gitmodules").exists():
             with suppress(GitError):
                 await self.git("read-tree", "-u", "-m", old, work)  # looks only at the files that differ
-                if self._has_caches:  # one may be all that is left of a deleted folder
+                if self.cleaner.has_caches:  # one may be all that is left of a deleted folder
                     await anyio.to_thread.run_sync(self._clean)
                 done = True
         self._is_clean = False
@@ -155,7 +151,7 @@ class Worktree:
         def scan() -> bool:
             if (self.git_dir / "index").stat().st_size < SMALL_INDEX_BYTES:
                 entries = fields(self._git("ls-files", "-z", "-t", "--others", "--directory", "--modified"))
-                self._delete([entry[2:] for entry in entries if entry[0] == "?"])
+                self._clean([entry[2:] for entry in entries if entry[0] == "?"])
                 return all(entry[0] == "?" for entry in entries)
             # Both searches take time in proportion to the repository's size, so here they run in parallel.
             with ThreadPoolExecutor(1) as background:
@@ -167,42 +163,13 @@ class Worktree:
         self._is_clean = await anyio.to_thread.run_sync(scan)
         return self._is_clean
 
-    def _clean(self, keep_caches: bool = True) -> None:
-        self._delete(fields(self._git("ls-files", "-z", "--others", "--directory")), keep_caches)
-
-    def _delete(self, listed: list[str], keep_caches: bool = True) -> None:
-        """Delete these untracked paths, apart from the setup files and caches that are among or in them."""
-        untracked = [path.rstrip("/") for path in listed if not self._is_setup_file(path.rstrip("/"))]
-        keep_caches = keep_caches and self.keeps_caches
-        caches = self._ignored(list(self.caches.among(self.path, untracked))) if keep_caches else []
-        self._has_caches, self.deleted = bool(caches), sorted(set(untracked).difference(caches))
-        if caches and not set(self.deleted) <= (known := set(self._deleted_beside_caches())):
-            paths = [*self.deleted, *known.difference(self.deleted)][:MAX_SETUP_FILES]
-            replace_file(self.git_dir / "rootrun-deleted.json", json.dumps(paths).encode())
-        if self.deleted:
-            kept = (re.sub(r"([][*? \\])", r"\\\1", path) for path in (*self.label.setup_files, *caches))
-            self._git("clean", "-ffdxq", *(f"--exclude=/{path}" for path in kept))
-
-    def misses_output(self, failure: str) -> bool:
-        """Whether a failure names a file that was deleted, while a cache that may count on it was kept."""
-        return self._has_caches and any(path in failure for path in self._deleted_beside_caches())
-
-    def _deleted_beside_caches(self) -> list[str]:
-        file = self.git_dir / "rootrun-deleted.json"
-        return list(json.loads(file.read_bytes())) if file.exists() else []
-
-    def _ignored(self, paths: list[str]) -> list[str]:
-        """A cache that git does not ignore would end up in the next node's commit."""
-        # Many tools put a .gitignore inside their folder, so the question is about a file in it.
-        inside = {f"{path}/{'a.pyc' if '__pycache__' in path else 'a'}": path for path in paths}
-        stdin = "".join(f"{path}\0" for path in inside)
-        ignored = stdin and self._git("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin, check=False)
-        return [inside[path] for path in fields(ignored)]
+    def _clean(self, listed: list[str] | None = None, caches: bool = True) -> None:
+        self.cleaner.clean(self.label.setup_files, listed, caches)
 
     async def delete_setup_files(self, keep: Iterable[str], caches: bool = True) -> None:
         """Delete every untracked file but those in `keep`, and by default the caches."""
         self.label.setup_files = list(keep)
-        await anyio.to_thread.run_sync(self._clean, caches)
+        await anyio.to_thread.run_sync(self._clean, None, caches)
 
     async def snapshot(self) -> str:
         """Save the files under the holder's ref. If that fails, the files stay as they are."""
@@ -291,7 +258,7 @@ class Worktree:
         # A folder that ignores itself, as a virtual environment does, is listed file by file.
         whole = {os.path.dirname(path) for path in found if path.endswith("/.gitignore")}
         whole = {folder for folder in whole if not self.repo.has(self._checked_out, folder)}
-        found = [path for path in found if whole.isdisjoint(_folders_of(path))] + sorted(whole)
+        found = [path for path in found if not is_within(path, whole)] + sorted(whole)
         if len(found) > MAX_SETUP_FILES:
             cause = f"`setup` leaves over {MAX_SETUP_FILES} untracked files, such as {found[0]}."
             raise RootrunError(cause, "List their folders in .gitignore.")
@@ -314,7 +281,7 @@ class Worktree:
         return not os.path.lexists(file) or file.parent.resolve() != file.parent
 
     def _is_setup_file(self, path: str) -> bool:
-        return any(kept in self.label.setup_files for kept in (path, *_folders_of(path)))
+        return is_within(path, self.label.setup_files)
 
 
 def _write_by_link(file: Path, text: bytes, original: Path) -> None:
@@ -326,7 +293,3 @@ def _write_by_link(file: Path, text: bytes, original: Path) -> None:
         file.hardlink_to(original)
     except OSError:  # the file system has no hard links
         file.write_bytes(text)
-
-
-def _folders_of(path: str) -> list[str]:
-    return [path[:end] for end, character in enumerate(path) if character == "/"]
