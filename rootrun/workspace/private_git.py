@@ -8,6 +8,7 @@ It is laid out as a repository with one linked worktree, which is on the run's b
 """
 
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -49,7 +50,8 @@ def make_template(repo: Repo, folder: Path, branch: str) -> Template:
     settings = config_on_branch(repo, branch) if conditional else own
     head, beside = repo.resolve("HEAD"), set(repo.git_dir.parent.iterdir()) - {repo.git_dir}
     untracked = {path.name: path for path in beside if not (head and repo.has(head, path.name))}
-    common = folder / repo.git_dir.parent.name / repo.git_dir.name
+    # Codex's sandbox would take these characters for a pattern.
+    common = folder.joinpath(*(re.sub(r"[][*?/]", "_", name) for name in repo.git_dir.parts[-2:]))
     template = Template(common, branch, hook_names([*own, *settings]), untracked)
     for made in (common / "objects/info", common / "refs", common / "hooks", template.git_dir):
         made.mkdir(parents=True)
