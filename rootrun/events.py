@@ -12,7 +12,17 @@ from pydantic import Field
 Usd = Annotated[float, Field(ge=0, allow_inf_nan=False)]  # a NaN would pass every budget check
 
 Step = Literal[
-    "research", "implement", "catch-up", "review", "rule", "reconcile", "recheck", "fix", "commit", "escalate"
+    "research",
+    "implement",
+    "catch-up",
+    "review",
+    "rule",
+    "reconcile",
+    "recheck",
+    "fix",
+    "commit",
+    "escalate",
+    "revise",
 ]
 State = Literal[
     "pending",
@@ -83,6 +93,7 @@ class DrainStarted(Event):
     graph: str = ""  # the graph's file, as an absolute path or relative to the repository root
     config: str = ""  # the config file in the same form, if one was named
     branch: str = ""  # empty means rootrun/<name>
+    only: list[str] = field(default_factory=list)  # the nodes that --only named
 
 
 @dataclass(frozen=True)
@@ -110,6 +121,8 @@ class Carrying(Event):
 
     onto: str
     commits: list[str]
+    in_place: bool = False  # `onto` is a commit that the branch has had, and not a new base
+    removed: dict[str, list[str]] = field(default_factory=dict)  # dropped commits, each with its nodes
 
 
 @dataclass(frozen=True)
@@ -191,6 +204,32 @@ class Amended(NodeEvent):
 
 
 @dataclass(frozen=True)
+class Revised(NodeEvent):
+    """A person asks for a change. The request stands until the node's specialist has answered it."""
+
+    text: str
+    follow_up: bool = False  # a landed commit is to be kept, and followed by another
+    since: str = ""  # the node's commit or snapshot at the time
+
+
+@dataclass(frozen=True)
+class Dropped(NodeEvent):
+    """A person wants the node and its dependants stopped, and their commits taken off the branch."""
+
+
+@dataclass(frozen=True)
+class Restored(NodeEvent):
+    """A person takes a drop back."""
+
+
+@dataclass(frozen=True)
+class Relocated(NodeEvent):
+    """An escalated node's worktree was gone, and has been made again."""
+
+    worktree: str
+
+
+@dataclass(frozen=True)
 class Progress(NodeEvent):
     """An event that moves a node to its next step."""
 
@@ -203,11 +242,12 @@ class Began(Progress):
     text: dict[str, Any]
     stale: str = ""  # why the node is stale, if this is a follow-up to a landed commit
     reads: str = ""  # a hash of the changes that others have made to the node's `reads`
+    follows: str = ""  # the node's commit, if a revision is the only reason for this follow-up
 
 
 @dataclass(frozen=True)
 class Lifted(Progress):
-    """A landed commit becomes the node's work again, so that it can be replayed onto a new base."""
+    """A landed commit becomes the node's work again, so that it can be replayed or revised."""
 
     commit: str
     message: str
@@ -215,6 +255,8 @@ class Lifted(Progress):
     paths: list[str]
     fingerprint: str
     spec: str  # the hash of the node's current text
+    in_place: bool = False  # the commit stays on the base that it had
+    superseded: bool = False  # the node has a later commit, which is the one that revisions apply to
 
 
 @dataclass(frozen=True)
@@ -242,6 +284,14 @@ class Answered(Progress):
     handover: str = ""
     secret_in_message: bool = False  # the log has masked it, so the message itself cannot show this
     last_fix: bool = False  # it changed nothing, and the hook fails in the same way on the untouched base
+    work: str = ""  # the snapshot that the turn left
+    early: bool = False  # the node's deps had not all landed
+    heard: int = 0  # how many of the standing revisions the specialist had been given
+
+
+@dataclass(frozen=True)
+class Edited(Progress):
+    """The work has changed since its review, and no recorded turn, hook run or answer accounts for that."""
 
 
 @dataclass(frozen=True)
@@ -297,11 +347,18 @@ class Approved(Progress):
 class Resolved(Progress):
     action: Literal["guide", "accept", "skip", "retry"]
     guidance: str = ""
+    spec: str = ""  # the hash of the node's text in the file at the time
+    work: str = ""  # the node's snapshot at the time
 
 
 @dataclass(frozen=True)
 class Landed(Progress):
+    """A person can rewrite a commit so that it loses its trailers. `spec` and `reads` then stand for them."""
+
     commit: str
+    spec: str = ""
+    reads: str = ""
+    inside: bool = False  # the commit is not simply the node's work, so rootrun does not replace or drop it
 
 
 # The remaining events go in a council's own log, not in the run's.

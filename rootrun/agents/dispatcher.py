@@ -30,6 +30,7 @@ class Dispatcher:
         self._tools = ProjectTools(config, root, Skills(tracked), researcher)
         self._log, self._minutes = log, config.limits.turn_minutes
         self.last_asked: dict[tuple[str, str], str] = {}  # an agent's name, by node and role
+        self.told: dict[tuple[str, str], int] = {}  # by node and label: the revisions fetched during a turn
         self._down: dict[str, Unavailable] = {}
 
     def prepare(self, assigned: Iterable[RoleAgents]) -> dict[str, str]:
@@ -76,7 +77,15 @@ class Dispatcher:
             researchers = list(filter(self._is_api_agent, agents.get("researcher", ()))) or [name]
             return (await self.ask({"researcher": researchers}, question, workspace, Report))[0].report
 
-        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research))
+        def revisions() -> list[str]:
+            if turn.role != "specialist":
+                return []
+            self._log.refresh()
+            due = self._log.state.nodes[turn.node].due
+            self.told[turn.node, self.registry.get(name).label] = len(due)
+            return [revision.text for revision in due]
+
+        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research), revisions)
         take_turn = partial(ask, self.registry.get(name), turn, context, kind, self._minutes, check)
         family = self._family(name)
         if not _has_fallbacks(agents, turn) or family in self._log.state.nodes[turn.node].sides:

@@ -50,12 +50,18 @@ def call_text(name: str, arguments: str) -> str:
 
 
 def forget_secrets(folder: Path) -> None:
-    """Delete the unmasked messages. Once a node has landed, they are never sent to a model again."""
+    """Delete the unmasked messages of a node that has landed.
+
+    Vendors reject a history that has changed, so such a conversation gets a name that no revision continues.
+    """
     for file in folder.glob("*.verbatim"):
+        with suppress(FileNotFoundError):
+            name = file.name.partition(".")[0]
+            (folder / f"{name}.jsonl").rename(folder / f"{name}.{time.time_ns()}.jsonl")
         file.unlink()
 
 
 def archive(folder: Path) -> None:
-    """Move a node's conversations aside, since its next commit starts new ones."""
+    """Move a node's conversations aside, since a follow-up to a stale node starts new ones."""
     if folder.exists():
         folder.rename(folder.with_name(f"{folder.name}.{time.time_ns()}"))

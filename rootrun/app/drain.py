@@ -1,7 +1,7 @@
 """A whole drain, for the command line and the Python API alike: its parts are put together here, and run."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import ExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -11,10 +11,10 @@ import anyio
 from rootrun import __version__, cluster
 from rootrun.agents.dispatcher import Dispatcher
 from rootrun.cluster import leases
-from rootrun.drain.loop import DrainLoop, system_errors_explained
+from rootrun.drain.loop import DrainLoop
 from rootrun.drain.notify import Notifier
-from rootrun.drain.replay import replay
 from rootrun.drain.start import Start, plan_start, record_start
+from rootrun.drain.system_errors import system_errors_explained
 from rootrun.errors import INTERRUPTED, Interrupted, RootrunError, Unavailable, Undecided
 from rootrun.events import DrainEnded, DrainStarted, Notice, Slept
 from rootrun.git.committer import Committer
@@ -23,10 +23,10 @@ from rootrun.node.context import RunSettings
 from rootrun.node.runner import NodeRunner
 from rootrun.planning.council import convene, council_required, stopped
 from rootrun.planning.council_record import CouncilRecord
+from rootrun.project.graph_files import running_copy
 from rootrun.project.inbox import wait_for_stop
 from rootrun.project.project import Project
 from rootrun.project.roadmap import write_roadmap
-from rootrun.project.staleness import read_branch_state
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView, read_view
 from rootrun.record.log import Log
@@ -51,12 +51,20 @@ class DrainOptions:
     wait: bool = False
     onto: str | None = None
     cluster: str | None = None
+    only: Sequence[str] = ()
 
 
 async def run_drain(
     project: Project, options: DrainOptions, watch: Watcher | None = None
 ) -> RootrunError | None:
     """The caller holds `exclusive`. An error before the drain begins is raised; a later one is returned."""
+    with system_errors_explained(), ExitStack() as stack:
+        return await _run_drain(project, options, watch, stack)
+
+
+async def _run_drain(
+    project: Project, options: DrainOptions, watch: Watcher | None, stack: ExitStack
+) -> RootrunError | None:
     repo, log = project.repo, project.log
     config = project.config.with_limits(options.jobs, options.budget_usd)
     address = None if options.cluster is None else cluster.parse(options.cluster, config)
@@ -66,7 +74,7 @@ async def run_drain(
         async with connect.running(address, config.cluster, repo.root):
             pass  # a mistyped address must not cost the old run its place
     committer = Committer(repo)
-    start = plan_start(project, options.fresh, options.onto)
+    start = plan_start(project, options.fresh, options.onto, only := list(options.only))
     pool = Pool(repo, project.graph.name)
     pool.remove_stale_locks()
     repo.remove_stale_locks(project.branch.ref, project.refs)
@@ -78,11 +86,12 @@ async def run_drain(
     roles = dispatcher.prepare(dispatcher.assignments.for_node(*names) for names in named)
     limits = config.limits
     used = roles, __version__, prompts.version, prompts.hashes, limits.model_dump()
-    where = *project.whereabouts(), project.graph.branch or ""
+    where = *project.whereabouts(), project.graph.branch or "", only
     started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *where)
     if start.nodes and committer.signs:  # a signer that waits for a passphrase must not cost any agent's work
         await committer.commit(repo.tree(start.tip), start.tip, "Try signing")
 
+    stack.enter_context(running_copy(repo, project.graph))
     await record_start(project, start, pool, started)
     if why := worktrees.no_sandbox:
         risk = "A model's shell and the hook can do all that you can."
@@ -95,12 +104,13 @@ async def run_drain(
 
     async def stages() -> None:
         async with aclosing(dispatcher.registry), _provider(address, log, pool, worktrees, start) as provider:
-            await _run_stages(NodeRunner(project, settings, view, provider, dispatcher, lander), options.wait)
+            runner = NodeRunner(project, settings, view, provider, dispatcher, lander)
+            await _run_stages(runner, start.onto, options.wait)
 
     return await _supervise(project, view, stages, watch)
 
 
-async def _run_stages(runner: NodeRunner, wait: bool) -> None:
+async def _run_stages(runner: NodeRunner, onto: str | None, wait: bool) -> None:
     """Finish any replay, ask the council if the graph needs that, and then run the nodes."""
     project, view, log = runner.project, runner.view, runner.project.log
 
@@ -115,12 +125,11 @@ async def _run_stages(runner: NodeRunner, wait: bool) -> None:
                 log.append(Slept(trouble.cause, until := trouble.until or log.clock.now() + RETRY_SECONDS))
                 await log.clock.sleep_until(until)
 
-    if (stored := log.state.carrying) and stored.commits:
-        finished = await with_waits(partial(replay, project, stored, runner))
-        view.reset(read_branch_state(project))
-        if not finished:
-            return
-    if view.graph.nodes.keys() - view.landed.keys():
+    loop = DrainLoop(runner, onto)
+    await with_waits(partial(loop.run, replay_only=True))
+    if view.picks:
+        return
+    if any(view.is_wanted(id) for id in view.graph.nodes if id not in view.landed):
         required, why = council_required(project, council := CouncilRecord(project))
         if why:
             log.append(Notice(why))
@@ -129,7 +138,7 @@ async def _run_stages(runner: NodeRunner, wait: bool) -> None:
             if council.stop:
                 raise stopped(project, council)
             log.append(Notice(f"The council: {council.outcome}"))
-    await with_waits(DrainLoop(view, log, runner).run)
+    await with_waits(loop.run)
 
 
 async def _supervise(
@@ -161,7 +170,9 @@ async def _supervise(
                 await anyio.lowlevel.checkpoint()  # lets the watcher start, so that it misses no event
                 with system_errors_explained():
                     await stages()
-                code, reason = 0 if status_of(view).done else Undecided.exit_code, ""
+                # The branch is read again, so that 0 never rests on what this drain believes it has done.
+                finished = status_of(read_view(project, running=False)).has_finished(view.selected)
+                code, reason = 0 if finished else Undecided.exit_code, ""
             except RootrunError as raised:
                 error = raised
             except Exception:
@@ -185,10 +196,10 @@ async def _provider(
 ) -> AsyncIterator[WorkspaceProvider]:
     if not address:
         leases.discard(log.folder)
-        yield WorkspaceProvider(pool, settings, start.base)
+        yield WorkspaceProvider(pool, settings, start.tip)
         return
     from rootrun.cluster.provider import ClusterProvider
     from rootrun.cluster.workers import open_workers
 
     async with open_workers(address, pool, settings, start.builds_on, log) as workers:
-        yield ClusterProvider(pool, settings, start.base, workers, log)
+        yield ClusterProvider(pool, settings, start.tip, workers, log)

@@ -13,7 +13,7 @@ from rootrun.record.log import Log
 from rootrun.record.timeline import Timeline
 
 _USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "spend_usd", "subscription_calls")
-_NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config")
+_NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config", "only")
 _REVIEWS = ("reviews", "raised", "upheld")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
 

@@ -27,6 +27,12 @@ def excerpt(text: str, limit: int, rest: str = "") -> str:
     return f"{text[: limit // 2]}\n{note}]\n{text[-(limit // 2) :]}"
 
 
+def quoted(text: str) -> str:
+    """The text in a fence that nothing inside it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
 def slug(text: str) -> str:
     """A name that is safe in refs and file names, and distinct even where case is ignored."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", text):

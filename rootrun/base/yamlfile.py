@@ -51,7 +51,7 @@ def invalid(cause: str, hint: str) -> PydanticCustomError:
 class YamlFile:
     def __init__(self, path: Path, named: Collection[str] | None = None) -> None:
         """With `named`, keys may be in any case, except directly under those, where the user chooses them."""
-        self.path, self._named, self._raw = path, named, b""
+        self.path, self._named, self.raw = path, named, b""
         self.problems: list[Problem] = []
         self._lines: dict[Where, int] = {(): 1}
         self._values = self._characters = 0
@@ -95,7 +95,7 @@ class YamlFile:
 
     def _pasted(self) -> list[Problem]:
         """What copying from a chat or a web page leaves behind, which YAML's own errors do not name."""
-        lines = self._raw.decode("utf-8-sig", "replace").splitlines()
+        lines = self.raw.decode("utf-8-sig", "replace").splitlines()
         numbered = enumerate(lines, 1)
         found = (Problem(n, *_PASTED[f]) for n, line in numbered for f in _PASTED if re.match(f, line))
         return list(islice(found, 20))
@@ -109,7 +109,7 @@ class YamlFile:
     def _compose(self) -> Node | None:
         try:
             with self.path.open("rb") as file:
-                raw = self._raw = file.read(MAX_BYTES + 1)
+                raw = self.raw = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise RootrunError(f"Cannot read {self.path}: {error.strerror}.", "Check the path.") from None
         if len(raw) > MAX_BYTES:

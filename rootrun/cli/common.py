@@ -9,6 +9,7 @@ import typer
 
 from rootrun.errors import RootrunError
 from rootrun.project.project import Project
+from rootrun.project.status import Status
 
 
 def _node_ids(context: typer.Context) -> list[str]:
@@ -19,8 +20,10 @@ def _node_ids(context: typer.Context) -> list[str]:
         return []
 
 
-GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="The graph file.")]
-NodeId = Annotated[str, typer.Argument(metavar="NODE", help="The node's id.", autocompletion=_node_ids)]
+GraphFile = Annotated[Path, typer.Argument(metavar="GRAPH", help="The graph file, or a run's name.")]
+NodeId = Annotated[
+    str, typer.Argument(metavar="NODE", help="The node's id, or its commit.", autocompletion=_node_ids)
+]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Use this file, not rootrun.yaml.")
 ]
@@ -35,6 +38,12 @@ def bundled(path: str) -> Path:
     """A file from graphs/ or hooks/: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent.parent
     return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / path
+
+
+def what_happens_next(project: Project, status: Status) -> str:
+    if status.running:
+        return "The running drain will act on it."
+    return f"Continue with: {project.command('drain')}"
 
 
 def print_json(value: object) -> None:

@@ -1,5 +1,6 @@
 import gc
 from functools import partial
+from pathlib import Path
 
 import typer
 
@@ -7,10 +8,14 @@ from rootrun.app.drain import DrainOptions, run_drain
 from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
 from rootrun.cli.serve import Port, beside
 from rootrun.cli.signals import until_signal
-from rootrun.errors import Interrupted, Undecided
+from rootrun.errors import Interrupted
+from rootrun.git.repo import Repo
+from rootrun.project.clean import remove_idle_worktrees
+from rootrun.project.graph_files import task_file
 from rootrun.project.project import Project
 from rootrun.project.run_lock import exclusive
 from rootrun.project.status import read_status
+from rootrun.project.tasks import save_task
 from rootrun.terminal import progress, say
 from rootrun.terminal.status import summary
 
@@ -26,10 +31,32 @@ def drain(
     serve: bool = typer.Option(False, "--serve", help="Serve the browser page during the drain."),
     port: Port = None,
     config: ConfigFile = None,
+    only: list[str] = typer.Option([], metavar="NODE", help="Run only this node and its deps. Repeatable."),
 ) -> None:
     project = Project(graph, config, to_run=True)
     with beside(project, serve, port):
-        raise typer.Exit(drain_in_terminal(project, DrainOptions(jobs, budget, fresh, wait, onto, cluster)))
+        options = DrainOptions(jobs, budget, fresh, wait, onto, cluster, only)
+        raise typer.Exit(drain_in_terminal(project, options))
+
+
+def do(
+    text: str = typer.Argument(metavar="TEXT", help="What to do."),
+    name: str | None = typer.Option(
+        None, "--name", metavar="NAME", help="By default, it is made from the text."
+    ),
+    writes: list[str] = typer.Option([], metavar="PATH", help="Allow changes only here. Repeatable."),
+    budget: Budget = None,
+    fresh: bool = typer.Option(False, "--fresh", help="Start over, and keep a backup of the branch."),
+    wait: bool = typer.Option(False, "--wait", help="Sleep through a usage limit or an outage."),
+    config: ConfigFile = None,
+) -> None:
+    repo = Repo(Path.cwd())
+    name = save_task(repo, text, name, writes, fresh)
+    project = Project(task_file(repo, name), config, to_run=True)
+    say(f"The run is called {name}, and its commit will go on {project.branch.name}.", "bold")
+    code = drain_in_terminal(project, DrainOptions(budget_usd=budget, fresh=fresh, wait=wait))
+    remove_idle_worktrees(repo, name)  # or each small task would leave a checkout behind
+    raise typer.Exit(code)
 
 
 def drain_in_terminal(project: Project, options: DrainOptions) -> int:
@@ -50,8 +77,5 @@ def drain_in_terminal(project: Project, options: DrainOptions) -> int:
         return error.exit_code
     if error:
         raise error
-    if (ended := project.log.state.ended) and ended.exit_code == 0 and (stale := status.having("stale")):
-        lead = "The branch changed during the drain, so the next one will follow up"
-        say(f"{lead}: {', '.join(stale)}.", "yellow")
-        return 0
-    return 0 if status.done else Undecided.exit_code
+    assert project.log.state.ended
+    return project.log.state.ended.exit_code

@@ -1,8 +1,9 @@
 import anyio
 import typer
 
-from rootrun.cli.common import ConfigFile, GraphFile, NodeId
+from rootrun.cli.common import ConfigFile, GraphFile, NodeId, what_happens_next
 from rootrun.errors import RootrunError
+from rootrun.project.node_names import find_node
 from rootrun.project.project import Project
 from rootrun.project.requests import Action, Amend, Approve, Request, Resolve, submit
 from rootrun.project.status import Status, read_status
@@ -25,13 +26,16 @@ def resolve(
         hint = 'Pass --guide "what to do", --accept, --skip, --retry or --amend.'
         raise RootrunError("Give one answer.", hint)
     project = Project(graph, config)
+    node = find_node(project, node)
     status = _record(project, Amend(node) if amend else Resolve(node, actions[0], guide or ""))
     if amend:
-        say(f"{graph} is amended. The next drain acts on it: {project.command('drain')}")
+        say(f"{project.graph.path} is amended. The next drain acts on it: {project.command('drain')}")
     elif skip:
-        say(f"Skipped: {', '.join(status.having('skipped'))}. Saved work is kept.")
+        say(f"Skipped: {', '.join([*status.having('skipped'), *status.to_drop])}. Saved work is kept.")
+        if status.to_drop or status.to_replay:
+            say(what_happens_next(project, status))
     else:
-        say(f"Your answer is recorded. {_next_step(project, status)}")
+        say(f"Your answer is recorded. {what_happens_next(project, status)}")
 
 
 def approve(
@@ -40,16 +44,12 @@ def approve(
     fingerprint: str | None = typer.Argument(None, metavar="FINGERPRINT", help="Names the diff you read."),
     config: ConfigFile = None,
 ) -> None:
-    status = _record(project := Project(graph, config), Approve(node, fingerprint))
-    say(f"Approved the diff {status.nodes[node].record.attempt.approved}. {_next_step(project, status)}")
+    node = find_node(project := Project(graph, config), node)
+    status = _record(project, Approve(node, fingerprint))
+    approved = status.nodes[node].record.attempt.approved
+    say(f"Approved the diff {approved}. {what_happens_next(project, status)}")
 
 
 def _record(project: Project, request: Request) -> Status:
     anyio.run(submit, project, request)
     return read_status(project)
-
-
-def _next_step(project: Project, status: Status) -> str:
-    if status.running:
-        return "The running drain will act on it."
-    return f"Continue with: {project.command('drain')}"

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from rootrun.drain.replay import start_replay
 from rootrun.errors import RootrunError
-from rootrun.events import DrainStarted, Landed, Notice
-from rootrun.git.branch import Landing
-from rootrun.node.runner import tidy_after_landing
+from rootrun.events import DrainStarted, Notice
+from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
-from rootrun.project.replay_plan import ReplayPlan, plan_replay
+from rootrun.project.remote_copy import RemoteCopy, unseen_remote_work
 from rootrun.project.staleness import BranchState, read_branch_state
 from rootrun.workspace.pool import Pool
 
@@ -19,16 +17,16 @@ class Start:
     base: str
     tip: str  # where the branch is before any replay
     moves_branch: bool  # to `tip`. Otherwise it is left alone, since a person may commit to it at any time
-    landed: dict[str, Landing]
-    replay: ReplayPlan | None
+    onto: str | None  # the new base, if the branch is to be replayed on one
     nodes: list[str]  # those that may need an agent
+    remote: RemoteCopy | None
 
     @property
     def builds_on(self) -> str:
-        return self.replay.onto if self.replay else self.tip
+        return self.onto or self.tip
 
 
-def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
+def plan_start(project: Project, fresh: bool, onto: str | None, only: list[str]) -> Start:
     if fresh and onto:
         cause = "--fresh and --onto cannot be used together."
         raise RootrunError(cause, "To start over on another base, set `base:` in the graph.")
@@ -36,54 +34,57 @@ def plan_start(project: Project, fresh: bool, onto: str | None) -> Start:
         project.reread(subtasks=False)
     else:
         project.log.refresh()
+    graph, state = project.graph, project.log.state
+    selected = graph.with_deps(id if id in graph.parents else project.known(id) for id in only or graph.nodes)
     project.branch.refuse_if_in_the_way()
     project.branch.refuse_if_checked_out()
     _refuse_other_branch(project, fresh)
     base, tip = _first_position(project) if fresh else _position(project)
-    project.repo.fetch_files(base, tip)
-    moves_branch = tip != project.repo.ref(project.branch.ref)
     branch = BranchState({}) if fresh else read_branch_state(project)
-    new_base = _new_base(project, branch, tip, onto) if onto else None
-    replay = plan_replay(project, base, tip, new_base) if new_base else None
-    nodes = [id for id in project.graph.nodes if replay or branch.to_replay or id not in branch.landed]
-    return Start(fresh, base, tip, moves_branch, branch.landed, replay, nodes)
+    if (remote := unseen_remote_work(project)) and not fresh:
+        remote.refuse_if_diverged()
+        if remote.is_ahead:
+            base, tip = (
+                base if branch.commits else project.branch.recorded_base(remote.tip) or base,
+                remote.tip,
+            )
+    project.repo.fetch_files(*filter(project.repo.objects.__contains__, (base, tip)))
+    moves_branch = tip != project.repo.ref(project.branch.ref)
+    new_base = _new_base(project, tip, onto) if onto else None
+    requested = any(record.revisions for record in state.nodes.values()) or state.removed
+    replays = (
+        new_base or branch.picks or requested or dropped_nodes(graph, state).keys() & branch.commits.keys()
+    )
+    nodes = [id for id in graph.nodes if replays or (id in selected and id not in branch.landed)]
+    return Start(fresh, base, tip, moves_branch, new_base, nodes, remote)
 
 
 async def record_start(project: Project, start: Start, pool: Pool, event: DrainStarted) -> None:
     repo, log = project.repo, project.log
-    backup = await _back_up(project, pool) if start.fresh else None
+    backup = await _back_up(project, pool, start.remote) if start.fresh else None
     log.append(event)
-    # An earlier drain may have been killed between moving the branch and tidying up after that.
-    await pool.save_and_release({project.work_ref(id) for id in start.landed})
-    for id in start.landed.keys() & log.state.nodes.keys():
-        tidy_after_landing(project, id)
-        if not log.state.nodes[id].landed:
-            log.append(Landed(id, start.landed[id].commit))
     if start.moves_branch:
         repo.set_ref(project.branch.ref, start.tip)
     if backup:
         log.append(Notice(f"The old branch is kept as {backup}"))
-    elif start.replay:
-        log.append(Notice(start_replay(project, start.replay)))
-    elif start.nodes and start.tip != start.base:
+    elif remote := start.remote:
+        log.append(
+            Notice(f"Fast-forwarded the branch to {remote.name}." if remote.is_ahead else remote.advice)
+        )
+    elif start.nodes and start.tip != start.base and not start.onto:
         head = repo.resolve("HEAD") or start.tip
         if head != start.tip and repo.contains(head, start.tip):
             merged = f"{project.branch.name} is merged, and HEAD has moved on, but the run has not."
             log.append(Notice(f"{merged} Add `--onto HEAD` to move it, or --fresh if this is a new graph."))
 
 
-def _new_base(project: Project, branch: BranchState, tip: str, name: str) -> str | None:
+def _new_base(project: Project, tip: str, name: str) -> str | None:
     """None if the branch already contains it, so that the same command continues a replay."""
     if not (commit := project.repo.resolve(name)):
         raise RootrunError(f"--onto: '{name}' is not a commit.", "Name a branch, a tag or a commit.")
     if project.repo.contains(tip, commit):
         return None
     project.repo.fetch_files(commit)
-    for id in branch.stale:
-        skipped = any(project.log.state.nodes[n].skipped for n in (id, *project.graph.ancestors(id)))
-        if project.repo.ref(project.work_ref(id)) and not skipped:
-            cause = f"Node '{id}' has an unfinished follow-up, which --onto would replace."
-            raise RootrunError(cause, "Drain without --onto until it has landed, or skip it.")
     return commit
 
 
@@ -124,18 +125,21 @@ def _position(project: Project) -> tuple[str, str]:
         last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.commit else 0).commit
         hint = f"Restore it with `git branch {branch} {last and last[:12]}`, or start over with --fresh."
         raise RootrunError(f"The branch {branch}, where this run's nodes landed, is gone.", hint)
-    if landed and not landed.keys() & project.graph.nodes.keys():
+    if landed and not landed.keys() & (project.graph.nodes.keys() - project.graph.left):
         hint = "Give this graph its own `name:`, or start over with --fresh, which keeps a backup."
         raise RootrunError(f"The branch {branch} belongs to a graph that shares no node with this one.", hint)
     # A drain that failed before any agent answered has not tied the run to its base.
     records = project.log.state.nodes.values()
-    begun = any(record.attempt.implemented or (record.attempt.text and record.spend) for record in records)
+    begun = any(
+        record.commit or record.attempt.implemented or (record.attempt.text and record.spend)
+        for record in records
+    )
     if not base or (project.log.state.drain and tip in (base, None) and not begun):
         return _first_position(project)
     return base, tip or base
 
 
-async def _back_up(project: Project, pool: Pool) -> str | None:
+async def _back_up(project: Project, pool: Pool, remote: RemoteCopy | None) -> str | None:
     """For --fresh: move the old run's branch, work and log out of the way."""
     repo, backup = project.repo, project.new_backup()
     stamp, tip = backup.rpartition("/")[2], repo.ref(project.branch.ref)
@@ -145,5 +149,7 @@ async def _back_up(project: Project, pool: Pool) -> str | None:
         repo.delete_ref(ref)
     if tip:
         repo.set_ref(backup, tip)
+    if remote:  # or the next drain would take its commits for news
+        repo.set_ref(f"{backup}-remote", remote.tip)
     project.log.restart(project.folder.with_name(f"{project.folder.name}.{stamp}"))
     return backup if tip else None

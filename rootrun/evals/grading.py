@@ -7,14 +7,14 @@ from pydantic import Field, StringConstraints
 
 from rootrun.agents.assignments import RoleAgents
 from rootrun.base.masking import mask_own
-from rootrun.base.text import excerpt
+from rootrun.base.text import excerpt, quoted
 from rootrun.evals.budget import EvalBudget
 from rootrun.evals.candidate import Candidate
 from rootrun.evals.case_repo import CaseRepo
 from rootrun.planning.session import Task, open_session
 from rootrun.roles.answers import Answer
 from rootrun.roles.briefs import node_text
-from rootrun.roles.prompting import DIFF_CHARACTERS, Brief, quoted
+from rootrun.roles.prompting import DIFF_CHARACTERS, Brief
 
 BEST = 10
 LOG_NAME = "grader"

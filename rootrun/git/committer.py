@@ -10,6 +10,7 @@ import pygit2
 from rootrun.errors import RootrunError
 from rootrun.git.program import GIT, GitError, git, without_git_variables
 from rootrun.git.repo import Repo
+from rootrun.git.walks import merged_by
 from rootrun.system import process
 
 SIGNING_SECONDS = 60
@@ -36,8 +37,10 @@ class Committer:
         self._needs_git = self.signs or bool(dated) or not plain
 
     async def commit(self, tree: str, parent: str, message: str, author_of: str | None = None) -> str:
-        root, env = self._repo.root, {}
+        """A commit that takes the place of `author_of` keeps its author, and whatever it merged."""
+        root, env, parents = self._repo.root, {}, ["-p", parent]
         if author_of:
+            parents += [word for other in merged_by(self._repo, author_of) for word in ("-p", other)]
             pretty = "%n".join(_AUTHOR_FORMATS.values())
             shown = git(root, "log", "-1", "--no-show-signature", f"--format={pretty}", author_of)
             env = dict(zip(_AUTHOR_FORMATS, shown.split("\n"), strict=True))
@@ -46,8 +49,8 @@ class Committer:
             author, committer = (pygit2.Signature(n, e, int(time.time()), offset) for n, e in self._people)
             return self._repo.commit(author, committer, message, tree, parent)
         if not self.signs:
-            return git(root, "commit-tree", "-p", parent, tree, stdin=message, env=env)
-        command = [*GIT, "commit-tree", "-S", "-p", parent, tree]
+            return git(root, "commit-tree", *parents, tree, stdin=message, env=env)
+        command = [*GIT, "commit-tree", "-S", *parents, tree]
         env, stdin = without_git_variables() | env, os.fsencode(message)
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             status = await process.run(

@@ -1,6 +1,6 @@
 """Nodes that are added during a run. They are kept in the log, and not in the graph's file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rootrun.base.writeset import WriteSet
@@ -13,19 +13,30 @@ from rootrun.graph.nodes import Graph, Node
 
 
 def effective_graph(
-    graph: Graph, additions: Iterable[Added | Ruled], config: Config, layout: Layout
+    graph: Graph,
+    additions: Sequence[Added | Ruled],
+    config: Config,
+    layout: Layout,
+    left: Iterable[Node] = (),
 ) -> Graph:
-    """A copy of the graph with the added nodes. A node in the file replaces an added node of the same id."""
+    """A copy of the graph with the added nodes, and with those of `left` that are not among them.
+
+    A node in the file replaces an added node of the same id.
+    """
     copies = {name: dict(getattr(graph, name)) for name in ("nodes", "writes", "depth", "implied", "added")}
     for name in ("deps", "members"):
         copies[name] = {id: list(ids) for id, ids in getattr(graph, name).items()}
-    graph = replace(graph, **copies)  # type: ignore[arg-type]
+    graph = replace(graph, left=set(graph.left), **copies)  # type: ignore[arg-type]
+    ids = {node["id"] for e in additions for node in (e.subtasks if isinstance(e, Ruled) else [e.fields])}
+    for node in (node for node in left if node.id not in ids):
+        graph.add(node, "", implied_by(WriteSet(node.writes), config, layout))
+        graph.left.add(node.id)
+        del graph.added[node.id]
     for event in additions:
         origin = event.node if isinstance(event, Ruled) else event.origin
-        if origin and origin not in graph.nodes:
-            continue
         if isinstance(event, Ruled):  # the foreman's subtasks get the same agents as their origin
-            agents = graph.nodes[origin].model_dump(include={"specialist", "reviewer"})
+            like = graph.nodes.get(origin)
+            agents = like.model_dump(include={"specialist", "reviewer"}) if like else {}
             added = [agents | subtask for subtask in event.subtasks]
         else:
             added = [event.fields]

@@ -47,13 +47,19 @@ class _Entry:
 
 
 def load_graph(
-    path: Path, root: Path, config: Config, to_run: bool = True, layout: Layout | None = None
+    path: Path,
+    root: Path,
+    config: Config,
+    to_run: bool = True,
+    layout: Layout | None = None,
+    copy: Path | None = None,
 ) -> Graph:
     """Read a graph. `root` is the user's checkout, where its plan and issue are.
 
     The plan, the issue and the agents that nodes name are checked only if `to_run` is set.
+    If `copy` is given, it is read in place of `path`.
     """
-    file = YamlFile(path, named=["nodes"])
+    file = YamlFile(copy or path, named=["nodes"])
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(Header, {"name": stem} | file.data, ())
     entries: dict[str, _Entry] = {}
@@ -99,6 +105,7 @@ def load_graph(
         parents=parents,
         members=members,
         branch=header.branch,
+        source=file.raw,
     )
 
 

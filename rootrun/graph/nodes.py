@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -44,6 +44,12 @@ class Node(Section):
         """A copy that inherits its parents' deps, and whose text includes their intent and acceptance."""
         node = self.model_copy(update={"deps": (*self.deps, *(dep for p in parents for dep in p.deps))})
         node._part_of = tuple(" ".join([f"{p.id}: {p.intent}", *p.acceptance]) for p in parents)
+        return node
+
+    @staticmethod
+    def from_text(id: str, text: dict[str, Any]) -> "Node":
+        node = Node(id=id, **{key: value for key, value in text.items() if key != "part_of"})
+        node._part_of = tuple(text.get("part_of", ()))
         return node
 
     @property
@@ -89,6 +95,8 @@ class Graph:
     members: dict[str, list[str]] = field(default_factory=dict)  # the nodes inside each parent, at any depth
     added: dict[str, str] = field(default_factory=dict)  # nodes from the log, each with its origin or ""
     branch: str | None = None  # if it is not to be rootrun/<name>
+    left: set[str] = field(default_factory=set)  # nodes that have a commit, but are no longer in the file
+    source: bytes = b""  # the file as it was read
 
     def __post_init__(self) -> None:
         for id, node in self.nodes.items():
@@ -122,3 +130,16 @@ class Graph:
             found += fresh
             seen.update(fresh)
         return found[1:]
+
+    def with_dependants(self, ids: Iterable[str]) -> dict[str, str]:
+        """These nodes and all that depend on them, each with the one of `ids` that it leads back to."""
+        found = {id: id for id in ids}
+        for id in sorted(self.nodes, key=lambda id: -self.depth[id]) if found else ():  # deps first
+            if cause := next((found[dep] for dep in self.deps[id] if dep in found), None):
+                found.setdefault(id, cause)
+        return found
+
+    def with_deps(self, ids: Iterable[str]) -> set[str]:
+        """These nodes, or the nodes inside those that are parents, and all that they depend on."""
+        named = [member for id in ids for member in self.members.get(id, [id]) if member in self.nodes]
+        return {found for id in named for found in (id, *self.ancestors(id))}

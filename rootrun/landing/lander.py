@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rootrun import events as ev
-from rootrun.base.text import excerpt
+from rootrun.base.text import excerpt, slug
 from rootrun.config import Config
 from rootrun.errors import NeedsApproval, NeedsPerson
 from rootrun.git import trailers
@@ -38,8 +38,10 @@ class Candidate:
     snapshot: str
     message: str
     note: str = ""
-    author_of: str | None = None  # a commit whose author this one keeps
+    author_of: str | None = None  # a commit whose author and notes this one keeps
     node: CandidateNode | None = None  # a commit without a node lands exactly as it is, or not at all
+    wanted: Callable[[], bool] = lambda: True  # a person can change their mind while it waits
+    omit_if_empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,13 @@ class Published:
 
 
 @dataclass(frozen=True)
+class Omitted:
+    """The branch has the whole change already."""
+
+
+@dataclass(frozen=True)
 class Conflicted:
-    paths: list[str]
+    paths: list[str]  # none, if the change has only followed a file to its new name
 
 
 class Lander:
@@ -58,12 +65,13 @@ class Lander:
     ) -> None:
         self.gate = Gate(branch.repo, config)
         self.train = Train(config.limits.gates, lambda: branch.repo.tree(branch.tip()))
+        self._refs = f"refs/rootrun/{slug(branch.graph)}/gate"
         self._branch, self._repo, self._committer, self._record = branch, branch.repo, committer, record
         self.merger, self._forbid = Merger(branch.repo, config.merge), config.forbid
 
     async def land(
         self, candidate: Candidate, workspace: Workspace, entry: Entry
-    ) -> Published | Conflicted | GateResult | None:
+    ) -> Published | Omitted | Conflicted | GateResult | None:
         """Gate the candidate once, from its place on the train, and publish it if it is green.
 
         A GateResult is why it did not land. None means that the run did not count: try again.
@@ -72,33 +80,44 @@ class Lander:
         if node:
             self._record(entered(node.id, Phase.QUEUED))
         predicted, tip = await train.place(entry), self._branch.tip()
+        if not candidate.wanted():
+            return None
         parent = tip if predicted == repo.tree(tip) else repo.snapshot(predicted, tip)
         work, conflicts = self.merger.move(candidate.snapshot, parent)
-        if conflicts:  # they are real only once the other side has landed
+        if conflicts or (node and not set(repo.changed(work)) <= set(repo.changed(candidate.snapshot))):
+            train.withdraw(entry)  # conflicts are real only once the other side has landed
+            return Conflicted(conflicts) if await train.confirmed(entry) and candidate.wanted() else None
+        if candidate.omit_if_empty and not repo.changed(work):
             train.promise(entry, predicted)
-            return Conflicted(conflicts) if await train.confirmed(entry) else None
+            return Omitted() if await train.confirmed(entry) and candidate.wanted() else None
 
+        self._protect(entry, work)
         with entry.scope:
             work, result = await self._run_gate(candidate, workspace, entry, work)
         if entry.scope.cancelled_caught:
             self._void(node, work)
             return None
+        self._protect(entry, result.work)
         rewrote = isinstance(result, Rewrote)
         train.ran(entry, rewrote)
         unconfirmed = rewrote and not (entry.rewrites or train.at_front(entry))
         if node and unconfirmed and (own := self._own_rewrites(candidate.snapshot, work, result.work)):
             return await self._fail(candidate, workspace, entry, replace(result, work=own))
         if not isinstance(result, Green):
-            train.promise(entry, predicted)  # those behind go on without this change
+            train.withdraw(entry)
 
         confirmed, tip = await train.confirmed(entry), self._branch.tip()
-        if not confirmed or repo.tree(tip) != entry.on:
+        if not confirmed or repo.tree(tip) != entry.on or not candidate.wanted():
             self._void(node, work)
             return None
         if isinstance(result, Green):
             return await self._publish(candidate, workspace, result, tip)
         on_tip = repo.snapshot(repo.tree(result.work), tip, candidate.snapshot)
         return await self._fail(candidate, workspace, entry, replace(result, work=on_tip))
+
+    def release_snapshots(self) -> None:
+        for seat in range(self.train.seats):
+            self._repo.delete_ref(f"{self._refs}/{seat}")
 
     async def _run_gate(
         self, candidate: Candidate, workspace: Workspace, entry: Entry, work: str
@@ -121,8 +140,8 @@ class Lander:
         tree, message = self._repo.tree(green.work), candidate.message
         if node := candidate.node:
             if why := self._why_approval(node, green.work):
-                self._keep(node, workspace, work := self._repo.snapshot(tree, tip, candidate.snapshot))
-                self._record(ev.Gated(node.id, work, "green", "", green.checks))
+                work = self._repo.snapshot(tree, tip, candidate.snapshot)
+                self._keep(node, workspace, ev.Gated(node.id, work, "green", "", green.checks))
                 reason = f"It passed the gate, and waits for your approval. {why}"
                 raise NeedsApproval(reason, self._repo.fingerprint(work))
             self._record(ev.Gated(node.id, green.work, "green", "", green.checks))
@@ -131,8 +150,8 @@ class Lander:
             for doubt in await self.gate.doubts(green, workspace):
                 self._record(ev.Notice(doubt))
         commit = await self._committer.commit(tree, tip, message, candidate.author_of)
-        if not self._branch.publish(commit, candidate.note):
-            return None  # someone else has just moved the branch
+        if not (candidate.wanted() and self._branch.publish(commit, candidate.note, candidate.author_of)):
+            return None  # a person has just moved the branch, or asked for something else
         self.train.landed()
         return Published(commit)
 
@@ -143,12 +162,11 @@ class Lander:
         if not (node := candidate.node):
             return result
         work, output, rewrote = result.work, result.output, isinstance(result, Rewrote)
-        self._keep(node, workspace, work)
         refuse_full_disk(workspace, self._repo)
         if isinstance(result, Red):
             self.gate.failed_trees.add(self._repo.tree(work))
         details = output, result.checks, isinstance(result, SetupFailed)
-        self._record(ev.Gated(node.id, work, "rewrote" if rewrote else "red", *details))
+        self._keep(node, workspace, ev.Gated(node.id, work, "rewrote" if rewrote else "red", *details))
         if rewrote:
             entry.rewrites += 1
             if entry.rewrites > MAX_REWRITES:
@@ -175,9 +193,15 @@ class Lander:
         why = node.policy.why_approval(self._repo.changed(work))
         return why if why and self._repo.fingerprint(work) != node.policy.approved else None
 
-    def _keep(self, node: CandidateNode, workspace: Workspace, work: str) -> None:
+    def _keep(self, node: CandidateNode, workspace: Workspace, gated: ev.Gated) -> None:
+        """The event goes first, or after a kill nothing would account for what the hook has changed."""
         workspace.invalidate()
-        self._repo.set_ref(node.ref, work)
+        self._record(gated)
+        self._repo.set_ref(node.ref, gated.work)
+
+    def _protect(self, entry: Entry, work: str) -> None:
+        """No other ref keeps a snapshot on a predicted tree from `git gc --prune=now`."""
+        self._repo.set_ref(f"{self._refs}/{entry.seat}", work)
 
     def _void(self, node: CandidateNode | None, work: str) -> None:
         if node:

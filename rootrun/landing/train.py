@@ -21,11 +21,14 @@ class Entry:
     began: float = 0
     untried: bool = True  # none of its runs has finished, so a formatter may still rewrite it
     rewrites: int = 0
+    seat: int = 0  # a number that no other entry has at the same time
+    in_order: bool = False  # those behind it must not land without it
 
 
 class Train:
     def __init__(self, gates: int, tip: Callable[[], str]) -> None:
         self.window = gates  # how many entries, from the front, may run
+        self.seats = 0  # how many have been used
         self._gates = gates
         self._tip = tip
         self._entries: list[Entry] = []
@@ -33,8 +36,10 @@ class Train:
         self._changed = Wakeup()
 
     @contextmanager
-    def joined(self) -> Iterator[Entry]:
-        self._entries.append(entry := Entry())
+    def joined(self, in_order: bool = False) -> Iterator[Entry]:
+        seat = min(set(range(self.seats + 1)).difference(entry.seat for entry in self._entries))
+        self.seats = max(self.seats, seat + 1)
+        self._entries.append(entry := Entry(seat=seat, in_order=in_order))
         try:
             yield entry
         finally:
@@ -58,6 +63,11 @@ class Train:
 
     def promise(self, entry: Entry, tree: str) -> None:
         entry.promise = entry.on and tree
+        self._update()
+
+    def withdraw(self, entry: Entry) -> None:
+        """The entry will not land as it is. Those behind go on without its change, if they may."""
+        entry.promise = None if entry.in_order else entry.on
         self._update()
 
     def ran(self, entry: Entry, rewrote: bool) -> None:

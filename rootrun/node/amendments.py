@@ -4,6 +4,7 @@ import difflib
 
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
+from rootrun.base.text import quoted
 from rootrun.errors import FileError, NeedsPerson
 from rootrun.graph.amend import amended
 from rootrun.node.context import NodeContext
@@ -11,7 +12,6 @@ from rootrun.project.project import Project
 from rootrun.project.requests import digest, proposal_file
 from rootrun.record.phases import Phase, entered
 from rootrun.roles.planning import Amendment
-from rootrun.roles.prompting import quoted
 
 
 async def propose_amendment(node: NodeContext, project: Project, blocked: str) -> None:

@@ -1,6 +1,6 @@
 """What every step of a node needs. A step that needs more, such as the gate, takes that as an argument."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from rootrun.node.work import NodeWork
 from rootrun.project.view import RunView
 from rootrun.record.attempt import Attempt, Dispute
 from rootrun.record.log import Log
+from rootrun.record.state import NodeRecord
 from rootrun.roles.briefs import Briefs
 from rootrun.roles.prompting import Brief
 
@@ -46,6 +47,12 @@ class NodeContext:
     dispatcher: Dispatcher
     agents: RoleAgents
     ahead: list[str]  # the ancestors that had not landed when the work was last moved to the tip
+    may_go_on: Callable[[], bool]  # false once the branch is no longer as the node found it
+    step: ev.Step = "commit"  # the one being taken, which stays the same if a revision arrives meanwhile
+
+    @property
+    def record(self) -> NodeRecord:
+        return self.view.state.nodes[self.id]
 
     @property
     def definition(self) -> Node:
@@ -53,15 +60,16 @@ class NodeContext:
 
     @property
     def attempt(self) -> Attempt:
-        return self.view.state.nodes[self.id].attempt
+        return self.record.attempt
 
     @property
     def origin(self) -> New:
         return origin_of(self.attempt)
 
     @property
-    def step(self) -> ev.Step:
-        return next_step(self.attempt, self.settings.config.limits.fixes, self.definition.research)
+    def next_step(self) -> ev.Step:
+        fixes, research = self.settings.config.limits.fixes, self.definition.research
+        return next_step(self.attempt, fixes, research, revised=bool(self.record.due))
 
     @property
     def policy(self) -> WritePolicy:
@@ -85,7 +93,7 @@ class NodeContext:
         return self.dispatcher.registry.get(name).label
 
     def brief(self, step: str | None = None) -> Brief:
-        return self.settings.briefs.step(step or self.step, self.id, self.attempt)
+        return self.settings.briefs.step(step or self.step, self.id, self.record)
 
     async def ask(
         self, role: Role, brief: Brief, facts: dict[str, Any], kind: type[A], check: Check[A] = None
@@ -93,12 +101,12 @@ class NodeContext:
         """The answer, and the label of the agent that gave it."""
         writes = self.view.graph.writes[self.id] | self.attempt.widened
         node = self.definition.model_dump(mode="json") | {"writes": writes.patterns}
-        facts = facts | {"node": node, "guidance": "\n\n".join(self.attempt.guidance)}
+        facts = facts | {"node": node, "guidance": "\n\n".join(self.record.guidance)}
         turn = Turn(
             node=self.id,
             role=role,
             step="amend" if role == "planner" else self.step,
-            number=self.view.state.nodes[self.id].turn,
+            number=self.record.turn,
             system=self.settings.briefs.system(role),
             prompt=str(brief),
             request={key: value for key, value in facts.items() if value or isinstance(value, list)},

@@ -5,7 +5,7 @@ import textwrap
 from rootrun.base.text import excerpt, one_line, plural, printable
 from rootrun.git import trailers
 from rootrun.graph.nodes import Node
-from rootrun.node.origin import origin_of, without_remark
+from rootrun.node.origin import origin_of
 from rootrun.record.attempt import Attempt
 from rootrun.roles.briefs import disputes_text
 
@@ -34,7 +34,11 @@ def message_trailers(node: Node, attempt: Attempt, graph: str, base: str, specia
 
 
 def review_note(attempt: Attempt, earlier_note: str) -> str:
-    parts = [without_remark(earlier_note), _summary(attempt), disputes_text(attempt.disputes.values())]
+    parts = [
+        origin_of(attempt).without_remark(earlier_note),
+        _summary(attempt),
+        disputes_text(attempt.disputes.values()),
+    ]
     parts += [f"Guidance: {text}" for text in attempt.guidance]
     if attempt.handover and not earlier_note:
         parts.append(f"Hand-over: {attempt.handover}")
@@ -59,7 +63,9 @@ def _summary(attempt: Attempt) -> str:
     if attempt.edited_for_hook:
         again = "not reviewed again" if attempt.fix_unreviewed else "rechecked"
         lines.append(f"Edited after review to pass the hook, and {again}.")
-    if attempt.guidance:
+    if attempt.rewritten:
+        lines.append("The hook rewrote files after the review.")
+    if attempt.guidance and not (attempt.revised and origin.replaces):
         lines.append("Guided by a person.")
     if attempt.accepted:
         lines.append("Accepted by a person with `rootrun resolve --accept`.")

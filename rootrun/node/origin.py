@@ -5,7 +5,12 @@ from collections.abc import Sequence
 
 from rootrun.base.text import one_line
 from rootrun.events import Lifted
+from rootrun.git import trailers
 from rootrun.record.attempt import Attempt
+
+CARRIED = "Carried onto a newer base."
+# How the paragraphs that rootrun adds to a message can begin.
+_SUMMARY = re.compile(r"A follow-up: |Revised at |Carried onto |Reviewed with |Not reviewed\.|Edited after ")
 
 
 class New:
@@ -18,42 +23,55 @@ class New:
     def words(self, written: str) -> str:
         return written
 
+    def without_remark(self, text: str) -> str:
+        """An old message or note gets the remark once, however often its commit is replayed."""
+        return (
+            re.sub(rf"(?m)^{re.escape(self.remark)}$\n*", "", text).strip() if self.remark else text.strip()
+        )
+
     def trailers(self, current: dict[str, str]) -> dict[str, str]:
         return current
 
 
 class FollowUp(New):
-    """A further commit of a node that has gone stale."""
+    """A further commit of a node that has gone stale, or that is revised without replacing its commit."""
 
-    def __init__(self, why: str) -> None:
-        self.remark = f"A follow-up: {one_line(why)}."
+    def __init__(self, why: str, follows: str) -> None:
+        self.remark, self._follows = f"A follow-up: {one_line(why)}.", follows
+
+    def trailers(self, current: dict[str, str]) -> dict[str, str]:
+        return current | {"Follows": self._follows} if self._follows else current
 
 
 class Replayed(New):
-    """A commit that has landed once, and is being put on a new base."""
-
-    remark = "Carried onto a newer base."
+    """A commit that has landed once, and is being revised or put on another parent."""
 
     def __init__(self, lifted: Lifted, attempt: Attempt) -> None:
         self.replaces, self.paths = lifted.commit, lifted.paths
-        self._lifted = lifted
+        self.remark = (
+            "Revised at a person's request." if attempt.revised else "" if lifted.in_place else CARRIED
+        )
+        self._lifted, self._revised = lifted, attempt.revised
+        self._reworded = attempt.revised and bool(attempt.message) and not attempt.unchanged
         self._renewed = {role.capitalize() for role in attempt.agents} | ({"Spec"} if attempt.spec else set())
 
     def words(self, written: str) -> str:
-        return without_remark(self._lifted.message)
+        """A new message takes the place of the specialist's own words, but not of what others added."""
+        if not self._reworded:
+            return self.without_remark(self._lifted.message)
+        (old, theirs), (new, own) = trailers.split(self._lifted.message), trailers.split(written)
+        summaries = [self.without_remark(part) for part in old.split("\n\n")[1:] if _SUMMARY.match(part)]
+        kept = "\n".join(dict.fromkeys([*theirs.splitlines(), *own.splitlines()]))
+        return "\n\n".join(filter(None, [new, *summaries, kept]))
 
     def trailers(self, current: dict[str, str]) -> dict[str, str]:
         """The commit still answers to the text and reads that it was written for, unless it was redone."""
         renewed = {key: value for key, value in current.items() if key in self._renewed}
+        renewed |= {"Revised": self._lifted.commit} if self._revised else {}
         return self._lifted.trailers | {"Carried": self._lifted.commit} | renewed
 
 
 def origin_of(attempt: Attempt) -> New:
     if attempt.carried:
         return Replayed(attempt.carried, attempt)
-    return FollowUp(attempt.stale) if attempt.stale else New()
-
-
-def without_remark(text: str) -> str:
-    """An old message or note gets the remark once, however often its commit is replayed."""
-    return re.sub(rf"(?m)^{re.escape(Replayed.remark)}$\n*", "", text).strip()
+    return FollowUp(attempt.stale, attempt.follows) if attempt.stale else New()

@@ -5,15 +5,21 @@ r"""The node protocol.
                                        \-> reconcile -> recheck -> [rule] --clear--/  red  fix
                                                                       \-> upheld: escalate
 
-A node may ask for a `research` step first. The next step follows from recorded facts alone,
-so a drain that resumes simply asks again.
+A node may ask for a `research` step first. A person's revision joins the specialist's next step, and gets
+a `revise` step and a recheck of its own if the specialist has no other. The next step follows from recorded
+facts alone, so a drain that resumes simply asks again.
 """
 
 from rootrun.events import Step
 from rootrun.record.attempt import Attempt
 
 
-def next_step(attempt: Attempt, max_fixes: int, research: bool = False) -> Step:
+def next_step(attempt: Attempt, max_fixes: int, research: bool = False, revised: bool = False) -> Step:
+    step = _without_revision(attempt, max_fixes, research)
+    return "revise" if revised and step in ("review", "recheck", "escalate", "commit") else step
+
+
+def _without_revision(attempt: Attempt, max_fixes: int, research: bool) -> Step:
     if attempt.conflicts or (attempt.behind and attempt.implemented):
         return "catch-up"
     if not attempt.implemented:

@@ -2,11 +2,12 @@
 
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
+from rootrun.base.text import quoted
 from rootrun.node.context import NodeContext, dispute_facts
 from rootrun.node.subtasks import subtasks
 from rootrun.roles.answers import Review, Rulings
 from rootrun.roles.briefs import disputes_text
-from rootrun.roles.prompting import Brief, quoted
+from rootrun.roles.prompting import Brief
 
 
 async def review(node: NodeContext) -> ev.Reviewed:
@@ -57,6 +58,8 @@ async def rule(node: NodeContext) -> ev.Ruled:
 async def _brief(node: NodeContext) -> Brief:
     await node.work.workspace.prepare_read_only()
     brief = node.brief()
+    if node.attempt.revised:
+        brief.add("A revision", "The developer asked for a change. Does the work do what the guidance says?")
     if node.attempt.stale:
         lead = "The node has landed once already."
         brief.add("A follow-up", f"{lead} It is open again because {node.attempt.stale}.")

@@ -1,19 +1,21 @@
 """Taking one node as far as it can go: until it lands, has to wait, or needs a person."""
 
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
 from rootrun import events as ev
 from rootrun.agents.dispatcher import Dispatcher
 from rootrun.agents.transcripts import archive, forget_secrets
-from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson, RootrunError
+from rootrun.errors import Fault, Lost, NeedsApproval, NeedsPerson
 from rootrun.landing.gate import refuse_full_disk
 from rootrun.landing.lander import Lander
 from rootrun.node.candidate import commit
 from rootrun.node.context import NodeContext, RunSettings
+from rootrun.node.moving import move_to_tip
 from rootrun.node.review import review, rule
 from rootrun.node.specialist import research, specialist_turn
 from rootrun.node.work import NodeWork
@@ -34,79 +36,129 @@ class NodeRunner:
     dispatcher: Dispatcher
     lander: Lander
 
-    async def run(self, id: str, replaying: bool = False) -> None:
-        """While `replaying`, the old branch's order decides when a node lands, and its deps do not."""
+    async def run(self, id: str) -> None:
+        async def advance(node: NodeContext) -> None:
+            if await self._take_steps(node):
+                with self.lander.train.joined() as entry:
+                    await commit(node, self.lander, entry)
+
+        await self.with_worktree(id, advance, self.while_branch_stays())
+
+    async def prepare(self, id: str) -> None:
+        """For a replay: take the steps before the commit, which the replay lands in its own order."""
+        await self.with_worktree(id, self._take_steps, self.while_branch_stays())
+
+    def while_branch_stays(self) -> Callable[[], bool]:
+        """A test of whether only this drain's own commits have changed the branch since this call."""
+        project, view, resets = self.project, self.view, self.view.resets
+
+        def stays() -> bool:
+            project.log.refresh()
+            return view.resets == resets and project.repo.ref(project.branch.ref) == view.tip
+
+        return stays
+
+    def begin(self, id: str) -> None:
+        """Record a new start: the node's first, one on changed text or reads, or one after it landed."""
+        log, node, stale = self.project.log, self.view.graph.nodes[id], self.view.stale.get(id)
+        record, reads = log.state.nodes[id], self.view.reads.get(id, "")
+        attempt, follows = record.attempt, stale.commit if stale and stale.revised else ""
+        if record.landed and not follows:
+            archive(log.transcripts(id))
+        # A skip or an accept that was given after an edit holds for the edited text.
+        changed = node.spec not in (
+            attempt.spec or (attempt.carried and attempt.carried.spec),
+            attempt.answered_spec,
+        )
+        if not attempt.carried and not record.skipped:  # a replayed commit can go stale only afterwards
+            changed |= (attempt.reads, bool(attempt.stale)) != (reads, bool(stale))
+        if changed or record.landed:
+            log.append(ev.Began(id, node.spec, node.text, stale.why if stale else "", reads, follows))
+
+    async def with_worktree(
+        self, id: str, action: Callable[[NodeContext], Awaitable[object]], may_go_on: Callable[[], bool]
+    ) -> None:
+        """Run the action on the node's work. If that needs a person, the node escalates."""
         log, ref = self.project.log, self.project.work_ref(id)
         self.begin(id)
         log.append(entered(id, Phase.PREPARING))
         try:
             with suppress(Lost):
                 async with self.workspaces.acquire(ref, id, self.view.graph.nodes[id].writes) as workspace:
-                    await self._advance(id, self._work(ref, workspace), replaying)
+                    await self._act(id, self._work(ref, workspace), action, may_go_on)
         except NeedsPerson as trouble:
             await self._escalate(id, self._work(ref, self.workspaces.local(ref)), trouble)
         finally:
-            if id in self.view.landed:
-                self.workspaces.release(ref)
-                tidy_after_landing(self.project, id)
+            if log.state.nodes[id].landed:
+                self.tidy(id)
             elif log.state.nodes[id].busy:
-                holds = replaying or id in self.view.scheduler.holding
+                holds = id in self.view.scheduler.holding or (self.view.picks and id not in self.view.dropped)
                 with suppress(OSError) if sys.exception() else nullcontext():  # the first error says more
                     log.append(ev.Entered(id, "waiting" if holds else "pending"))
 
-    def begin(self, id: str) -> None:
-        """Record a new start: the node's first, one on changed text or reads, or one after it landed."""
-        log, node, stale = self.project.log, self.view.graph.nodes[id], self.view.stale.get(id)
-        record, reads = log.state.nodes[id], self.view.reads.get(id, "")
-        attempt = record.attempt
-        if record.landed:
-            archive(log.transcripts(id))
-        if attempt.carried:  # whether it is stale is decided once it is on the new base
-            changed = (attempt.spec or attempt.carried.spec) != node.spec
-        else:
-            changed = (attempt.spec, attempt.reads, bool(attempt.stale)) != (node.spec, reads, bool(stale))
-        if changed or record.landed:
-            log.append(ev.Began(id, node.spec, node.text, stale.why if stale else "", reads))
+    def tidy(self, id: str) -> None:
+        """The ref goes last, so that the next drain can see if a kill has interrupted this."""
+        self.workspaces.release(ref := self.project.work_ref(id))
+        forget_secrets(self.project.log.transcripts(id))
+        self.project.repo.delete_ref(ref)
 
-    async def release_skipped(self) -> None:
-        skipped = status_of(self.view).having("skipped")
-        await self.workspaces.pool.save_and_release(set(map(self.project.work_ref, skipped)))
+    async def tend_worktrees(self) -> None:
+        """A skipped node needs no worktree. An escalated one does, even if its own has been deleted."""
+        project, pool, status = self.project, self.workspaces.pool, status_of(self.view)
+        await pool.save_and_release(set(map(project.work_ref, status.having("skipped"))))
+        for id in status.having("escalated"):
+            ref, named = project.work_ref(id), status.nodes[id].worktree
+            if named and not ((tree := pool.held_by(ref)) and str(tree.path) == named):
+                with suppress(NeedsPerson):
+                    await (work := self._work(ref, self.workspaces.local(ref))).restore()
+                project.log.append(ev.Relocated(id, work.workspace.path))
 
-    async def _advance(self, id: str, work: NodeWork, replaying: bool) -> None:
-        definition = self.view.graph.nodes[id]
+    async def _act(
+        self,
+        id: str,
+        work: NodeWork,
+        action: Callable[[NodeContext], Awaitable[object]],
+        may_go_on: Callable[[], bool],
+    ) -> None:
+        definition, log = self.view.graph.nodes[id], self.project.log
         agents = self.dispatcher.assignments.for_node(definition.specialist, definition.reviewer)
         self.dispatcher.prepare([agents])  # a person may have added this node since the drain began
         try:
             await work.save()  # a killed drain or a person may have left edits
-            log, ahead = self.project.log, [] if replaying else self.view.unlanded_ancestors(id)
-            node = NodeContext(id, self.settings, self.view, log, work, self.dispatcher, agents, ahead)
-            await _move_to_tip(node, self.project.branch.tip())
-            await self._take_steps(node)
+            ahead = [] if self.view.picks else self.view.unlanded_ancestors(id)  # a replay has its own order
+            await action(
+                NodeContext(
+                    id, self.settings, self.view, log, work, self.dispatcher, agents, ahead, may_go_on
+                )
+            )
         except NeedsPerson:
             refuse_full_disk(work.workspace, work.repo)
             raise
         finally:
             await work.save()
 
-    async def _take_steps(self, node: NodeContext) -> None:
-        """Each step records an event, and the next step follows from the events so far."""
-        while not node.ahead or node.step in ("research", "implement"):
+    async def _take_steps(self, node: NodeContext) -> bool:
+        """Each step records an event, from which the next follows. Returns True if that is the commit."""
+        if node.may_go_on():
+            await move_to_tip(node, self.project.branch.tip())
+        while node.may_go_on() and (not node.ahead or node.next_step in ("research", "implement")):
             await anyio.lowlevel.checkpoint_if_cancelled()  # the last event can have cost the node its hold
-            if (step := node.step) == "commit":
-                return await commit(node, self.lander)
+            if (step := node.next_step) == "commit":
+                return True
             await node.work.restore()
             if step == "escalate":
                 raise NeedsPerson(self._why_stuck(node))
             node.log.append(entered(node.id, Phase(step), early=bool(node.ahead) and step == "implement"))
-            match step:
+            match (node := replace(node, step=step)).step:
                 case "research":
                     node.log.append(await research(node))
                 case "review" | "recheck":
                     node.log.append(await review(node))
                 case "rule":
                     node.log.append(await rule(node))
-                case "implement" | "catch-up" | "reconcile" | "fix":
-                    node.log.append(await specialist_turn(node, self.project, self.lander.gate))
+                case _ if answered := await specialist_turn(node, self.project, self.lander.gate):
+                    node.log.append(answered)
+        return False
 
     async def _escalate(self, id: str, work: NodeWork, trouble: NeedsPerson) -> None:
         refuse_full_disk(work.workspace, work.repo)
@@ -129,27 +181,3 @@ class NodeRunner:
 
     def _work(self, ref: str, workspace: Workspace) -> NodeWork:
         return NodeWork(ref, workspace, self.project.repo, self.lander.merger)
-
-
-async def _move_to_tip(node: NodeContext, tip: str) -> None:
-    """Make the worktree show the node's work on the tip of the branch, and record if it needs a catch-up."""
-    work, repo = node.work, node.work.repo
-    if repo.ref(work.ref):
-        moved, conflicts = work.merger.move(work.snapshot, tip)
-        deps = () if node.attempt.accepted or node.origin.replaces else node.view.graph.deps[node.id]
-        # Others can change the write set only after the node let go of it, as when it waited for a person.
-        overtaken = not node.origin.replaces and node.holds_any(repo.changed(tip, work.parent))
-        if conflicts or overtaken or node.landed_since(work.parent, tip, deps):
-            node.log.append(ev.Moved(node.id, work.parent, conflicts))
-    else:
-        moved = repo.snapshot(repo.tree(tip), tip)
-    failure = await work.workspace.move(moved) if moved != work.workspace.work else None
-    # If the node has changes of its own, they may be the cause, and the gate will tell its specialist.
-    if failure and not repo.changed(moved):
-        work.workspace.invalidate()
-        raise RootrunError(failure, "Correct `setup:` in the config, then run the same command.")
-
-
-def tidy_after_landing(project: Project, id: str) -> None:
-    project.repo.delete_ref(project.work_ref(id))
-    forget_secrets(project.log.transcripts(id))

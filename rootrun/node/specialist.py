@@ -1,4 +1,4 @@
-"""The specialist's steps: implement, catch-up, reconcile and fix, and the research that briefs it."""
+"""The specialist's steps: implement, catch-up, reconcile, fix and revise, and the research for them."""
 
 import re
 from functools import partial
@@ -8,7 +8,7 @@ from rootrun import events as ev
 from rootrun.agents.tools.project import Report
 from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.base.masking import mask
-from rootrun.base.text import excerpt
+from rootrun.base.text import excerpt, quoted
 from rootrun.errors import NeedsPerson
 from rootrun.git.migration_numbers import numbers_text, taken_numbers
 from rootrun.landing.gate import Gate
@@ -21,7 +21,7 @@ from rootrun.project.project import Project
 from rootrun.project.staleness import Stale
 from rootrun.roles.answers import Work
 from rootrun.roles.briefs import disputes_text, node_text
-from rootrun.roles.prompting import Brief, quoted
+from rootrun.roles.prompting import Brief
 
 HANDOVER_CHARACTERS = 2000
 
@@ -32,8 +32,9 @@ async def research(node: NodeContext) -> ev.Researched:
     return ev.Researched(node.id, agent, answer.report)
 
 
-async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev.Answered:
-    step, attempt = node.step, node.attempt
+async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev.Answered | None:
+    """None if the specialist gave up without having had a revision that has arrived since."""
+    step, attempt, heard = node.step, node.attempt, len(node.record.due)
     brief, facts = await _brief(node, gate.base_failure)
     try:
         answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate, set()))
@@ -42,7 +43,11 @@ async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev
             raise
         await node.work.save()
         answer, agent = Work(status="wait"), node.last_specialist
+    heard = max(heard, node.dispatcher.told.pop((node.id, agent), 0))
     if answer.status == "blocked":
+        node.log.refresh()
+        if len(node.record.due) > heard:
+            return None
         if answer.plan_is_wrong:
             await propose_amendment(node, project, answer.message)
         raise NeedsPerson(f"The specialist is blocked: {answer.message}")
@@ -54,20 +59,23 @@ async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev
         message, secret = attempt.message, attempt.secret_in_message
     known = (r for r in answer.replies or () if step == "reconcile" and r.finding in attempt.disputes)
     replies = [ev.Reply(r.finding, r.action, r.note) for r in known]
-    recheck = step == "reconcile" or (step == "fix" and _fix_needs_recheck(node))
+    recheck = bool(heard) or step == "reconcile" or (step == "fix" and _fix_needs_recheck(node))
     handover = excerpt(answer.handover.strip(), HANDOVER_CHARACTERS)
     last = step == "fix" and message == attempt.message and await _was_futile(node, gate)
-    return ev.Answered(node.id, step, agent, answer.status, message, replies, recheck, handover, secret, last)
+    said = answer.status, message, replies, recheck, handover, secret, last
+    return ev.Answered(node.id, step, agent, *said, node.work.snapshot, bool(node.ahead), heard)
 
 
 async def _brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, dict[str, Any]]:
     attempt, briefs, repo = node.attempt, node.settings.briefs, node.work.repo
-    brief = briefs.step(node.step, node.id, attempt)
+    brief = node.brief()
     facts: dict[str, Any] = {}
     if attempt.brief and node.step == "implement":
         brief.add("A researcher's brief", quoted(excerpt(attempt.brief, 50_000)))
         facts["brief"] = attempt.brief
-    if node.step == "implement" and (stale := node.view.stale.get(node.id)):
+    if node.record.due and (landed_as := node.origin.replaces or attempt.follows):
+        await _add_revised_commit(node, brief, landed_as)
+    elif node.step == "implement" and (stale := node.view.stale.get(node.id)):
         await _add_staleness(node, brief, stale)
         facts["stale"] = stale.why
     if node.step in ("implement", "catch-up") and (handovers := _handovers(node)):
@@ -109,6 +117,17 @@ def _landed_meanwhile(node: NodeContext, since: str) -> list[str]:
     of_ancestors = node.landed_since(since, node.work.parent, graph.ancestors(node.id))
     commits = node.landed_since(since, node.work.parent, node.view.landed)
     return [commit for commit in commits if commit in of_ancestors or node.holds_any(repo.changed(commit))]
+
+
+async def _add_revised_commit(node: NodeContext, brief: Brief, commit: str) -> None:
+    if node.origin.replaces:
+        lead = "The worktree holds this commit's change, and your result replaces the commit. Give a message "
+        lead += "only if this one no longer fits, and then write it for the whole change."
+    else:
+        lead = "This commit stays in the history. Your change follows it, so give it a message of its own."
+    commit = node.origin.replaces or node.view.commits.get(node.id, commit)
+    own = f"{node.work.repo.message(commit)}\n{node.work.repo.diff(commit)}"
+    brief.add("The node's commit", lead, await node.work.for_prompt("earlier.diff", own))
 
 
 async def _add_staleness(node: NodeContext, brief: Brief, stale: Stale) -> None:

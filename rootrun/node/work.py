@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import anyio
 
 from rootrun.base.masking import mask_own
-from rootrun.base.text import excerpt
+from rootrun.base.text import excerpt, quoted
 from rootrun.git.merging import Merger
 from rootrun.git.repo import Repo
-from rootrun.roles.prompting import DIFF_CHARACTERS, quoted
+from rootrun.roles.prompting import DIFF_CHARACTERS
 from rootrun.workspace import Workspace
 
 

@@ -9,7 +9,7 @@ import anyio
 from rootrun import events as ev
 from rootrun.agents.assignments import JUDGES, Assignments, RoleAgents
 from rootrun.agents.turn import InvalidAnswer
-from rootrun.base.text import plural
+from rootrun.base.text import plural, quoted
 from rootrun.config import Limits, Role
 from rootrun.errors import NeedsPerson, RootrunError, Undecided
 from rootrun.planning.council_record import CouncilRecord
@@ -17,7 +17,7 @@ from rootrun.planning.session import PlanningSession, Task, open_session
 from rootrun.project.project import Project
 from rootrun.roles.briefs import Briefs
 from rootrun.roles.planning import Rebuttal, Verdict
-from rootrun.roles.prompting import Brief, quoted
+from rootrun.roles.prompting import Brief
 
 MAX_SMALL_GRAPH = 3  # nodes
 PLANNER = "the planner"
@@ -47,8 +47,7 @@ async def convene(project: Project, record: CouncilRecord, limits: Limits) -> No
     judges = assignments.judges()
     assigned: dict[str, RoleAgents] = {_log_name(record, judge): {"judge": [judge]} for judge in judges}
     assigned[_log_name(record, PLANNER)] = assignments.for_planning()
-    replay = project.log.state.carrying
-    base = (replay and replay.onto) or project.base() or repo.resolve(project.graph.base or "HEAD")
+    base = project.log.state.onto or project.base() or repo.resolve(project.graph.base or "HEAD")
     config = project.config.model_copy(update={"limits": limits})
     async with open_session(repo, config, project.log, assigned, base) as session:
         council = _Council(project, record, session)

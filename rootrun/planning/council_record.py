@@ -5,11 +5,10 @@ import json
 
 from rootrun import events as ev
 from rootrun.agents.assignments import JUDGES
-from rootrun.base.text import one_line, printable
+from rootrun.base.text import one_line, printable, quoted
 from rootrun.graph.deny import denied
 from rootrun.project.project import Project
 from rootrun.record.log import Log
-from rootrun.roles.prompting import quoted
 
 
 class CouncilRecord:
@@ -19,7 +18,7 @@ class CouncilRecord:
         """Without `hash`, this is the record for the current graph file, ignoring nodes added in a run."""
         graph = project.graph
         documents = [text.split() for text in (graph.issue, graph.plan)]
-        self.nodes = [id for id in graph.nodes if id not in graph.added]
+        self.nodes = [id for id in graph.nodes if id not in graph.added and id not in graph.left]
         in_file = [graph.nodes[id] for id in self.nodes]
         nodes = {node.id: node.model_dump(exclude_defaults=True) | node.text for node in in_file}
         judged = json.dumps([documents, nodes], sort_keys=True)

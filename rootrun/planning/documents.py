@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rootrun.base.text import one_line, printable
+from rootrun.base.text import one_line, printable, quoted
 from rootrun.roles.planning import Plan
-from rootrun.roles.prompting import quoted
 
 _AS_ASKED = "## The request"
 

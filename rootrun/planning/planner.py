@@ -9,6 +9,7 @@ from typing import Any
 
 from rootrun.agents.assignments import Assignments
 from rootrun.agents.turn import A, Check, InvalidAnswer
+from rootrun.base.text import quoted
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Config
 from rootrun.errors import NeedsPerson, Undecided
@@ -18,7 +19,7 @@ from rootrun.graph.implied.tree import Tree, plain
 from rootrun.planning.session import Task, open_session
 from rootrun.record.log import Log
 from rootrun.roles.planning import Plan, Survey
-from rootrun.roles.prompting import Brief, quoted
+from rootrun.roles.prompting import Brief
 
 LOG_NAME = "(planner)"
 

@@ -9,7 +9,8 @@ from rootrun.base.writeset import WriteSet
 from rootrun.events import Event
 from rootrun.git.repo import Repo
 from rootrun.graph.nodes import Graph, Node
-from rootrun.project.project import Project, run_folder
+from rootrun.project.graph_files import run_folder
+from rootrun.project.project import Project
 from rootrun.record.log import Log
 
 
@@ -17,10 +18,8 @@ def project_from_log(name: str, graph: Path, cwd: Path, timed: Callable[[Event, 
     """The project has only the nodes that were begun, with the text that they had then."""
     nodes, state = {}, Log(run_folder(Repo(cwd), name)).state
     for id, record in state.nodes.items():
-        if text := dict(record.attempt.text or {}):
-            part_of = tuple(text.pop("part_of", ()))
-            nodes[id] = Node(id=id, **text)
-            nodes[id]._part_of = part_of
+        if record.attempt.text:
+            nodes[id] = Node.from_text(id, record.attempt.text)
     deps = {id: [dep for dep in node.deps if dep in nodes] for id, node in nodes.items()}
     try:
         order = list(TopologicalSorter(deps).static_order())

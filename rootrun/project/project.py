@@ -1,13 +1,14 @@
 """A graph in its repository, with its branch and its log: what every command starts from."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from rootrun.base import masking
 from rootrun.base.clock import Clock
-from rootrun.base.text import slug
+from rootrun.base.text import one_line, slug
 from rootrun.config import FILE_NAME, Config, load_config
 from rootrun.errors import RootrunError, suggest
 from rootrun.events import Added, Event, Ruled
@@ -15,8 +16,9 @@ from rootrun.git.branch import Branch, Landing
 from rootrun.git.repo import Repo
 from rootrun.graph.additions import effective_graph
 from rootrun.graph.file import load_graph
-from rootrun.graph.nodes import Graph
+from rootrun.graph.nodes import Graph, Node
 from rootrun.project.checkout import layout
+from rootrun.project.graph_files import GraphFiles, find_graph, run_folder, run_names
 from rootrun.record.log import Log
 
 
@@ -31,11 +33,17 @@ class Project:
         clock: Clock | None = None,
     ) -> None:
         self.repo = Repo(cwd or Path.cwd())
-        self.config_path = config
-        self.config = config_for(self.repo, config)
+        self._files = (
+            GraphFiles(graph.path)
+            if isinstance(graph, Graph)
+            else find_graph(self.repo, graph, cwd or Path.cwd(), to_run)
+        )
+        self._given = graph.path if isinstance(graph, Graph) else graph
+        self.config_path = config or self._files.config
+        self.config = config_for(self.repo, self.config_path)
         self.layout = layout(self.repo)
         self._to_run = to_run
-        self.graph = graph if isinstance(graph, Graph) else self.load(graph, to_run)
+        self.graph = graph if isinstance(graph, Graph) else self._read_graph()
         self.branch = Branch(self.repo, self.graph.name, self.graph.branch)
         self.folder = run_folder(self.repo, self.graph.name)
         self.refs = f"refs/rootrun/{slug(self.graph.name)}"
@@ -43,7 +51,7 @@ class Project:
 
     def reread(self, subtasks: bool = True) -> None:
         """Read the graph's file again. With `subtasks`, read the log again too, and drop its listeners."""
-        self.graph = self.load(self.graph.path, self._to_run)
+        self.graph = self._read_graph()
         self.branch = Branch(self.repo, self.graph.name, self.graph.branch)
         if subtasks:
             self._open_log(None, self.log.clock)
@@ -51,10 +59,28 @@ class Project:
     def load(self, graph: Path, to_run: bool = False) -> Graph:
         return load_graph(graph, self.repo.root, self.config, to_run, self.layout)
 
+    def reopened(self) -> "Project":
+        """The same run as any other command would find it now."""
+        return Project(self._given, self.config_path, cwd=self.repo.root)
+
+    def file_differs(self) -> bool:
+        """Whether the graph's file is no longer what was read, or what the running drain read."""
+        try:
+            return bool(self.graph.source) and self.graph.path.read_bytes() != self.graph.source
+        except OSError:
+            return True
+
+    def spec_in_file(self, id: str) -> str:
+        """The hash of the node's text in the file, which a running drain may not have read."""
+        node = self.graph.nodes[id]
+        with suppress(RootrunError):
+            node = self.load(self.graph.path).nodes.get(id, node) if self.file_differs() else node
+        return node.spec
+
     def command(self, verb: str, id: str | None = None, flags: str = "") -> str:
         """A command line about this run, for a person to paste."""
         config = ["--config", str(self.config_path)] if self.config_path else []
-        positional = shlex.join([str(self.graph.path), *([id] if id else [])])
+        positional = shlex.join([self._files.name or str(self.graph.path), *([id] if id else [])])
         options = f"{flags} {shlex.join(config)}".strip()
         words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
         return " ".join(filter(None, ["rootrun", verb, *words]))
@@ -73,6 +99,16 @@ class Project:
     def new_backup(self) -> str:
         """A new name for a backup ref. These names sort by time."""
         return f"{self.refs}/backup/{datetime.now():%Y%m%d-%H%M%S-%f}"
+
+    def latest_backup(self) -> str | None:
+        return max(
+            (
+                ref
+                for ref in self.repo.refs(f"{self.refs}/backup/")
+                if ref[-6:].isdigit() and "-work/" not in ref
+            ),
+            default=None,
+        )
 
     def work_ref(self, id: str) -> str:
         return f"{self.refs}/work/{slug(id)}"
@@ -103,18 +139,47 @@ class Project:
             return self.branch.landed(tip, base)
         return {id: Landing(r.commit, "") for id, r in self.log.state.nodes.items() if r.commit}
 
+    def _read_graph(self) -> Graph:
+        path, name, copy = self._files.graph, self._files.name, self._files.copy
+        if not (copy or path.exists() or path.suffix):
+            hint = f"Give a graph's file or a run's name. {suggest(str(path), run_names(self.repo))}"
+            raise RootrunError(f"There is no graph or run '{path}'.", hint)
+        graph = load_graph(path, self.repo.root, self.config, self._to_run, self.layout, copy)
+        if name not in ("", graph.name):
+            raise RootrunError(
+                f"{path} is now the graph '{graph.name}'.", f"Give the file of '{name}' instead."
+            )
+        return graph
+
+    def _left_nodes(self) -> Iterator[Node]:
+        """The nodes that have a commit on the branch, or waiting for a replay, but are not in the file."""
+        state, tip, base = self.log.state, self.tip(), self.base()
+        if not tip or not base:
+            return
+        commits = {id: found.commit for id, found in reversed(self.branch.landed(tip, base).items())}
+        waiting = state.carrying.commits if state.carrying else []
+        for id in dict.fromkeys([*commits, *state.nodes]):
+            if id in self.graph.nodes or id in self.graph.parents:
+                continue
+            commit, text = commits.get(id) or state.nodes[id].commit, state.nodes[id].attempt.text
+            if (
+                commit
+                and commit in self.repo.objects
+                and (commit in waiting or self.repo.contains(tip, commit))
+            ):
+                intent = one_line(self.repo.message(commit).partition("\n")[0]) or id
+                from_commit = {"intent": intent, "acceptance": "It does as its commit says.", "writes": "."}
+                yield Node.from_text(id, text or from_commit)
+
     def _open_log(self, timed: Callable[[Event, float], None] | None, clock: Clock | None) -> None:
         self.log = Log(self.folder, timed=timed, clock=clock)
-        self.graph = effective_graph(self.graph, self.log.state.additions, self.config, self.layout)
+        additions, left = self.log.state.additions, list(self._left_nodes())
+        self.graph = effective_graph(self.graph, additions, self.config, self.layout, left)
         self.log.listeners.append(self._add_nodes)
 
     def _add_nodes(self, event: Event) -> None:
         if isinstance(event, Added) or (isinstance(event, Ruled) and event.subtasks):
             self.graph = effective_graph(self.graph, [event], self.config, self.layout)
-
-
-def run_folder(repo: Repo, graph: str) -> Path:
-    return repo.folder / "runs" / slug(graph)
 
 
 def config_file(root: Path) -> Path | None:

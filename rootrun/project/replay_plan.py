@@ -1,50 +1,48 @@
-"""Which commits `drain --onto` puts on the new base. The log stores the plan, and drain/replay.py runs it."""
+"""Planning the one replay that serves --onto, revise and drop. drain/replay.py carries the plan out."""
 
-from dataclasses import dataclass
-
-from rootrun.errors import RootrunError
-from rootrun.git.merging import Merger
+from rootrun.events import Carrying
+from rootrun.git.copies import Copies
+from rootrun.project.picks import Pick, dropped_nodes, picks_of
 from rootrun.project.project import Project
+from rootrun.project.staleness import BranchState, rewritable
 
 
-@dataclass(frozen=True)
-class Pick:
-    commit: str
-    node: str | None  # None for a commit that is not a single node's, such as a person's or a squash
+def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> Carrying | None:
+    """None if nothing has been asked for beyond what the stored plan does already."""
+    repo, state, tip, base = project.repo, project.log.state, str(branch.tip), str(project.base())
+    dropped = dropped_nodes(project.graph, state).keys() - branch.questions.keys()
+
+    def is_dropped(pick: Pick) -> bool:
+        return bool(pick.nodes) and pick.nodes <= dropped
+
+    if new_base:
+        own = repo.own_commits(tip, base, new_base, state.onto or base)
+        onto, picks = new_base, [*picks_of(project, own, branch.commits), *branch.picks]
+        merged = Copies(project.branch, project.config.merge).find([p.commit for p in picks], new_base)
+        picks = [pick for pick in picks if pick.commit not in merged]
+    else:
+        onto, picks = tip, branch.picks
+        revised = {stale.commit for id, stale in branch.stale.items() if _replaces(project, branch, id)}
+        if revised or dropped & branch.commits.keys():
+            line = list(rewritable(project, branch).picks.values())
+            changing = [p for p in line if is_dropped(p) or (p.commit in revised and p.node in branch.stale)]
+            if changing:
+                onto, picks = repo.parent(changing[0].commit), [*line[line.index(changing[0]) :], *picks]
+    present = branch.commits.keys() | branch.replaying | dropped
+    restored = [
+        commit
+        for commit, ids in state.removed.items()
+        if present.isdisjoint(ids) and project.graph.nodes.keys() >= set(ids) and commit in repo.objects
+    ]
+    removed = {pick.commit: sorted(pick.nodes) for pick in picks if is_dropped(pick)}
+    if onto == tip and not (removed or restored):
+        return None
+    commits = [pick.commit for pick in picks if pick.commit not in removed] + restored
+    return Carrying(onto, commits, in_place=not new_base, removed=removed)
 
 
-@dataclass(frozen=True)
-class ReplayPlan:
-    onto: str
-    picks: list[Pick]  # oldest first
-
-
-def plan_replay(project: Project, base: str, tip: str, onto: str) -> ReplayPlan:
-    """Pick the commits that the new base lacks. It may have some of them already, rebased or squashed."""
-    repo, earlier = project.repo, project.log.state.carrying
-    ours = repo.own_commits(tip, base, onto, *([earlier.onto] if earlier else []))
-    ours += [pick.commit for pick in remaining_picks(project)]
-    commits = project.branch.absent(ours, repo.own_commits(onto, tip))
-    paths = [path for commit in commits for path in repo.changed(commit)]
-    if len(set(paths)) < len(paths):  # replayed on top of their own result, these would conflict
-        whole = repo.snapshot(repo.tree(tip), repo.parent(commits[0]))
-        if repo.changed(whole) and not repo.changed(Merger(repo, {}).move(whole, onto)[0]):
-            cause = "The new base has all of this run's changes, squashed without their trailers."
-            raise RootrunError(cause, "Take the landed nodes out of the graph, and start over with --fresh.")
-    return ReplayPlan(onto, _picks(project, commits))
-
-
-def remaining_picks(project: Project) -> list[Pick]:
-    """The part of the stored plan that is not on the branch yet."""
-    stored, tip = project.log.state.carrying, project.tip()
-    if not stored or not stored.commits or not tip:
-        return []
-    return _picks(project, project.branch.absent(stored.commits, project.repo.own_commits(tip, stored.onto)))
-
-
-def _picks(project: Project, commits: list[str]) -> list[Pick]:
-    def node_of(commit: str) -> str | None:
-        ids = [found["Node"] for found in project.branch.trailers(commit)]
-        return ids[0] if len(ids) == 1 and ids[0] in project.graph.nodes else None
-
-    return [Pick(commit, node_of(commit)) for commit in commits]
+def _replaces(project: Project, branch: BranchState, id: str) -> bool:
+    """A node that is stale for another reason too gets its revision in the follow-up that it needs anyway."""
+    record = project.log.state.nodes[id]
+    in_place = any(not revision.follow_up for revision in record.revisions)
+    return in_place and bool(record.landed) and branch.stale[id].revised and not branch.commits[id].inside

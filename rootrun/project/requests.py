@@ -13,12 +13,18 @@ from rootrun.graph.additions import needs_approval
 from rootrun.graph.file import MAX_NODES
 from rootrun.graph.nodes import Node
 from rootrun.project.inbox import ask_to_stop
+from rootrun.project.landings import Question
+from rootrun.project.node_names import find_node
+from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
+from rootrun.project.staleness import read_branch_state, rewritable
 from rootrun.project.status import NodeStatus, Status, read_status
 from rootrun.workspace.pool import Pool
 
 Action = Literal["retry", "guide", "accept", "skip"]
+
+MAX_TEXT = 100_000  # characters of a revision
 
 _SEE_STATUS = "Run `rootrun status GRAPH` to see which nodes need you, and what for."
 
@@ -44,6 +50,22 @@ class Amend:
 
 
 @dataclass(frozen=True)
+class Revise:
+    """Ask for a change to a node in any state. `node` may also be one of the branch's commits."""
+
+    node: str
+    text: str
+    follow_up: bool = False  # add a commit, instead of replacing the one that has landed
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Stop a node and its dependants, and take their commits off the branch."""
+
+    node: str
+
+
+@dataclass(frozen=True)
 class AddNode:
     node: Node
     origin: str = ""  # the node that it is a subtask of
@@ -53,7 +75,7 @@ class Stop:
     """End the running drain, as Ctrl-C would."""
 
 
-Request = Resolve | Approve | Amend | AddNode | Stop
+Request = Resolve | Approve | Amend | Revise | Drop | AddNode | Stop
 
 
 class InvalidRequest(RootrunError):
@@ -62,11 +84,15 @@ class InvalidRequest(RootrunError):
 
 def allowed(node: NodeStatus, answer: str) -> bool:
     escalation, proposal = node.record.escalation, node.record.proposal
+    if node.question:
+        return answer in get_args(Action)
     if answer == "approve":
         return node.state == "escalated" and bool(escalation and escalation.approval)
     if answer == "amend":
         return node.state == "escalated" and bool(proposal and proposal.diff)
-    return node.state == "escalated" or (node.state == "skipped" and node.record.skipped)
+    return (
+        node.state == "escalated" or node.record.dropped or (node.state == "skipped" and node.record.skipped)
+    )
 
 
 def choices(node: NodeStatus) -> list[str]:
@@ -74,6 +100,9 @@ def choices(node: NodeStatus) -> list[str]:
     attempt = node.record.attempt
     finding_stands = attempt.upheld and attempt.rebutted and not (attempt.recheck_due or attempt.unruled)
     futile = {"retry": finding_stands or allowed(node, "approve"), "skip": node.record.skipped}
+    if node.record.dropped or node.question:
+        stays = node.record.dropped and node.question
+        futile = {"retry": bool(stays), "skip": node.record.dropped, "accept": not node.question}
     return [a for a in ("approve", "amend", *get_args(Action)) if allowed(node, a) and not futile.get(a)]
 
 
@@ -86,9 +115,13 @@ async def submit(project: Project, request: Request) -> None:
             await _approve(project, request)
         case Amend():
             _amend(project, request.node)
+        case Revise():
+            await _revise(project, request)
+        case Drop():
+            _drop(project, request.node)
         case AddNode():
             if read_status(project).to_replay:
-                cause = "The run's commits are being replayed on a new base."
+                cause = "The run's commits are being replayed."
                 raise RootrunError(cause, "Add the node once that has finished.")
             _add_node(project, request.node, request.origin)
         case Stop():
@@ -111,12 +144,79 @@ async def _resolve(project: Project, request: Resolve) -> None:
         raise InvalidRequest(f"'{action}' is not an answer.", suggest(action, get_args(Action)))
     if (action == "guide") != bool(request.guidance.strip()):
         raise InvalidRequest("`guide` needs guidance, and no other answer takes any.", "Correct the answer.")
-    _require(project, id, action, "is {state}, so there is nothing to answer")
+    node = _require(project, id, action, "is {state}, so there is nothing to answer").nodes[id]
+    if node.question or node.record.dropped:
+        if action == "skip":
+            return _drop(project, id)
+        if action == "guide":
+            return await _revise(project, Revise(id, request.guidance))
+        if node.question:
+            return await _settle(project, id, node.question, action)
+        await _restore(project, id)
+    if node.record.escalation or node.record.skipped:
+        await _answer(project, id, action, request.guidance)
+
+
+async def _answer(project: Project, id: str, action: Action, guidance: str = "") -> None:
     work, conflicts = await _save_edits(project, id), project.log.state.nodes[id].attempt.conflicts
     if action == "accept" and work and (marked := project.repo.marked(work, conflicts)):
         cause = f"Conflict markers remain in {', '.join(marked)}."
         raise RootrunError(cause, "Resolve the conflicts in the node's worktree first.")
-    project.log.append(ev.Resolved(id, action, request.guidance))
+    project.log.append(ev.Resolved(id, action, guidance, project.spec_in_file(id), work or ""))
+
+
+async def _settle(project: Project, id: str, question: Question, action: Action) -> None:
+    """Answer a question about what a person has done to the node's commit."""
+    if action == "retry":
+        return await _revise(project, Revise(id, "This change is no longer on the branch. Make it again."))
+    await _restore(project, id)
+    landing = question.landing
+    project.log.append(ev.Landed(id, landing.commit, landing.spec, landing.reads, inside=True))
+
+
+async def _revise(project: Project, request: Revise) -> None:
+    if not request.text.strip() or len(request.text) > MAX_TEXT:
+        raise InvalidRequest(
+            f"A revision needs between 1 and {MAX_TEXT:,} characters.", "Say what should change."
+        )
+    id = find_node(project, request.node)
+    await _restore(project, id)
+    branch, record = read_branch_state(project), project.log.state.nodes[id]
+    if (record.escalation or record.skipped) and id not in branch.landed:
+        return await _answer(project, id, "guide", request.text)
+    follow_up = request.follow_up or id in branch.questions
+    if id in branch.commits and id not in branch.replaying:
+        follow_up |= bool(rewritable(project, branch).why_not_replace(id))
+    since = branch.landed[id].commit if id in branch.landed else project.repo.ref(project.work_ref(id))
+    project.log.append(ev.Revised(id, request.text, follow_up, since or record.commit or ""))
+
+
+async def _restore(project: Project, id: str) -> None:
+    """A node cannot come back without the nodes that it depends on."""
+    project.log.refresh()
+    for other in (*project.graph.ancestors(id), id):
+        if (record := project.log.state.nodes[other]).dropped:
+            project.log.append(ev.Restored(other))
+        if record.skipped and other != id:
+            await _answer(project, other, "retry")
+
+
+def _drop(project: Project, name: str) -> None:
+    project.log.refresh()
+    graph, branch = project.graph, read_branch_state(project)
+    ids = graph.members.get(name) or [find_node(project, name)]
+    going = graph.with_dependants(ids)
+    dropped, commits = going | dropped_nodes(graph, project.log.state), rewritable(project, branch)
+    for id in going:
+        if id in branch.commits and (why := commits.why_not_drop(id, dropped)):
+            whose = f"Node '{id}'" if id in ids else f"Node '{id}', which depends on '{going[id]}',"
+            hint = f'Undo it with a new commit: {project.command("revise", id)} "what to take out"'
+            raise RootrunError(f"{whose} cannot be taken off the branch, because {why}.", hint)
+    for pick in (pick for pick in branch.picks if pick.nodes & going.keys() and pick.nodes - dropped.keys()):
+        cause = f"Commit {pick.commit[:10]} holds the work of {', '.join(sorted(pick.nodes))} together."
+        raise RootrunError(cause, "Finish the replay, and then undo this node's part with `rootrun revise`.")
+    for id in ids:
+        project.log.append(ev.Dropped(id))
 
 
 async def _approve(project: Project, request: Approve) -> None:
@@ -139,7 +239,7 @@ def _amend(project: Project, id: str) -> None:
     if not (proposal := status.nodes[id].record.proposal) or digest(file, proposed) != proposal.digest:
         raise RootrunError(f"{file} has changed since the amendment was proposed.", hint)
     new = project.load(proposed).nodes
-    for other in set(status.having("landed")) - project.graph.added.keys():
+    for other in set(status.having("landed")) - project.graph.added.keys() - project.graph.left:
         if other not in new or new[other].spec != project.graph.nodes[other].spec:
             hint += " A landed node that you edit goes stale, and gets a follow-up commit."
             raise RootrunError(f"The amendment changes '{other}', which has landed since.", hint)

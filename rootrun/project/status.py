@@ -1,9 +1,12 @@
 """Where each node of a run stands, and why."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from rootrun.events import State
+from rootrun.project.landings import Question
+from rootrun.project.picks import Pick
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
 from rootrun.project.view import RunView, read_view
@@ -17,6 +20,7 @@ class NodeStatus:
     reason: str | None = None  # what it is doing or waiting for, or why it stopped
     commit: str | None = None
     worktree: str | None = None
+    question: Question | None = None  # if it is escalated over what a person has done to the branch
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,16 @@ class Status:
     nodes: dict[str, NodeStatus]
     running: bool
     parents: dict[str, State]
-    to_replay: int  # the commits that an unfinished --onto has left
+    to_replay: list[Pick]  # the commits that an unfinished replay has left
+    to_drop: list[str]  # dropped nodes whose commits are still on the branch
 
     @property
     def done(self) -> bool:
-        return len(self.having("landed", "skipped")) == len(self.nodes)
+        return self.has_finished(self.nodes)
+
+    def has_finished(self, ids: Iterable[str]) -> bool:
+        finished = all(self.nodes[id].state in ("landed", "skipped") for id in ids)
+        return finished and not self.to_replay and not self.to_drop
 
     def having(self, *states: State) -> list[str]:
         return [id for id, node in self.nodes.items() if node.state in states]
@@ -40,31 +49,49 @@ def read_status(project: Project) -> Status:
 
 def status_of(view: RunView) -> Status:
     unlanded = {id: view.state.nodes[id] for id in view.graph.nodes if id not in view.landed}
-    dropped = view.scheduler.behind(id for id, record in unlanded.items() if record.skipped)
-    blocked = view.scheduler.behind(id for id, record in unlanded.items() if record.escalation)
+    replaying = {id for pick in view.picks for id in pick.nodes}
+    skipped = view.scheduler.behind(id for id, record in unlanded.items() if record.skipped)
+    blocked = view.scheduler.behind(id for id, r in unlanded.items() if r.escalation or id in view.questions)
+    to_drop = [id for id in view.dropped if id in view.commits and id not in view.questions]
 
     def of_node(id: str, record: NodeRecord) -> NodeStatus:
+        if id in view.questions:
+            return NodeStatus("escalated", record, view.questions[id].why, question=view.questions[id])
+        if id in to_drop:
+            return NodeStatus(
+                "landed", record, "dropped; a drain will take it off the branch", view.commits[id]
+            )
         if id in view.landed:
-            return NodeStatus("landed", record, commit=view.landed[id])
-        if record.skipped or id in dropped:
-            why = "skipped by a person" if record.skipped else f"depends on {dropped[id]}, which was skipped"
+            note = "it is no longer in the graph's file" if id in view.graph.left else None
+            return NodeStatus("landed", record, note, view.landed[id])
+        if cause := id if record.skipped or record.dropped else view.dropped.get(id) or skipped.get(id):
+            verb = "dropped" if view.state.nodes[cause].dropped else "skipped"
+            why = f"{verb} by a person" if cause == id else f"depends on {cause}, which was {verb}"
             return NodeStatus("skipped", record, why)
         if escalation := record.escalation:
             return NodeStatus("escalated", record, escalation.reason, worktree=escalation.worktree)
         if id in blocked:
             return NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
-        if record.landed and id not in view.stale:
+        if id in view.graph.left and id not in view.stale and id not in replaying:
+            return NodeStatus("skipped", record, "it has left both the graph's file and the branch")
+        if (record.landed or id in replaying) and id not in view.stale and not (view.running and record.busy):
             return NodeStatus("pending", record, "its commit is not on the branch yet")
         if id in view.stale and not (view.running and (record.busy or record.state == "waiting")):
             return NodeStatus("stale", record, view.stale[id].why, view.stale[id].commit)
         if not view.running:
             return NodeStatus("pending", record, "its work is saved" if record.attempt.text else None)
-        why = record.doing if record.busy else view.scheduler.why(id)
-        return NodeStatus("pending" if record.state == "stale" else record.state, record, why)
+        if record.busy:
+            return NodeStatus(record.state, record, record.doing)
+        if id not in view.selected or view.picks:
+            why = "waits for the replay to finish" if id in view.selected else "is left out by --only"
+            return NodeStatus("pending", record, why)
+        return NodeStatus(
+            "pending" if record.state == "stale" else record.state, record, view.scheduler.why(id)
+        )
 
     nodes = {id: of_node(id, view.state.nodes[id]) for id in view.graph.nodes}
     parents = {id: _parent_state({nodes[m].state for m in ids}) for id, ids in view.graph.members.items()}
-    return Status(nodes, view.running, parents, view.to_replay)
+    return Status(nodes, view.running, parents, list(view.picks), to_drop)
 
 
 def status_json(project: Project, status: Status) -> dict[str, Any]:
@@ -78,7 +105,13 @@ def status_json(project: Project, status: Status) -> dict[str, Any]:
         blank = dict.fromkeys(("commit", "reason", "worktree"))
         nodes[id] = {"state": state, **blank, "nodes": project.graph.members[id]}
     run = {"branch": project.branch.name, "running": status.running, "spend_usd": project.log.state.spend}
-    return run | {"nodes": nodes}
+    lacks = [{"commit": pick.commit, "nodes": sorted(pick.nodes)} for pick in status.to_replay]
+    return run | {
+        "nodes": nodes,
+        "to_replay": lacks,
+        "to_drop": status.to_drop,
+        "file_differs": project.file_differs(),
+    }
 
 
 def _parent_state(states: set[State]) -> State:

@@ -24,11 +24,13 @@ class WorkFacts:
     text: dict[str, Any] | None = None  # the node's definition in the graph
     earlier_text: dict[str, Any] | None = None  # the text before an edit, until the specialist is told
     stale: str = ""  # for a follow-up, why the node went stale
+    follows: str = ""  # the node's commit, if a revision is the only reason for the follow-up
     carried: ev.Lifted | None = None  # the commit that is being replayed, if one is
     reads: str = ""  # a hash of what others have changed among the node's `reads`
     reread: bool = False  # that hash has changed, and the specialist has not been told yet
     brief: str = ""  # what the researcher wrote
     implemented: bool = False
+    early: bool = False  # the specialist last answered before the node's deps had landed
     unchanged: bool = False
     message: str = ""
     secret_in_message: bool = False
@@ -42,6 +44,7 @@ class WorkFacts:
 class ReviewFacts:
     reviewed: str | None = None  # the snapshot that the reviewer last saw
     recheck_due: bool = False
+    accounted: list[str] = field(default_factory=list)  # the snapshots that may land without another review
     disputes: dict[str, Dispute] = field(default_factory=dict)
     rebutted: bool = False  # the specialist has used this round's one reply
     widened: list[str] = field(default_factory=list)
@@ -64,12 +67,15 @@ class GateFacts:
     last_fix: bool = False  # another `fix` turn would be wasted
     edited_for_hook: bool = False
     fix_unreviewed: bool = False
+    rewritten: bool = False  # the hook has changed files since the last review
 
 
 @dataclass
 class PersonFacts:
     guidance: list[str] = field(default_factory=list)
     guidance_due: bool = False
+    revised: bool = False  # some of the guidance came as a revision
+    answered_spec: str = ""  # the version of the node's text that a person skipped or accepted
     accepted: bool = False
     approved: str = ""  # the fingerprint of the diff that a person approved
 
@@ -87,10 +93,13 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
                 self.reads = event.reads
                 self._new_round()
                 self._close(self.unruled + self.upheld)
-                self.implemented, self.reviewed, self.red, self.widened = False, None, None, []
+                self.reviewed, self.red, self.widened, self.answered_spec = None, None, [], ""
+                self.follows, self.implemented = event.follows, bool(event.follows)
             case ev.Lifted():
                 self.carried, self.implemented, self.reviewed = event, True, event.commit
-                self.approved = event.fingerprint
+                self.approved, self.accounted = event.fingerprint, [event.commit]
+            case ev.Edited():
+                self.accepted, self.recheck_due = False, True
             case ev.Approved():
                 self.approved = event.fingerprint
             case ev.Moved():
@@ -104,6 +113,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             case ev.Reviewed():
                 self.agents["reviewer"] = event.agent
                 self.reviewed, self.recheck_due, self.fix_unreviewed = event.work, False, False
+                self.accounted, self.rewritten = [event.work], False
                 self._close(self.upheld)
                 self.disputes |= {finding.id: Dispute(finding) for finding in event.findings}
             case ev.Strayed():
@@ -119,18 +129,29 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             case ev.Gated(result="red"):
                 self.red = event
                 self.reds.append(_failure_line(event.output))
-            case ev.Resolved(action="guide"):
+                self._account_for(event.work)
+            case ev.Gated(result="green" | "rewrote"):
+                self.rewritten |= event.result == "rewrote"
+                self._account_for(event.work)
+            case ev.Resolved():
+                self._resolved(event)
+
+    def _resolved(self, event: ev.Resolved) -> None:
+        self.answered_spec = event.spec if event.action in ("skip", "accept") else ""
+        match event.action:
+            case "guide":
                 self._new_round()
                 self.guidance.append(event.guidance)
                 self.guidance_due = True
                 if not (self.upheld or self.red):
                     self.implemented, self.reviewed = False, None
-            case ev.Resolved(action="retry"):
+            case "retry":
                 self.red, self.fixes, self.last_fix = None, 0, False
-            case ev.Resolved(action="accept"):
+            case "accept":
                 self._close(self.unruled + self.upheld)
                 self.accepted = self.implemented = True
                 self.behind, self.conflicts, self.red, self.recheck_due = None, [], None, False
+                self.early, self.accounted = False, [event.work] if event.work else []
 
     def _answered(self, event: ev.Answered) -> None:
         self.agents["specialist"] = event.agent
@@ -144,8 +165,16 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
         if event.step == "fix":
             self.fixes += 1
             self.edited_for_hook = self.fix_unreviewed = True
+            self._account_for(event.work)
+        self.early = event.early or event.status == "wait"
+        if event.heard:  # findings about the revision get a reply of their own
+            self.rebutted, self.fixes, self.accepted = self.rebutted and bool(self.upheld), 0, False
         for reply in event.replies:
             self.disputes[reply.finding].reply = reply
+
+    def _account_for(self, work: str) -> None:
+        """An older log may not name the snapshot. Then nothing is known, and the list stays empty."""
+        self.accounted = [*self.accounted, work] if work and self.accounted else []
 
     def _new_round(self) -> None:
         self.rebutted, self.fixes, self.accepted, self.last_fix = False, 0, False, False

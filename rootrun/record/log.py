@@ -25,7 +25,21 @@ VERSION = 1
 FILE = "events.jsonl"
 
 # These fields hold ids and paths that are looked up later, so they are never masked.
-_NAMES = frozenset({"node", "origin", "paths", "strays", "conflicts", "worktree", "name", "graph", "config"})
+_NAMES = frozenset(
+    {
+        "node",
+        "origin",
+        "only",
+        "removed",
+        "paths",
+        "strays",
+        "conflicts",
+        "worktree",
+        "name",
+        "graph",
+        "config",
+    }
+)
 
 
 class Log:

@@ -14,6 +14,7 @@ class Phase(StrEnum):
     CATCH_UP = "catch-up"
     RECONCILE = "reconcile"
     FIX = "fix"
+    REVISE = "revise"
     AMEND = "amend"
     REVIEW = "review"
     RECHECK = "recheck"
@@ -23,7 +24,9 @@ class Phase(StrEnum):
 
 
 ROLES: dict[str, str] = {
-    **dict.fromkeys((Phase.IMPLEMENT, Phase.CATCH_UP, Phase.RECONCILE, Phase.FIX), "specialist"),
+    **dict.fromkeys(
+        (Phase.IMPLEMENT, Phase.CATCH_UP, Phase.RECONCILE, Phase.FIX, Phase.REVISE), "specialist"
+    ),
     **dict.fromkeys((Phase.REVIEW, Phase.RECHECK), "reviewer"),
     **{Phase.RULE: "foreman", Phase.RESEARCH: "researcher", Phase.AMEND: "planner", Phase.HOOK: "gate"},
 }

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rootrun import events as ev
 from rootrun.errors import RootrunError
 from rootrun.record.attempt import Attempt
+from rootrun.record.phases import role_at_work
 from rootrun.record.transitions import LEGAL, target
 
 
@@ -16,7 +17,7 @@ class NodeRecord:
     turn: int = 0  # counts progress events, to distinguish a resumed turn from a new one
     earlier: list[Attempt] = field(default_factory=list)  # the attempts that made its earlier commits
     landed: ev.Landed | None = None
-    commit: str | None = None  # its latest commit, which is kept while it works on a follow-up
+    last_landed: ev.Landed | None = None  # unlike `landed`, it is kept while the node works on a follow-up
     escalation: ev.Escalated | None = None
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
@@ -27,6 +28,25 @@ class NodeRecord:
     forgiven: float = 0  # spend before a person's last answer, which limits.node_usd leaves out
     subscribed: ev.Usage | None = None  # the tokens that it used on subscriptions
     sides: dict[str, str] = field(default_factory=dict)  # whether each family has written or reviewed it
+    revisions: list[ev.Revised] = field(default_factory=list)  # those that the specialist has not answered
+    given: int = 0  # how many of them its latest turn began with
+    revised_from: str | None = None  # its work before the latest revision, or "" if that began a new commit
+    dropped: bool = False
+
+    @property
+    def commit(self) -> str | None:
+        return self.last_landed.commit if self.last_landed else None
+
+    @property
+    def due(self) -> list[ev.Revised]:
+        """The revisions that the commit in hand must answer."""
+        if not (carried := self.attempt.carried):
+            return self.revisions
+        return [] if carried.superseded else [found for found in self.revisions if not found.follow_up]
+
+    @property
+    def guidance(self) -> list[str]:
+        return [*self.attempt.guidance, *(revision.text for revision in self.due)]
 
     @property
     def skipped(self) -> bool:
@@ -45,6 +65,8 @@ class NodeRecord:
         match event:
             case ev.Entered():
                 self.doing = event.doing
+                if role_at_work(event.doing) == "specialist":
+                    self.given = len(self.due)
             case ev.Acted():
                 self.doing = event.text
             case ev.Charged(subscription=True):
@@ -57,22 +79,50 @@ class NodeRecord:
                 self.attempt.proof = event.output
             case ev.Proposed():
                 self.proposal = event
+            case ev.Revised():
+                self.revised_from = self.revised_from if self.revisions else event.since
+                self.revisions.append(event)
+                self.forgiven = self.spend
+            case ev.Dropped() | ev.Restored():
+                self.dropped = isinstance(event, ev.Dropped)
+            case ev.Answered():
+                self._answer_revisions(event.heard)
             case ev.Began() | ev.Lifted():
-                if self.landed or isinstance(event, ev.Lifted):  # the node starts on a new commit
-                    self.earlier.append(self.attempt)
-                    self.attempt = Attempt(text=self.attempt.text, handover=self.attempt.handover)
-                    self.sides = {}
+                if self.landed or isinstance(event, ev.Lifted):
+                    self._start_new_commit(event)
                 self.landed, self.escalation, self.proposal, self.forgiven = None, None, None, self.spend
             case ev.Escalated():
                 self.escalation = event
+            case ev.Relocated() if self.escalation:
+                self.escalation = replace(self.escalation, worktree=event.worktree)
             case ev.Resolved() | ev.Approved():
                 self.escalation, self.proposal, self.forgiven = None, None, self.spend
+                if isinstance(event, ev.Resolved) and event.action == "accept":
+                    self._answer_revisions(self.given)
+                elif isinstance(event, ev.Resolved) and event.action == "guide" and not self.revisions:
+                    self.revised_from = event.work
             case ev.Landed():
-                self.landed, self.commit, self.escalation = event, event.commit, None
+                if not self.landed and (carried := self.attempt.carried) and carried.commit == event.commit:
+                    self._answer_revisions(len(self.due))  # a person has put the old commit back instead
+                self.landed, self.last_landed, self.escalation = event, event, None
         self.state = target(event) or self.state
         if isinstance(event, ev.Progress):
             self.turn += 1
             self.attempt.apply(event)
+
+    def _start_new_commit(self, event: ev.Began | ev.Lifted) -> None:
+        self.earlier.append(self.attempt)
+        self.attempt, self.given = Attempt(text=self.attempt.text, handover=self.attempt.handover), 0
+        if isinstance(event, ev.Began):
+            self.revised_from = "" if self.revisions else None
+            self.sides = self.sides if event.follows else {}
+
+    def _answer_revisions(self, count: int) -> None:
+        for revision in self.due[:count]:
+            self.revisions.remove(revision)
+            self.attempt.guidance.append(revision.text)
+            self.attempt.revised = True
+        self.given = 0
 
 
 def total(usages: Iterable[ev.Usage | None]) -> ev.Usage:
@@ -90,6 +140,8 @@ class RunState:
         self.drain: ev.DrainStarted | None = None  # the start of the latest drain
         self.ended: ev.DrainEnded | None = None
         self.carrying: ev.Carrying | None = None
+        self.onto: str | None = None  # the base that the latest --onto named
+        self.removed: dict[str, list[str]] = {}  # dropped commits and their nodes, in an order to restore
         self.nodes = NodeRecords()
         self.additions: list[ev.Added | ev.Ruled] = []  # the events that add nodes to the graph
         self.added: set[str] = set()  # the nodes that a person added
@@ -121,7 +173,11 @@ class RunState:
             case ev.Ruled() if event.subtasks:
                 self.additions.append(event)
             case ev.Carrying():
-                self.carrying = event
+                self.carrying, self.onto = event, self.onto if event.in_place else event.onto
+                earlier = {commit: ids for commit, ids in self.removed.items() if commit not in event.commits}
+                self.removed = event.removed | earlier  # a dep is never dropped before its dependants
+            case ev.Landed() if self.removed:
+                self.removed = {commit: ids for commit, ids in self.removed.items() if event.node not in ids}
             case ev.Reserved():
                 self.reserved[event.call] = event
                 self._spend(event.node, event.usd)

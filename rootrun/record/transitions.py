@@ -13,16 +13,17 @@ LEGAL: dict[State, set[State]] = {
     "active": {"active", "reviewing", "gating", *_STOPPED},
     "reviewing": {"active", "reviewing", "gating", *_STOPPED},
     "gating": {"gating", "landed", *_STOPPED},
-    "waiting": {"active", "pending"},
+    "waiting": {"active", "pending", "stale", "landed"},
     "escalated": _ANSWERED,
     "skipped": _ANSWERED,
-    "landed": {"pending", "stale"},
+    "landed": {"pending", "stale", "landed"},  # landed: a person has rewritten its commit
 }
 
 
 def by_a_person(event: ev.Event) -> bool:
     """Whether an event can come from outside a drain, and so does not show that a drain is running."""
-    return isinstance(event, ev.Resolved | ev.Approved | ev.Amended | ev.Added | ev.Convened)
+    answers = ev.Resolved | ev.Approved | ev.Amended
+    return isinstance(event, answers | ev.Revised | ev.Dropped | ev.Restored | ev.Added | ev.Convened)
 
 
 def target(event: ev.Event) -> State | None:

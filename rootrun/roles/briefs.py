@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+from rootrun.base.text import quoted
 from rootrun.graph.nodes import Graph
-from rootrun.record.attempt import Attempt, Dispute
-from rootrun.roles.prompting import Brief, Prompts, quoted
+from rootrun.record.attempt import Dispute
+from rootrun.record.state import NodeRecord
+from rootrun.roles.prompting import Brief, Prompts
 
 _GUIDANCE = "The developer said this about the node, newest last. It outranks the node and any finding."
 
@@ -28,12 +30,13 @@ class Briefs:
             documents["The whole graph"] = self.whole_graph()
         return self.prompts.system(role, documents)
 
-    def step(self, step: str, id: str, attempt: Attempt) -> Brief:
+    def step(self, step: str, id: str, record: NodeRecord) -> Brief:
         """The start of a step's prompt: what to do, the node, and what a person has said about it."""
-        brief = Brief([f"# Step: {step} (node {id})", self.wording[step]])
-        brief.add("The node", self.node(id, attempt.widened))
-        if attempt.guidance:
-            brief.add("Guidance", _GUIDANCE, *map(quoted, attempt.guidance))
+        # revise.md is the planner's prompt.
+        brief = Brief([f"# Step: {step} (node {id})", self.wording["revision" if step == "revise" else step]])
+        brief.add("The node", self.node(id, record.attempt.widened))
+        if record.guidance:
+            brief.add("Guidance", _GUIDANCE, *map(quoted, record.guidance))
         return brief
 
     def whole_graph(self) -> str:

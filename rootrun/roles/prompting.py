@@ -1,11 +1,10 @@
 """The text that agents get: the built-in prompts, and a repository's overrides, guide and lessons."""
 
 import hashlib
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rootrun.base.text import excerpt
+from rootrun.base.text import excerpt, quoted
 from rootrun.config import Config
 from rootrun.errors import RootrunError, suggest
 
@@ -50,12 +49,6 @@ class Prompts:
             if text.strip():
                 brief.add(title, quoted(excerpt(text, DOCUMENT_CHARACTERS)))
         return str(brief)
-
-
-def quoted(text: str) -> str:
-    """The text in a fence that nothing inside it can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def _read(file: Path) -> str:

@@ -68,6 +68,12 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
             return lines + added
         case ev.Began() if event.stale:
             return [(f"stale: {event.stale}", "yellow")]
+        case ev.Revised():
+            return [(f"revision: {one_line(event.text, 120)}", "yellow")]
+        case ev.Dropped():
+            return [("dropped", "yellow")]
+        case ev.Edited():
+            return [("its work has changed since the review, so the reviewer looks again", "yellow")]
         case ev.Approved():
             return [("approved", "")]
         case ev.Answered():
@@ -82,6 +88,8 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
             return [(f"needs you: {one_line(event.reason)}", "bold red")]
         case ev.Resolved():
             return [(f"answered with --{event.action}", "")]
+        case ev.Landed() if event.spec:
+            return [(f"found on the branch in {event.commit[:10]}", "green")]
         case ev.Landed():
             subject = project.repo.message(event.commit).partition("\n")[0]
             return [(f"landed {event.commit[:10]} {one_line(subject, 100)}", "green")]
@@ -91,7 +99,7 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
 def _routine(view: RunView, event: ev.NodeEvent) -> list[tuple[str, str]]:
     """The lines that take the place of the live table when there is no terminal."""
     match event:
-        case ev.Entered(state="waiting") if view.scheduler.unlanded_deps(event.node):
+        case ev.Entered(state="waiting") if not view.picks and view.scheduler.unlanded_deps(event.node):
             return [(view.scheduler.why(event.node), "")]
         case ev.Entered(state="pending"):
             return [("stopped; its work is saved", "")]

@@ -1,12 +1,13 @@
 """A run's closing summary, and one node in detail."""
 
-from rootrun.base.text import excerpt, plural, printable
-from rootrun.project.lessons import new_lessons
+from rootrun.base.text import excerpt, printable
 from rootrun.project.project import Project
 from rootrun.project.requests import choices
+from rootrun.project.revision_diff import current_work
 from rootrun.project.status import NodeStatus, Status
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.terminal import say
+from rootrun.terminal.branch import print_next_steps, print_what_is_lacking
 from rootrun.terminal.table import aligned, clock, cost, print_table, totals, usd
 
 CARD_DIFF_LINES = 60
@@ -16,6 +17,11 @@ _ANSWERS = {
     "guide": ('--guide "what to do"', "try another round, with your guidance"),
     "accept": ("--accept", "send the worktree to the hook as it stands"),
     "skip": ("--skip", "drop the node, and the nodes that depend on it"),
+}
+_ANSWERS_ABOUT_HISTORY = _ANSWERS | {
+    "retry": ("--retry", "have the change made again"),
+    "guide": ('--guide "what to do"', "have it made again, with your guidance"),
+    "accept": ("--accept", "leave the branch as it is, and count the node as done"),
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
@@ -29,16 +35,8 @@ def summary(project: Project, status: Status) -> None:
         _escalation(project, status, id)
     say()
     say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
-    if status.to_replay:
-        left = plural(status.to_replay, "commit")
-        say(f"The move to a new base is not finished: {left} still to replay.", "yellow")
-    elif status.having("landed") and (base := project.base()) and project.repo.ref(project.branch.ref):
-        replay = project.log.state.carrying
-        base = replay.onto if replay and project.repo.contains(project.branch.tip(), replay.onto) else base
-        say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
-        say(f"Merge:  git merge {project.branch.name}", indent=2)
-        if not status.running and new_lessons(project):
-            say(f"Learn:  {project.command('lessons')}", indent=2)
+    print_what_is_lacking(project, status)
+    print_next_steps(project, status)
 
 
 def detail(project: Project, id: str, node: NodeStatus) -> None:
@@ -51,6 +49,7 @@ def detail(project: Project, id: str, node: NodeStatus) -> None:
     _section("Why", node.reason)
     _section("The researcher's brief", attempt.brief)
     _section("Guidance", "\n".join(attempt.guidance))
+    _revisions(node)
     _section("Hand-over", attempt.handover)
     _section("Its tests, on the old code", attempt.proof)
     _section("Findings", disputes_text(attempt.disputes.values()))
@@ -69,6 +68,7 @@ def _escalation(project: Project, status: Status, id: str) -> None:
     say(f"{id} needs you", "bold red")
     say(excerpt(node.reason or "", 3000), indent=2)
     upheld = [dispute for dispute in attempt.disputes.values() if dispute.ruling and dispute.ruling.uphold]
+    _revisions(node)
     _section("Findings", disputes_text(upheld + attempt.unruled))
     _section("The hook said", excerpt(attempt.red.output, 3000) if attempt.red else "")
     _diff(project, id, node, CARD_DIFF_LINES)
@@ -84,22 +84,32 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
     _section("Worktree, which you may edit", node.worktree, wrap=False)
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
-    offered = (_ANSWERS[choice] for choice in choices(node) if choice != "approve")
+    wording = _ANSWERS_ABOUT_HISTORY if node.question else _ANSWERS
+    offered = (wording[choice] for choice in choices(node) if choice != "approve")
     lines = aligned([[project.command("resolve", id, flags), f"# {meaning}"] for flags, meaning in offered])
     _section("Or answer with one of" if approval else "Answer with one of", "\n".join(lines))
 
 
 def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
-    work = node.commit or project.repo.ref(project.work_ref(id))
-    lines = printable(project.repo.diff(work)).removesuffix("\n").split("\n") if work else [""]
-    if lines == [""]:
-        return
-    say()
-    say("Diff", "bold", indent=2)
+    work = current_work(project, id, node)
+    if diff := work and project.repo.diff(work):
+        say()
+        say("Diff", "bold", indent=2)
+        if more := print_diff(diff, limit, indent=4):
+            say(f"... {more} more lines: {project.command('show', id)}", "dim", indent=4)
+
+
+def print_diff(diff: str, limit: int | None = None, indent: int = 0) -> int:
+    """Returns the number of lines that were left out."""
+    lines = printable(diff).removesuffix("\n").split("\n")
     for line in lines[:limit]:
-        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=4, wrap=False)
-    if limit and lines[limit:]:
-        say(f"... {len(lines) - limit} more lines: {project.command('show', id)}", "dim", indent=4)
+        say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=indent, wrap=False)
+    return len(lines[limit:]) if limit else 0
+
+
+def _revisions(node: NodeStatus) -> None:
+    texts = (revision.text for revision in node.record.revisions)
+    _section("Revisions that its specialist has yet to answer", "\n".join(texts))
 
 
 def _section(title: str, text: str | None, wrap: bool = True) -> None:

@@ -64,5 +64,6 @@ def clock(seconds: float) -> str:
 def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, State, str, str, str]:
     record = node.record
     seconds = record.seconds_so_far(running)
-    detail = one_line(node.reason or "") or (node.commit or "")[:10]
+    commit = node.commit[:10] if node.commit and node.state == "landed" else ""
+    detail = f"{commit} {one_line(node.reason or '')}".strip()
     return id, node.state, detail, clock(seconds) if seconds else "", cost(record.spend, record.subscribed)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from rootrun import events as ev
 from rootrun.base.text import one_line, plural
+from rootrun.project.revision_diff import current_work
 from rootrun.project.status import Status
 from rootrun.web.diff import MAX_LINES, follow, highlighted
 from rootrun.web.runs import OpenRun
@@ -23,7 +24,7 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
     repo, record, attempt = project.repo, node.record, node.record.attempt
     history = run.timeline.histories.get(id, [])
     # The ref is read once, so that the fingerprint and the diff describe the same snapshot.
-    work = node.commit or repo.ref(project.work_ref(id))
+    work = current_work(project, id, node)
     findings = [asdict(d) | {"at": _line_now(run, id, d.finding, work)} for d in attempt.disputes.values()]
     gates = [(at, event) for at, event in history if isinstance(event, ev.Gated)]
     texts = {
@@ -34,7 +35,7 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
         "agents": attempt.agents,
         "message": repo.message(node.commit) if node.commit else attempt.message,
         "brief": attempt.brief,
-        "guidance": attempt.guidance,
+        "guidance": [*attempt.guidance, *(revision.text for revision in record.revisions)],
         "handover": attempt.handover,
         "proof": attempt.proof,
         "proposal": record.proposal and {"reason": record.proposal.reason, "diff": record.proposal.diff},
@@ -69,7 +70,13 @@ def _describe(event: ev.NodeEvent) -> str:
         case ev.Began():
             return f"Reopened for a follow-up: {event.stale}" if event.stale else "Started"
         case ev.Lifted():
-            return "Reopened to be replayed on a new base"
+            return (
+                "Reopened to be revised or replayed"
+                if event.in_place
+                else "Reopened to be replayed on a new base"
+            )
+        case ev.Edited():
+            return "Its work changed after the review"
         case ev.Moved():
             conflicts = f", with conflicts in {', '.join(event.conflicts)}" if event.conflicts else ""
             return f"Moved onto the tip{conflicts}"

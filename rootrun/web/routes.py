@@ -6,6 +6,7 @@ the application means that the run's state does not allow the request.
 
 import json
 from collections.abc import AsyncIterator
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
@@ -15,13 +16,28 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from rootrun.agents.transcripts import conversations
+from rootrun.base.masking import mask
 from rootrun.base.yamlfile import Section, Text
 from rootrun.errors import RootrunError
 from rootrun.graph.nodes import Node
+from rootrun.project.graph_files import task_file
 from rootrun.project.project import Project
-from rootrun.project.requests import AddNode, Amend, Approve, InvalidRequest, Resolve, Stop, submit
+from rootrun.project.requests import (
+    AddNode,
+    Amend,
+    Approve,
+    Drop,
+    InvalidRequest,
+    Resolve,
+    Revise,
+    Stop,
+    submit,
+)
+from rootrun.project.revision_diff import diff_since_revision
 from rootrun.project.run_lock import is_running
+from rootrun.project.runs import list_runs as summaries
 from rootrun.project.status import read_status, status_json
+from rootrun.project.tasks import save_task
 from rootrun.web import views
 from rootrun.web.children import start_drain
 from rootrun.web.detail import detail
@@ -51,10 +67,23 @@ class Approval(Body):
     fingerprint: Text = Field(description="The node's `fingerprint` at the time that its diff was read.")
 
 
+class Revision(Body):
+    text: Text = Field(max_length=100_000, description="What should change.")
+    follow_up: bool = Field(False, description="Add a commit, and keep the one that has landed.")
+
+
+class Task(Body):
+    text: Text = Field(max_length=100_000, description="What to do.")
+    name: Text | None = Field(None, description="The name of the run. By default it is made from the text.")
+    writes: list[Text] = Field([], description="The paths that it may change. By default it may change any.")
+    budget_usd: float | None = Field(default=None, ge=0, description="Overrides `limits.budget_usd`.")
+
+
 class Start(Body):
     jobs: int | None = Field(default=None, ge=1, le=10_000, description="Overrides `limits.jobs`.")
     budget_usd: float | None = Field(default=None, ge=0, description="Overrides `limits.budget_usd`.")
     wait: bool = False
+    only: list[Text] = Field(default=[], description="Run only these nodes and what they depend on.")
 
 
 _EVENT_STREAM = "text/event-stream"
@@ -100,9 +129,23 @@ LockedProject = Annotated[Project, Depends(_locked_project, scope="function")]
 
 
 @router.get("")
-async def list_runs(request: Request) -> Response:
+async def list_runs(
+    request: Request,
+    status: Annotated[bool, Query(description="Answer as `rootrun status --json` does.")] = False,
+) -> Response:
     """Each run's `name`, whether it is `running`, and when it was `updated`."""
-    return _json({"runs": request.app.state.runs.listing()})
+    runs = request.app.state.runs
+    return _json({"runs": list(map(asdict, summaries(runs.repo))) if status else runs.listing()})
+
+
+@router.post("", status_code=202)
+async def do(request: Request, task: Task) -> Response:
+    """As `rootrun do`. Returns the run's `name` and its status, once its drain has begun."""
+    repo = request.app.state.runs.repo
+    name = save_task(repo, task.text, task.name, task.writes)
+    project = Project(task_file(repo, name), cwd=repo.root)
+    await _start(project, Start(budget_usd=task.budget_usd))
+    return _json({"name": name} | status_json(project, read_status(project)), 202)
 
 
 @router.get("/{name}/overview")
@@ -164,8 +207,28 @@ async def resolve(project: LockedProject, id: NodeId, answer: Answer) -> Respons
         raise InvalidRequest("`amend` takes no guidance.", "Leave it out.")
     else:
         await submit(project, Amend(id))
-        project = Project(project.graph.path, project.config_path, cwd=project.repo.root)
+        project = project.reopened()
     return _status(project)
+
+
+@router.post("/{name}/nodes/{id}/revise")
+async def revise(project: LockedProject, id: NodeId, revision: Revision) -> Response:
+    """As `rootrun revise`. Returns the status."""
+    await submit(project, Revise(id, revision.text, revision.follow_up))
+    return _status(project)
+
+
+@router.post("/{name}/nodes/{id}/drop")
+async def drop(project: LockedProject, id: NodeId) -> Response:
+    """As `rootrun drop`. Returns the status."""
+    await submit(project, Drop(id))
+    return _status(project)
+
+
+@router.get("/{name}/nodes/{id}/since-revision")
+async def since_revision(run: Run, id: NodeId) -> Response:
+    """As `rootrun show --since-revision`. Returns the `diff` as text."""
+    return _json({"diff": mask(diff_since_revision(run.project, id, read_status(run.project).nodes[id]))})
 
 
 @router.post("/{name}/nodes/{id}/approve")
@@ -192,13 +255,20 @@ async def add_subtask(project: LockedProject, id: NodeId, node: NewNode) -> Resp
 @router.post("/{name}/drain", status_code=202)
 async def start(project: LockedProject, options: Start | None = None) -> Response:
     """Start `rootrun drain`. Returns the status once it has begun, or a 422 if it refuses to start."""
+    await _start(project, options or Start())
+    return _status(project, 202)
+
+
+async def _start(project: Project, options: Start) -> None:
     if is_running(project.repo, project.graph.name):
         raise RootrunError(f"A drain of '{project.graph.name}' is running.", "Watch it, or stop it first.")
-    options = options or Start()
     values = {"jobs": options.jobs, "budget": options.budget_usd}
     flags = [f"--{flag}={value}" for flag, value in values.items() if value is not None]
+    try:
+        flags += [f"--only={id if id in project.graph.parents else project.known(id)}" for id in options.only]
+    except RootrunError as unknown:
+        raise InvalidRequest(unknown.cause, unknown.hint) from None
     await start_drain(project, *flags, *(["--wait"] if options.wait else []))
-    return _status(project, 202)
 
 
 @router.delete("/{name}/drain")

@@ -8,7 +8,9 @@ from rootrun.errors import RootrunError, suggest
 from rootrun.events import DrainStarted
 from rootrun.git.repo import Repo
 from rootrun.project.from_log import project_from_log
-from rootrun.project.project import Project, config_file, run_folder
+from rootrun.project.graph_files import copy_in_use, logged_paths, run_folder
+from rootrun.project.node_names import find_node
+from rootrun.project.project import Project, config_file
 from rootrun.project.run_lock import is_running
 from rootrun.record.log import FILE, last_start
 from rootrun.record.timeline import Timeline
@@ -26,11 +28,12 @@ class OpenRun:
         self.graph, self.config = graph, config
         self.problem: RootrunError | None = None
         self.timeline = Timeline()
+        self._repo = Repo(cwd)
         self._cwd, self._files = cwd, self._file_stamps(cwd)
         try:
             if not graph:
                 raise RootrunError("This run's log does not say where its graph is.", _FIND_IT)
-            if name and not graph.exists():
+            if name and not graph.exists() and not self._files[0]:
                 raise RootrunError(f"The graph {graph} is gone.", _FIND_IT)
             self.project = Project(graph, config, cwd=cwd, timed=self.timeline.apply)
             if name not in ("", self.project.graph.name):
@@ -57,7 +60,7 @@ class OpenRun:
 
     def node(self, id: str) -> str:
         try:
-            return self.project.known(id)
+            return find_node(self.project, id)
         except RootrunError as error:
             raise Unknown(error.cause, error.hint) from None
 
@@ -67,7 +70,9 @@ class OpenRun:
 
     def _file_stamps(self, root: Path) -> list[object]:
         files = filter(None, (self.graph, self.config or config_file(root)))
-        return [file.exists() and file.stat().st_mtime_ns for file in files]
+        # While a drain runs, its own copy of the graph is read instead of the file.
+        copy = self.graph and copy_in_use(self._repo, self.graph)
+        return [copy, *(file.exists() and file.stat().st_mtime_ns for file in files)]
 
     def _log_stamp(self) -> object:
         log = self.project.log
@@ -106,8 +111,7 @@ class Runs:
         return run
 
     def _files(self, start: DrainStarted | None) -> tuple[Path | None, Path | None]:
-        graph, config = (start.graph, start.config) if start else ("", "")
-        return self.repo.root / graph if graph else None, self.repo.root / config if config else None
+        return logged_paths(self.repo, start) if start else (None, None)
 
     def _all(self) -> list[str]:
         # A dot marks a run that --fresh has archived.

@@ -1,7 +1,7 @@
 """A model as an agent: call it, run its tools, and repeat until it submits."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
 from rootrun.agents.transcripts import call_text, conversation_name
 from rootrun.agents.turn import InvalidAnswer, Turn, TurnContext
+from rootrun.base.text import quoted
 from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.events import Acted, Notice
@@ -32,6 +33,10 @@ _REPEATING = "You have made the same failing call several times. Try another way
 _INTERRUPTED = "Error: The runner was stopped at this call, which may have run in part or not at all."
 _NOT_TAKEN = (
     "Error: An earlier call in this reply failed, so the answer was not taken. Submit again after it."
+)
+_REVISED = (
+    "The developer has just said this about the node. It outranks the node and any finding. "
+    "Take it into your work, and submit only after that, even if you have submitted already."
 )
 _FATAL_STOPS = {
     "refused": "its model refused to go on",
@@ -69,16 +74,21 @@ class ModelAgent:
 
     async def take(self, turn: Turn, context: TurnContext) -> str:
         async with context.open_tools() as tools:
-            return await self._converse(turn, Toolbox(tools))
+            return await self._converse(turn, Toolbox(tools), context.revisions)
 
     async def aclose(self) -> None:
         await self._caller.model.close()
 
-    async def _converse(self, turn: Turn, toolbox: Toolbox) -> str:
+    async def _converse(self, turn: Turn, toolbox: Toolbox, revisions: Callable[[], list[str]]) -> str:
         tools = [*toolbox.tools, Tool("submit", _SUBMIT, turn.schema)]
         system = turn.system + _HOW_TO_ANSWER
         history = self._open(turn, system, tools)
-        while (answer := await self._act(turn, toolbox, history)) is None:
+        while True:
+            answer = await self._act(turn, toolbox, history)
+            if not compaction.asked(history) and (news := _unheard(revisions(), history)):
+                history.add(Prompt("\n\n".join([_REVISED, *news]), turn.number))
+            elif answer is not None:
+                return answer
             self._stop_if_stuck(turn, history)
             tokens = history.tokens(preamble_bytes(system, tools), bytes_per_token=3)
             if compaction.due(history, tokens, self._caller.model.room):
@@ -88,7 +98,6 @@ class ModelAgent:
             # No vendor accepts a partial reply in a conversation, and a partial tool call must not run.
             whole = reply.stop in ("done", "unfinished") and not compaction.asked(history)
             history.add(reply if whole else replace(reply, calls=[], wire=[]))
-        return answer
 
     def _open(self, turn: Turn, system: str, tools: list[Tool]) -> Transcript:
         """Open the turn's conversation, and add whatever it needs in order to continue."""
@@ -157,6 +166,13 @@ class ModelAgent:
             raise NeedsPerson(f"The {turn.role} failed the same way {len(repeats)} times in a row: {what}")
         if len(repeats) == WARN_REPEATS and isinstance(messages[-1], Result):
             history.add(Prompt(_REPEATING, turn.number))
+
+
+def _unheard(revisions: list[str], history: Transcript) -> list[str]:
+    said = (
+        [message.text for message in history.conversation if isinstance(message, Prompt)] if revisions else []
+    )
+    return [text for text in map(quoted, revisions) if not any(text in prompt for prompt in said)]
 
 
 def _repeated_failures(messages: list[Message]) -> list[Completion]:

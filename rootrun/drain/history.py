@@ -1,0 +1,139 @@
+"""Keeping a drain in step with its branch, and rewriting the branch when a person has asked for that."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from rootrun import events as ev
+from rootrun.base.text import one_line, plural
+from rootrun.errors import Undecided
+from rootrun.git.branch import Landing
+from rootrun.node.runner import NodeRunner
+from rootrun.project.replay_plan import plan_replay
+from rootrun.project.staleness import BranchState, is_following_up, read_branch_state
+
+MAX_STARTS = 3  # of one node in one drain, so that it cannot chase a changing branch for ever
+
+
+class History:
+    def __init__(self, runner: NodeRunner, onto: str | None) -> None:
+        self.outdated = True  # something has happened that may call for a replay
+        self._runner, self._project, self._view, self._log = (
+            runner,
+            runner.project,
+            runner.view,
+            runner.project.log,
+        )
+        self._onto = onto
+        self._begun = False
+        self._starts = Counter[str]()
+        self._log.listeners.append(self._on_event)
+
+    def is_settled(self) -> bool:
+        return not self.outdated and self._project.branch.tip() == self._view.tip
+
+    def update(self, running: Collection[str]) -> None:
+        """Read the branch again if need be. The `running` nodes then stop when their turns end."""
+        if self.is_settled():
+            return
+        self.outdated = False
+        branch = self._read(running)
+        if branch.tip != self._view.tip:
+            self._refuse_to_undo(branch)
+        if plan := plan_replay(self._project, branch, self._onto):
+            self._start_replay(plan, str(branch.tip))
+            self._onto, branch = None, self._read(running)
+        if not branch.picks and (stored := self._log.state.carrying) and stored.commits:
+            self._log.append(ev.Carrying(stored.onto, [], in_place=True))
+        if not self._view.shows(branch):
+            self._view.reset(branch, running)
+        elif self._begun:
+            return
+        self._begun = True
+        self._begin_again(running)
+
+    def _read(self, running: Collection[str]) -> BranchState:
+        """The log learns of each commit that a kill kept from it, or that a person has rewritten."""
+        project, branch = self._project, read_branch_state(self._project)
+        work = set(project.repo.refs(f"{project.refs}/work/"))
+        for id in branch.commits.keys() - branch.replaying - branch.questions.keys() - set(running):
+            record, landing = self._log.state.nodes[id], branch.commits[id]
+            if id not in project.graph.nodes or self._is_at_work(id, branch):
+                continue
+            if not record.landed:
+                self._report_lost_guidance(id, landing)
+            if not record.landed or record.commit != landing.commit:
+                self._log.append(ev.Landed(id, landing.commit, landing.spec, landing.reads, landing.inside))
+            if project.work_ref(id) in work:
+                self._runner.tidy(id)
+        return branch
+
+    def _is_at_work(self, id: str, branch: BranchState) -> bool:
+        """Whether the node has begun a further commit that is still needed."""
+        record, stale = self._log.state.nodes[id], branch.stale.get(id)
+        if record.landed or record.attempt.carried or not record.attempt.stale or not stale:
+            return False
+        return not stale.revised or is_following_up(record, branch.commits[id])
+
+    def _report_lost_guidance(self, id: str, landing: Landing) -> None:
+        record = self._log.state.nodes[id]
+        if landing.commit == record.commit and record.guidance:
+            said = one_line(record.guidance[-1], 100)
+            self._log.append(ev.Notice(f"The earlier commit of {id} stands, without this change: {said}"))
+
+    def _refuse_to_undo(self, branch: BranchState) -> None:
+        """A person who takes work off the branch during a drain must not find it built again."""
+        view, name = self._view, self._project.branch.name
+        if view.picks and not (branch.picks and self._project.repo.contains(str(branch.tip), str(view.tip))):
+            cause = f"Someone has moved {name}, so the replay has stopped."
+            raise Undecided(
+                cause, "Drain again to continue from there, or with --onto to start a new replay."
+            )
+        if (
+            gone := view.commits.keys()
+            - branch.commits.keys()
+            - branch.questions.keys()
+            - view.dropped.keys()
+        ):
+            cause = f"Someone has moved {name} during the drain, and it has lost {', '.join(sorted(gone))}."
+            hint = f"Undo that with `git branch -f {name} {view.tip}`, or drain again to build them anew."
+            raise Undecided(cause, hint)
+
+    def _start_replay(self, plan: ev.Carrying, tip: str) -> None:
+        """In this order, a kill at any point leaves either the old branch or a replay that can continue."""
+        project, text = self._project, []
+        project.branch.refuse_if_checked_out()
+        if plan.removed:
+            nodes = dict.fromkeys(id for ids in plan.removed.values() for id in ids)
+            text.append(f"Taking {', '.join(nodes)} off the branch.")
+        if plan.commits or not plan.in_place:
+            text.append(f"Replaying {plural(len(plan.commits), 'commit')} onto {plan.onto[:10]}.")
+        if plan.onto != tip:
+            project.repo.set_ref(backup := project.new_backup(), tip)
+            text.append(f"The old branch is kept as {backup}")
+        self._log.append(plan)
+        if not project.branch.move(tip, plan.onto, "replay"):
+            raise Undecided(f"Someone has just moved {project.branch.name}.", "Run the same command again.")
+        self._log.append(ev.Notice(" ".join(text)))
+
+    def _begin_again(self, running: Collection[str]) -> None:
+        """Editing the text of an escalated or skipped node counts as answering it."""
+        view = self._view
+        for id in (id for id in view.graph.nodes if id not in view.landed and id not in running):
+            record = self._log.state.nodes[id]
+            if self._starts[id] >= MAX_STARTS:
+                view.give_up(id)
+            elif view.picks:
+                if (lifted := record.attempt.carried) and lifted.commit == view.picks[0].commit:
+                    self._runner.begin(id)
+            elif view.is_wanted(id) and (id in view.stale or (record.attempt.text and not record.landed)):
+                self._runner.begin(id)
+
+    def _on_event(self, event: ev.Event) -> None:
+        match event:
+            case ev.Dropped() | ev.Restored() | ev.Resolved() | ev.Revised():
+                self.outdated = True
+            case ev.Landed():
+                record = self._log.state.nodes[event.node]
+                self.outdated |= bool(record.revisions or event.inside) or event.node in self._view.dropped
+            case ev.Began() if not event.follows:
+                self._starts[event.node] += 1

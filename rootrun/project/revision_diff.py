@@ -1,0 +1,29 @@
+"""What a node's latest revision has changed."""
+
+from rootrun.errors import RootrunError
+from rootrun.git.merging import Merger
+from rootrun.project.project import Project
+from rootrun.project.status import NodeStatus
+
+
+def current_work(project: Project, id: str, node: NodeStatus) -> str | None:
+    """The node's commit, or its work in hand. A dropped node still has the commit that was taken off."""
+    removed = (commit for commit, ids in project.log.state.removed.items() if id in ids)
+    kept = [commit for commit in removed if commit in project.repo.objects]
+    return node.commit or project.repo.ref(project.work_ref(id)) or (kept[-1] if kept else None)
+
+
+def diff_since_revision(project: Project, id: str, node: NodeStatus) -> str:
+    repo, since = project.repo, node.record.revised_from
+    if since is None:
+        raise RootrunError(f"Node '{id}' has not been revised.", "Leave out --since-revision.")
+    if since and since not in repo.objects:
+        raise RootrunError(
+            f"Git no longer has the work of '{id}' from before its revision.", "Leave out --since-revision."
+        )
+    if not (work := repo.ref(project.work_ref(id)) or current_work(project, id, node)):
+        return ""
+    # The earlier work is put on the same parent, so that other nodes' changes do not show.
+    return repo.diff(
+        work, Merger(repo, project.config.merge).move(since, repo.parent(work))[0] if since else None
+    )

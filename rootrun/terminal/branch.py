@@ -1,0 +1,43 @@
+"""The end of a summary: how the branch differs from what was asked for, and what to do with it."""
+
+from rootrun.base.text import one_line, plural
+from rootrun.project.lessons import new_lessons
+from rootrun.project.project import Project
+from rootrun.project.remote_copy import unseen_remote_work
+from rootrun.project.status import Status
+from rootrun.terminal import say
+
+
+def print_what_is_lacking(project: Project, status: Status) -> None:
+    if status.to_replay:
+        left = plural(len(status.to_replay), "commit")
+        say(f"A replay is not finished. The branch lacks {left} still to replay:", "yellow")
+        for pick in status.to_replay:
+            subject = one_line(project.repo.message(pick.commit).partition("\n")[0], 72)
+            say(f"{pick.commit[:10]}  {', '.join(sorted(pick.nodes)) or '(no node)'}: {subject}", indent=2)
+        if backup := project.latest_backup():
+            say(f"To give the replay up: git branch -f {project.branch.name} {backup}", indent=2)
+    if names := ", ".join(status.to_drop):
+        say(f"These are dropped, but are on the branch until the next drain: {names}.", "yellow")
+    if not (file := project.graph.path).exists():
+        say(f"The file {file} is gone. This is the graph as it was drained.", "yellow")
+    elif project.file_differs():
+        text = f"The file {file} differs from the graph that was drained, which is shown here. The next "
+        text += "drain reads the file. To change a running drain, use `rootrun revise` or `rootrun drop`."
+        say(text, "yellow")
+    if remote := unseen_remote_work(project):
+        say(remote.advice, "yellow")
+
+
+def print_next_steps(project: Project, status: Status) -> None:
+    tip, nodes = project.repo.ref(project.branch.ref), project.graph.nodes
+    if not tip or not status.having("landed") or status.to_replay or status.to_drop:
+        return
+    onto = project.log.state.onto
+    base = onto if onto and project.repo.contains(tip, onto) else str(project.base())
+    node = next(iter(nodes)) if len(nodes) == 1 else "NODE"
+    say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
+    say(f'Change: {project.command("revise", node)} "what to change"', indent=2)
+    say(f"Merge:  git merge {project.branch.name}", indent=2)
+    if not status.running and new_lessons(project):
+        say(f"Learn:  {project.command('lessons')}", indent=2)

@@ -1,0 +1,30 @@
+"""The list of a repository's runs."""
+
+import shlex
+
+from rootrun.base.text import one_line
+from rootrun.project.runs import RunSummary
+from rootrun.terminal import say
+from rootrun.terminal.table import aligned, usd
+
+
+def print_runs(runs: list[RunSummary]) -> None:
+    if not runs:
+        return say('This repository has no runs yet. Start one with: rootrun do "what to do"')
+    rows = [
+        [
+            run.name,
+            _state(run),
+            f"{run.landed} of {run.nodes} landed" if run.nodes else "",
+            usd(run.spend_usd),
+            one_line(run.needs_you, 100),
+        ]
+        for run in runs
+    ]
+    for run, line in zip(runs, aligned(rows), strict=True):
+        say(line, "bold red" if run.needs_you else "", wrap=False)
+    say(f"\nSee one with: rootrun status {shlex.quote(runs[0].name)}", "dim")
+
+
+def _state(run: RunSummary) -> str:
+    return "needs you" if run.needs_you else "running" if run.running else "done" if run.done else "stopped"
