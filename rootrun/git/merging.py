@@ -1,20 +1,23 @@
-"""Moves a node's change from one commit onto another, in memory."""
+"""Moves a node's change from one commit onto another, without a checkout."""
 
+import os
+import stat
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from functools import partial
 
 import pygit2
-from pygit2.enums import FileMode, MergeFlag
+from pygit2.enums import DiffOption, FileMode
 
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Merge
-from rootrun.git.changes import Entry
+from rootrun.git.changes import Entry, edited
 from rootrun.git.migration_numbers import taken_numbers
 from rootrun.git.repo import Repo
+from rootrun.git.text_merge import merge_text
+from rootrun.git.tree_merge import TreeMerge, are_apart
 
-
-class _BothChanged(Exception):
-    """Both sides changed the same path, so a real merge is needed."""
+LARGEST_TEXT = 100 * 2**20  # in bytes. A merge holds several copies of the file in memory.
+_SNIFFED = 8000  # Git takes a file to be binary if it has a NUL among this many first bytes.
 
 
 class Merger:
@@ -27,90 +30,73 @@ class Merger:
     def move(self, work: str, onto: str) -> tuple[str, list[str]]:
         """A snapshot of the same change on another commit, and the paths that conflict there.
 
-        Text conflicts get markers. Where one side deleted the file, or it is binary, a version is left
-        in place for the specialist to judge. A migration conflicts if `onto` has taken its number.
+        The change follows a file that was renamed. Text conflicts get markers. Where one side deleted the
+        file, or it is binary, a version is left in place for the specialist to judge. A file that meets a
+        folder or a link is put beside it. A migration conflicts if `onto` has taken its number.
         """
         if (since := self._repo.parent(work)) == onto:
             return work, []
-        moved, conflicts = self._merge(work, onto)
+        tree, conflicts = self._merge(work, onto)
+        moved = self._repo.snapshot(str(tree), onto, work)
         taken = taken_numbers(self._repo, moved, self._repo.changed(work), since)
         return moved, [*conflicts, *(path for path in taken if path not in conflicts)]
 
-    def _merge(self, work: str, onto: str) -> tuple[str, list[str]]:
-        old, new, mine = map(self._tree, (self._repo.parent(work), onto, work))
-        # Grafting takes time in proportion to the change, and merging in proportion to the repository.
-        with suppress(_BothChanged, UnicodeError):
-            changes = [(change.path.decode().split("/"), change.new) for change in self._repo.changes(work)]
-            return self._repo.snapshot(str(self._graft(old, new, changes)), onto, work), []
-        # Following renames could move a change to a path outside the node's write set.
-        index = self._git.merge_trees(old, new, mine, flags=MergeFlag(0))
-        # A change to generated files alone would be lost by generating them again.
-        derived = not all(map(self._generated.covers, self._repo.changed(work)))
-        conflicts = []
-        for ancestor, landed, ours in list(index.conflicts or ()):
-            entry = ours or landed
-            path = (entry or ancestor).path
-            del index.conflicts[path]
-            joined = None
-            if derived and landed and self._generated.covers(path):
-                index.add(landed)
-                continue
-            if landed and ours and self._is_text(landed) and self._is_text(ours):
-                if self._union.covers(path):
-                    joined = union(*(self._data(side) for side in (ancestor, landed, ours)))
-                text = joined or self._git.merge_file_from_index(ancestor, landed, ours).contents.encode()
-                entry = pygit2.IndexEntry(path, self._git.create_blob(text), ours.mode)
-            if not joined:
-                conflicts.append(path)
-            if entry:
-                index.add(entry)
-        return self._repo.snapshot(str(index.write_tree(self._git)), onto, work), conflicts
-
     def part(self, after: str, before: str, paths: Iterable[str]) -> str:
         """A snapshot on `before` that takes these paths from `after`, and nothing else."""
-        index, source = pygit2.Index(), self._tree(after)
-        index.read_tree(self._tree(before))
-        for path in paths:
-            if path in source and source[path].filemode != FileMode.TREE:
-                index.add(pygit2.IndexEntry(path, source[path].id, source[path].filemode))
-            elif path in index:
-                index.remove(path)
-        return self._repo.snapshot(str(index.write_tree(self._git)), before)
+        wanted = set(map(os.fsencode, paths))
+        files = {path: new for path, _, new in self._repo.changes(after, before) if path in wanted}
+        return self._repo.snapshot(str(edited(self._git, self._tree(before), files)), before)
 
-    def _graft(
-        self, old: pygit2.Tree | None, new: pygit2.Tree | None, changes: list[tuple[list[str], Entry]]
-    ) -> pygit2.Oid:
-        """Apply the changes to `new`. Raises _BothChanged if one of their paths differs from `old`."""
-        builder = self._git.TreeBuilder(new) if new is not None else self._git.TreeBuilder()
-        below: dict[str, list[tuple[list[str], Entry]]] = {}
-        for (name, *rest), entry in changes:
-            below.setdefault(name, []).append((rest, entry))
-        for name, inside in below.items():
-            was, now = (tree[name] if tree is not None and name in tree else None for tree in (old, new))
-            if all(rest for rest, _ in inside) and _is_folder(was) and _is_folder(now):
-                folder = self._graft(was, now, inside)  # type: ignore[arg-type]
-                entry = (folder, FileMode.TREE) if len(self._git[folder].peel(pygit2.Tree)) else None
-            elif len(inside) == 1 and not inside[0][0] and _identity(was) == _identity(now):
-                entry = inside[0][1]
-            else:
-                raise _BothChanged
-            if entry:
-                builder.insert(name, *entry)
-            elif now is not None:
-                builder.remove(name)
-        return builder.write()
+    def _merge(self, work: str, onto: str) -> tuple[pygit2.Oid, list[str]]:
+        base, landed, mine = map(self._tree, (self._repo.parent(work), onto, work))
+        # This is the common case, and its cost does not grow with how much has landed.
+        if are_apart(self._git, base, landed, mine):
+            return edited(self._git, landed, {path: new for path, _, new in self._repo.changes(work)}), []
+        merge_file = partial(self._merge_file, work, onto)
+        tree, conflicts = TreeMerge(self._repo, base, landed, mine, merge_file).run()
+        return tree, [os.fsdecode(path) for path in conflicts]
 
-    def _tree(self, commit: str) -> pygit2.Tree:
-        return self._git[commit].peel(pygit2.Tree)
+    def _merge_file(
+        self, work: str, onto: str, path: bytes, base: Entry, landed: Entry, mine: Entry
+    ) -> tuple[Entry, bool]:
+        """The result for a file that the sides changed in different ways, and whether it is clean."""
+        merged, clean, fallback = mine or landed, False, landed
+        if landed and mine and stat.S_ISREG(landed[1]) and stat.S_ISREG(mine[1]):
+            old_mode = base[1] if base else None
+            mode = landed[1] if mine[1] == old_mode else mine[1]
+            blob, clean = self._merge_content(onto, path, base, landed[0], mine[0])
+            clean &= landed[1] == mine[1] or old_mode in (landed[1], mine[1])
+            merged, fallback = (blob, mode), (landed[0], mode)
+        if not clean and landed and self._is_made_again(work, path):
+            return fallback, True
+        return merged, clean
 
-    def _data(self, entry: pygit2.IndexEntry | None) -> bytes:
-        return self._git[entry.id].peel(pygit2.Blob).data if entry else b""
+    def _merge_content(
+        self, onto: str, path: bytes, base: Entry, landed: pygit2.Oid, mine: pygit2.Oid
+    ) -> tuple[pygit2.Oid, bool]:
+        # A link or a submodule that both sides replaced is no ancestor of their text.
+        old = base[0] if base and stat.S_ISREG(base[1]) else None
+        if mine in (old, landed):
+            return landed, True
+        if landed == old:
+            return mine, True
+        if any(id and self._git.odb.read_header(id)[1] > LARGEST_TEXT for id in (old, landed, mine)):
+            return mine, False
+        texts = [self._git[id].read_raw() if id else b"" for id in (old, landed, mine)]
+        if any(b"\0" in text[:_SNIFFED] for text in texts):
+            return mine, False
+        if self._union.covers(os.fsdecode(path)) and (joined := union(*texts)) is not None:
+            return self._git.create_blob(joined), True
+        text, clean = merge_text(self._repo, self._tree(onto), path, texts)
+        return self._git.create_blob(text), clean
 
-    def _is_text(self, entry: pygit2.IndexEntry) -> bool:
-        if entry.mode not in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE):
-            return False
-        data = self._data(entry)
-        return b"\0" not in data and data.decode(errors="replace").encode() == data
+    def _is_made_again(self, work: str, path: bytes) -> bool:
+        # A change to generated files alone would be lost by generating them again.
+        covers = self._generated.covers
+        return covers(os.fsdecode(path)) and not all(map(covers, self._repo.changed(work)))
+
+    def _tree(self, commit: str) -> Entry:
+        return self._git[commit].peel(pygit2.Commit).tree_id, FileMode.TREE
 
 
 def union(base: bytes, landed: bytes, mine: bytes) -> bytes | None:
@@ -120,20 +106,21 @@ def union(base: bytes, landed: bytes, mine: bytes) -> bytes | None:
     """
     end = b"\r\n" if b"\r\n" in landed else b"\n"
     base, *sides = (t + end if t and not t.endswith(b"\n") else t for t in (base, landed, mine))
-    added: dict[int, dict[bytes, None]] = {}
+    added: dict[int, bytes] = {}
     for side in sides:
-        patch = pygit2.Patch.create_from(base, side, context_lines=0)
+        patch = pygit2.Patch.create_from(base, side, flag=DiffOption.FORCE_TEXT, context_lines=0)
         for hunk in patch.hunks:
             if hunk.old_lines:
                 return None
-            added.setdefault(hunk.old_start, {})[b"".join(line.raw_content for line in hunk.lines)] = None
+            block = b"".join(line.raw_content for line in hunk.lines)
+            added[hunk.old_start] = _both(added.get(hunk.old_start, b""), block)
     lines = [b"", *(line + b"\n" for line in base.split(b"\n")[:-1])]
-    return b"".join(line + b"".join(added.get(number, ())) for number, line in enumerate(lines))
+    joined = b"".join(line + added.get(number, b"") for number, line in enumerate(lines))
+    return landed if joined == sides[0] else joined  # A final newline alone would count as a change.
 
 
-def _identity(found: pygit2.Object | None) -> Entry:
-    return None if found is None else (found.id, found.filemode)
-
-
-def _is_folder(found: pygit2.Object | None) -> bool:
-    return found is None or isinstance(found, pygit2.Tree)
+def _both(first: bytes, second: bytes) -> bytes:
+    """Two additions at one place. If one holds all of the other in a row, it already has that change."""
+    if b"\n" + second in b"\n" + first:
+        return first
+    return second if b"\n" + first in b"\n" + second else first + second

@@ -1,6 +1,6 @@
 """Hot files, and carrying a change onto another commit."""
 
-from tests.support.world import BRANCH, node
+from tests.support.world import BRANCH, answer, node
 
 
 def together(world, **edits):
@@ -49,3 +49,45 @@ def test_a_generator_that_fails_is_a_red(world):
     world.drain()
     assert "no solution" in world.request("a.fix")["gate_output"]
     assert world.file("HOT") == "good"
+
+
+def test_a_union_file_keeps_the_mode_that_landed_first(world):
+    world.commit({"HOT": "# Changes\n"})
+    world.config(merge={"HOT": "union"})
+    together(world, a="echo a >> HOT; chmod +x HOT", b="echo b >> HOT; await 'landed a.txt'")
+    world.drain()
+    assert (world.file("HOT"), world.git("ls-tree", BRANCH, "HOT")[:6]) == ("# Changes\na\nb", "100755")
+
+
+def test_a_replayed_file_that_meets_a_folder_goes_to_the_specialist(world):
+    world.graph(node("a", writes="cfg"))
+    world.on("a.implement", "echo a > cfg")
+    world.drain()
+    world.commit({"cfg/x": "x\n", "cfg.txt": "t\n"})
+    world.on("a.catch-up", "mv cfg~mine cfg/a")
+    world.drain("--onto", "main")
+    assert world.request("a.catch-up")["conflicts"] == ["cfg", "cfg~mine"]
+    assert (world.touched(), world.file("cfg/a"), world.file("cfg/x")) == (["cfg/a"], "a", "x")
+
+
+def test_a_replayed_folder_that_meets_a_file_goes_to_the_specialist(world):
+    world.graph(node("a", writes="cfg"))
+    world.on("a.implement", "mkdir cfg; echo a > cfg/x")
+    world.drain()
+    world.commit({"cfg": "x\n", "cfg.md": "t\n"})
+    world.on("a.catch-up", "cat cfg~landed cfg/x > both; rm -r cfg cfg~landed; mv both cfg")
+    world.drain("--onto", "main")
+    assert world.request("a.catch-up")["conflicts"] == ["cfg", "cfg~landed"]
+    assert (world.touched(), world.file("cfg")) == (["cfg"], "x\na")
+
+
+def test_accepted_work_whose_file_meets_a_landed_folder_goes_to_the_specialist(world):
+    world.graph(node("a", writes="cfg"), node("b", writes="cfg cfg.md"))
+    world.on("a.implement", "echo a > cfg", answer(status="blocked", message="I cannot."))
+    world.on("b.implement", "mkdir cfg; echo b > cfg/x; echo d > cfg.md")
+    world.drain(code=3)
+    world.resolve("a", "--accept")
+    world.on("a.catch-up", "mv cfg~mine cfg/a")
+    world.drain()
+    assert world.request("a.catch-up")["conflicts"] == ["cfg", "cfg~mine"]
+    assert (world.touched(), world.file("cfg/a"), world.file("cfg/x")) == (["cfg/a"], "a", "b")
