@@ -14,17 +14,28 @@ def main() -> None:
     files = graphs.many_files(20_000)
     with site(Work([], files=files)) as here:
         os.environ.update(here.env)
-        repo, commits = Repo(here.repo), []
-        for path in (files[0], files[-1]):
-            (here.repo / path).write_text("changed\n")
-            commits.append(git(here.repo, "stash", "create"))
+        repo, text = Repo(here.repo), "".join(f"line {number}\n" for number in range(100))
+        (here.repo / files[0]).write_text(text)
+        git(here.repo, "commit", "--all", "--message", "Lengthen a file")
+
+        def change(path: str, text: str) -> str:
+            (here.repo / path).write_text(text)
+            commit = git(here.repo, "stash", "create")
             git(here.repo, "checkout", "--", path)
-        work, tip = commits
+            return commit
+
+        work = change(files[0], f"first\n{text}")
+        tip, same_file = change(files[-1], "changed\n"), change(files[0], f"{text}last\n")
 
         def merge() -> None:
             repo.objects.merge_trees(repo.parent(work), tip, work).write_tree(repo.objects)
 
-        for name, move in (("rootrun", lambda: Merger(repo, {}).move(work, tip)), ("a full merge", merge)):
+        moves = {
+            "rootrun": lambda: Merger(repo, {}).move(work, tip),
+            "rootrun, when both sides changed the file": lambda: Merger(repo, {}).move(work, same_file),
+            "a full merge": merge,
+        }
+        for name, move in moves.items():
             print(f"{name}: {min(timeit.repeat(move, number=1, repeat=10)) * 1000:.1f} ms")
 
 
