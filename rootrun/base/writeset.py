@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import takewhile
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -72,6 +73,17 @@ class WriteSet:
 
     def _literally_covers(self, names: tuple[str, ...]) -> bool:
         return any(names[:end] in self._literal for end in range(len(names) + 1))
+
+
+def fixed_start(pattern: str) -> tuple[str, ...]:
+    """The names before any wildcard. Two patterns overlap only if one's fixed start begins the other's."""
+    return tuple(takewhile(lambda part: not _wild(part), _split(pattern)))
+
+
+def reach(pattern: str) -> str:
+    """The pattern up to its first `**`. What follows makes no difference to what it overlaps."""
+    head, found, _ = f"/{pattern}/".partition("/**/")
+    return f"{head}/**"[1:] if found else pattern
 
 
 def _split(path: str) -> tuple[str, ...]:

@@ -3,11 +3,11 @@
 import itertools
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rootrun.base.writeset import WriteSet
+from rootrun.base.writeset import WriteSet, reach
 from rootrun.graph.implied.tree import name_of, plain
 from rootrun.graph.nodes import Graph
 from rootrun.graph.simulator import simulate
@@ -55,7 +55,7 @@ class Advice:
 
 def advise(graph: Graph, jobs: int, order: Sequence[str]) -> Advice:
     """`order` lists the nodes in the order in which they start."""
-    writes = {id: graph.writes[id].without(graph.hot) for id in order}
+    writes = _merge_alike({id: graph.writes[id].without(graph.hot) for id in order})
     writers: dict[str, list[str]] = defaultdict(list)
     for id in order:
         for pattern in writes[id].patterns:
@@ -85,6 +85,17 @@ def mermaid(graph: Graph, advice: Advice) -> str:
     lines += [f"{name[u.nodes[0]]} -.-|{label(u.path)}| {name[u.nodes[1]]}" for u in advice.unordered]
     lines.append(f"class {','.join(name[id] for id in advice.critical_path)} critical")
     return "\n    ".join(["flowchart LR", *lines, "classDef critical stroke-width:3px"])
+
+
+def _merge_alike(writes: dict[str, WriteSet]) -> dict[str, WriteSet]:
+    """Patterns that differ only after a `**` all overlap each other, so they make one bottleneck."""
+    alike = Counter(map(reach, {pattern for written in writes.values() for pattern in written.patterns}))
+
+    def merged(written: WriteSet) -> WriteSet:
+        patterns = tuple(reach(p) if alike[reach(p)] > 1 else p for p in written.patterns)
+        return written if patterns == written.patterns else WriteSet(patterns)
+
+    return {id: merged(written) for id, written in writes.items()}
 
 
 def _overlapping_pairs(patterns: list[str]) -> Iterator[tuple[str, str]]:

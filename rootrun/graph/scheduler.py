@@ -8,11 +8,11 @@ a hold therefore ends at a node that can land, so there is no deadlock.
 """
 
 import copy
-from bisect import insort
 from collections.abc import Iterable, Mapping
 
 from rootrun.base.writeset import WriteSet
 from rootrun.graph.nodes import Graph
+from rootrun.graph.ready import ReadyNodes
 
 
 class Scheduler:
@@ -36,8 +36,10 @@ class Scheduler:
         for id, deps in graph.deps.items():
             for dep in deps:
                 self._children[dep].append(id)
-        unlanded = (id for id in graph.nodes if id not in self.landed)
-        self._ready = self._ranked(id for id in unlanded if not self.unlanded_deps(id))
+        self._ready = ReadyNodes(self._ranked(graph.nodes))
+        for id in graph.nodes:
+            self._ready.set_writes(id, self.writes[id])
+            self._add_if_ready(id)
         for id in [id for id in self.holding if new.intersection(graph.deps[id])]:
             self.end_hold(id)
 
@@ -45,7 +47,7 @@ class Scheduler:
         """A copy of the current state, so that `why` can be asked about this moment later."""
         other = copy.copy(self)
         for name in ("landed", "holding", "working", "gating", "_ready"):
-            setattr(other, name, getattr(self, name).copy())
+            setattr(other, name, copy.copy(getattr(self, name)))
         return other
 
     def start(self) -> list[str]:
@@ -54,7 +56,7 @@ class Scheduler:
         for id in self._ranked(self.holding):
             if self._has_free_job() and self._idle(id) and not self.unlanded_deps(id):
                 self.working.add(id)
-        for id in self._ready:
+        for id in self._ready.clear_of(self.holding, self.aside):
             if not self._has_free_job() or self._gate_is_backed_up():
                 break
             self._try_start(id)
@@ -75,11 +77,9 @@ class Scheduler:
         self.landed[id] = commit
         # A person may have given it a new dep while its commit was being published.
         self.holding.pop(id, None)
-        if id in self._ready:
-            self._ready.remove(id)
+        self._ready.discard(id)
         for child in self._children[id]:
-            if child not in self.landed and not self.unlanded_deps(child):
-                insort(self._ready, child, key=self._rank.__getitem__)
+            self._add_if_ready(child)
 
     def set_aside(self, id: str) -> None:
         self.aside.add(id)
@@ -100,6 +100,7 @@ class Scheduler:
         not early, it loses its own hold instead.
         """
         self.writes[id] = self.graph.writes[id].without(self.graph.hot) | paths
+        self._ready.set_writes(id, self.writes[id])
         if id not in self.holding:
             return
         overlapping = [other for other in self.holding if other != id and self._overlap(id, other)]
@@ -147,10 +148,15 @@ class Scheduler:
                 return f"waits for {dep} to start"
         if sum(1 for other in self.holding if self.unlanded_deps(other)) >= self.jobs:
             return f"waits for {deps[0]} to land: no room to start early (jobs: {self.jobs})"
-        for other in self._ready:
+        for other in self._ready.near(self.writes[id]):
             if other not in self.holding and other not in self.aside and (clash := self._overlap(id, other)):
                 return f"waits for {other}: {clash}"
         return None
+
+    def _add_if_ready(self, id: str) -> None:
+        # The last of many deps tends to land last, so looking backwards ends soonest.
+        if id not in self.landed and all(dep in self.landed for dep in reversed(self.graph.deps[id])):
+            self._ready.add(id)
 
     def _try_start(self, id: str) -> bool:
         if id in self.holding or id in self.aside or not self._idle(id) or self._obstacle(id):
