@@ -7,14 +7,16 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import pygit2
 from filelock import FileLock
-from pygit2.enums import DiffOption, FileMode, Option, SortMode
+from pygit2.enums import FileMode, Option, SortMode
 
 from rootrun.errors import RootrunError
 from rootrun.git.changes import Change, Entry, between
+from rootrun.git.diffs import LARGE_BYTES, Diff, blocks
 from rootrun.git.program import GitError, git
 
 NOTES = "refs/notes/rootrun"
@@ -70,7 +72,8 @@ class Repo:
         for commit in dict.fromkeys(commits):
             if "\n?" in git(self.root, "rev-list", "--objects", "--no-walk", "--missing=print", commit):
                 # Counting a diff's lines makes git fetch all of its files in one request.
-                git(self.root, "diff-tree", "-r", "--shortstat", self.nothing(), commit)
+                uncounted = ("-c", f"core.bigFileThreshold={LARGE_BYTES}")
+                git(self.root, "diff-tree", "-r", "--shortstat", self.nothing(), commit, options=uncounted)
 
     # Refs
 
@@ -162,13 +165,18 @@ class Repo:
         return path in self._commit(commit).tree
 
     def read(self, commit: str, path: str) -> bytes | None:
-        tree = self._commit(commit).tree
-        entry = tree[path] if path in tree else None  # noqa: SIM401 - a Tree has no get()
-        return entry.data if isinstance(entry, pygit2.Blob) else None
+        blob = self._blob(commit, path)
+        return None if blob is None else blob.data
+
+    def search(self, commit: str, path: str, pattern: str) -> bool:
+        """Whether the file exists and has a match. A large file is never held in memory."""
+        blob = self._blob(commit, path)
+        found = () if blob is None else blocks(self.objects, blob.id, path)
+        return any(re.search(pattern, block.text) for block in found)
 
     def marked(self, commit: str, paths: Iterable[str]) -> list[str]:
         """The paths whose files contain conflict markers."""
-        return [path for path in paths if re.search(rb"(?m)^(<{7}|>{7}) ", self.read(commit, path) or b"")]
+        return [path for path in paths if self.search(commit, path, r"(?m)^(<{7}|>{7}) ")]
 
     def snapshot(self, tree: str, *parents: str) -> str:
         return self.commit(_signature(), _signature(), "rootrun snapshot", tree, *parents)
@@ -214,27 +222,25 @@ class Repo:
 
     def shrunk(self, commit: str, since: str) -> list[str]:
         """The paths that lost a line."""
-        patches = [patch for patch in self._diff(commit, since) if patch and patch.line_stats[2]]
-        return [os.fsdecode(patch.delta.new_file.raw_path) for patch in patches]
+        return list(self.compare(commit, since).shrunk())
 
     def added_lines(self, commit: str) -> Iterator[tuple[str, int, str]]:
-        """Each added line's path, number and text. Moved files add none, and binary files count as text."""
-        diff = self._diff(commit, None, DiffOption.FORCE_TEXT)
-        diff.find_similar()
-        for patch in filter(None, diff):
-            for line in (line for hunk in patch.hunks for line in hunk.lines if line.origin == "+"):
-                text = line.raw_content.decode(errors="replace").rstrip("\r\n")
-                yield os.fsdecode(patch.delta.new_file.raw_path), line.new_lineno, text
+        """Each added line's path, number and text. Moved files add none, and a large file adds them all."""
+        diff = self.compare(commit)
+        for block in chain(diff.added(), diff.large_files()[1]):
+            yield from ((block.path, *line) for line in enumerate(block.lines(), block.number))
 
     def diff(self, commit: str, since: str | None = None, only: Collection[str] | None = None) -> str:
-        diff = self._diff(commit, since)
-        diff.find_similar()
-        wanted = (p for p in diff if p and (only is None or os.fsdecode(p.delta.new_file.raw_path) in only))
-        return b"".join(patch.data for patch in wanted).decode(errors="replace")
+        """A large file gets a line with its size, in place of its hunks."""
+        return self.compare(commit, since).text(only)
 
-    def _diff(self, commit: str, since: str | None, flags: DiffOption = DiffOption.NORMAL) -> pygit2.Diff:
-        old = self._commit(since or self.parent(commit)).tree
-        return old.diff_to_tree(self._commit(commit).tree, flags)
+    def compare(self, commit: str, since: str | None = None) -> Diff:
+        return Diff(self.objects, self._commit(since or self.parent(commit)).tree, self._commit(commit).tree)
+
+    def _blob(self, commit: str, path: str) -> pygit2.Blob | None:
+        tree = self._commit(commit).tree
+        entry = tree[path] if path in tree else None  # noqa: SIM401 - a Tree has no get()
+        return entry if isinstance(entry, pygit2.Blob) else None
 
     def _commit(self, commit: str) -> pygit2.Commit:
         return self.objects[commit].peel(pygit2.Commit)

@@ -68,7 +68,7 @@ class History:
         if name_of(path) in _LOCKS or _GENERATED_NAME.search(path):
             return path
         # A file that changed once can never be suggested, so it is not worth reading.
-        head = (layout.tree.text(path) or "")[:500] if len(self._changed[path]) > 1 else ""
+        head = (layout.tree.text(path, 2000) or "")[:500] if len(self._changed[path]) > 1 else ""
         return path if _GENERATED_MARK.search(head) else None
 
     def _coupled(self, pattern: str, by_tool: tuple[int, float] = BY_TOOL) -> list[tuple[float, str, str]]:

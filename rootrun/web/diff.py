@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from pygments import token
@@ -13,6 +13,7 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
 from rootrun.base.text import printable
+from rootrun.git.diffs import STUB
 
 MAX_LINES = 5000
 MAX_LINE = 2000  # characters
@@ -34,7 +35,7 @@ _KINDS = {
 }
 _HUNK = re.compile(r"(?m)^(?=@@ -\d)")
 _STARTS = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-_FACTS = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files")
+_FACTS = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files", STUB)
 
 Tokens = list[tuple[str, str]]  # a kind, and the text
 Line = tuple[str, int | None, int | None, str]  # its sign, its old and new numbers, and its text
@@ -45,17 +46,17 @@ def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
     files, cut = [], 0
     for patch in re.split(r"(?m)^diff --git ", printable(diff))[1:]:
         head, *texts = _HUNK.split(patch)
-        path, hunks, signs = _path(head), [], ""
+        path, hunks = _path(head), []
         for text in texts:
-            lines = list(_lines(text))
-            signs += "".join(line[0] for line in lines)
-            shown, limit = lines[:limit], max(0, limit - len(lines))
-            cut += len(lines) - len(shown) + sum(len(line[3]) > MAX_LINE for line in shown)
+            shown = list(islice(_lines(text), limit))
+            limit -= len(shown)
+            cut += text.removesuffix("\n").count("\n") - len(shown)
+            cut += sum(len(line[3]) > MAX_LINE for line in shown)
             if shown:
                 hunks.append({"header": text.partition("\n")[0], "lines": _coloured(shown, path)})
         facts = [line.removesuffix(" mode 100644") for line in head.split("\n") if line.startswith(_FACTS)]
-        counts = {"added": signs.count("+"), "removed": signs.count("-")}
-        files.append({"path": path, "facts": facts, **counts, "hunks": hunks})
+        added, removed = (sum(text.count(f"\n{sign}") for text in texts) for sign in "+-")
+        files.append({"path": path, "facts": facts, "added": added, "removed": removed, "hunks": hunks})
     return {"files": files, "cut": cut}
 
 

@@ -215,8 +215,8 @@ class Worktree:
         """A file that was committed with CRLF before it got an `eol` rule looks changed once checked out."""
         found = set()
         for entry in (entry for entry in entries if entry.startswith(" M")):
-            stored, file = self.repo.read(self._checked_out, entry[3:]), self.path / entry[3:]
-            if stored and b"\r\n" in stored and file.is_file() and not file.is_symlink():
+            had_crlf, file = self.repo.search(self._checked_out, entry[3:], "\r\n"), self.path / entry[3:]
+            if had_crlf and file.is_file() and not file.is_symlink():
                 fresh = self.scratch / "fresh"
                 self._git("checkout-index", "--force", f"--prefix={fresh}/", "--", entry[3:])
                 modes = {path.stat().st_mode & 0o100 for path in (file, fresh / entry[3:])}

@@ -27,9 +27,9 @@ class Tree:
         first = bisect_left(self.paths, path)
         return first < len(self.paths) and self.paths[first].startswith(path)
 
-    def text(self, path: str) -> str | None:
+    def text(self, path: str, most_bytes: int | None = None) -> str | None:
         data = self._read(self._original[path]) if path in self._original else None
-        return None if data is None else data.decode("utf-8-sig", "replace")
+        return None if data is None else data[:most_bytes].decode("utf-8-sig", "replace")
 
     def starting(self, prefix: str) -> list[str]:
         return self.paths[slice(*self._span(prefix))]
