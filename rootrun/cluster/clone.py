@@ -3,7 +3,7 @@
 import itertools
 import shutil
 import tarfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from rootrun.base import masking
@@ -36,7 +36,7 @@ class Clone:
         for folder in (self.folder / "inbox", self.files):
             shutil.rmtree(folder, ignore_errors=True)
         self.repo = self._repository(".")
-        self.pool = Pool(self.repo, "worker", self.folder / "trees", self._claim)
+        self.pool = Pool(self.repo, "worker", self.folder / "trees")
         self.pool.remove_stale_locks()
         self.repo.remove_stale_locks("config", "refs")
 
@@ -57,6 +57,7 @@ class Clone:
 
     def set_up(self, setup: WorkerSetup, transfer: Transfer, hidden: list[str]) -> WorkspaceSettings:
         process.guards()  # start the guard process now, so that it is ready for the first command
+        self.pool.slots = home() / setup.slots
         self.store(transfer)
         self.files.mkdir()
         with tarfile.open(self.inbox(transfer) / "files") as tar:
@@ -94,12 +95,6 @@ class Clone:
 
     def inbox(self, transfer: Transfer) -> Path:
         return self.folder / "inbox" / transfer[0]
-
-    def _claim(self, slot: int) -> bool:
-        """Workers on one machine share its ports, so their worktrees must have different numbers."""
-        with suppress(FileExistsError):
-            (self.folder.parent / f"slot-{slot}").symlink_to(self.folder.name)
-        return (self.folder.parent / f"slot-{slot}").readlink().name == self.folder.name
 
     def _repository(self, path: str) -> Repo:
         """The repositories are nested as in a checkout, since a worktree's submodules are filled from it."""

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rootrun.base.text import slug
 from rootrun.config import Config
 from rootrun.errors import RootrunError
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.system.process import from_checkout
+from rootrun.workspace import slots
 from rootrun.workspace.git_state import tool_files
 from rootrun.workspace.hooks import Hooks
 from rootrun.workspace.settings import WorkspaceSettings
@@ -33,6 +35,7 @@ class WorkerSetup:
     imported: list[str]
     key_names: list[str]
     git_settings: list[list[str]]
+    slots: str  # the folder in which the repository's runs claim their slots, from the worker's ROOTRUN_HOME
 
 
 def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[WorkerSetup, bytes]:
@@ -62,6 +65,7 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
         settings.environment.imported.result(),
         [agent.api_key_env for agent in agents if agent.api_key_env],
         [[*entry.split("\n", 1), "true"][:2] for entry in git_settings],  # a key with no value means true
+        str(slots.folder_of(repo)) if shared else f"slots/{slug(repo.root.name.lower())}",
     )
     return setup, _tar(files)
 

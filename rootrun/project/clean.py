@@ -28,11 +28,11 @@ def remove_idle_worktrees(repo: Repo, graph: str | None) -> Cleaned:
                 continue
             pool = Pool(repo, name)
             for tree in list(pool.worktrees):
-                if tree.label.holder and pool.held_by(tree.label.holder):
-                    cleaned.kept.append(tree.path)
-                else:
+                if not tree.label.holder:
                     pool.remove(tree)
                     cleaned.removed += 1
+                elif tree.exists():  # one that has vanished is not mentioned, but its path stays reserved
+                    cleaned.kept.append(tree.path)
             if not pool.worktrees:
                 pool.remove_all()
     return cleaned

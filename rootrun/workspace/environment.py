@@ -42,11 +42,11 @@ class Environment:
         # Finding the folders starts Python processes, and the result is not needed until an agent has begun.
         self.imported = ThreadPoolExecutor(1).submit(imported)
 
-    async def for_worktree(self, worktree: Path) -> dict[str, str]:
+    async def for_worktree(self, worktree: Path, slot: int) -> dict[str, str]:
         if not self.imported.done():
             await anyio.to_thread.run_sync(self.imported.result)
         imported = self.imported.result()
-        env = self._env | {"PWD": str(worktree), "ROOTRUN_SLOT": worktree.name, "GIT_TERMINAL_PROMPT": "0"}
+        env = self._env | {"PWD": str(worktree), "ROOTRUN_SLOT": str(slot), "GIT_TERMINAL_PROMPT": "0"}
         # An editable install of the user's checkout would make tests pass on code that is not the node's.
         for name, first in (("PATH", [".venv/bin", "node_modules/.bin"]), ("PYTHONPATH", imported)):
             if first:

@@ -62,7 +62,7 @@ class LocalWorkspace:
         command = [self._settings.programs.get(command[0], command[0]), *command[1:]]
         if not keep:
             self.invalidate()
-        env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": self.tree.path.name, **env}
+        env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": str(self.tree.slot), **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
             status = await process.run(
@@ -248,7 +248,8 @@ class LocalWorkspace:
         return sandbox.Policy(rules, tmp, network, self.tree.trust if self.confined and not read_only else {})
 
     async def _environment(self) -> dict[str, str]:
-        return await self._settings.environment.for_worktree(self.tree.path) | self._settings.stores.variables
+        env = await self._settings.environment.for_worktree(self.tree.path, self.tree.slot)
+        return env | self._settings.stores.variables
 
     def _shared_folder(self) -> Path:
         """The part of the scratch folder that a CLI's file tools may read."""

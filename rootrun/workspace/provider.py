@@ -28,5 +28,5 @@ class WorkspaceProvider:
 
     def release(self, ref: str) -> None:
         """Return the ref's worktree to the pool, when its files are no longer needed."""
-        if tree := self.pool.held_by(ref):
+        for tree in self.pool.given_to(ref):
             self.pool.release(tree)

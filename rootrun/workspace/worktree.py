@@ -53,6 +53,7 @@ class Worktree:
         self.scratch = path.with_suffix(".tmp")  # logs and other files that belong to no commit
         self.private = path.with_suffix(".private")  # stand-ins for the user's git folder and lists of trust
         self.label = label
+        self.slot = 0  # its ROOTRUN_SLOT, once the pool has given it out
         self.cleaner = Cleaner(path, git_dir, self._git)
         self.set_up: tuple[str, object] | None = None  # the snapshot that `setup` passed on, and its output
         self.hook_opens_dot_git = False  # the hook needs `.git` to be a folder
