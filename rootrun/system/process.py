@@ -1,6 +1,7 @@
 """Child processes that never outlive rootrun. Each command runs under a guard process: see guard.py."""
 
 import marshal
+import math
 import os
 import shutil
 import socket
@@ -21,6 +22,8 @@ from rootrun.system.locks import locked
 
 MAX_OUTPUT_BYTES = 200_000_000
 EARLIER_DRAIN_SECONDS = 60
+POLL_SECONDS = 0.2
+LONGEST_POLL_SECONDS = 1.0
 ACKNOWLEDGE = sys.platform == "darwin"  # macOS can lose a socket that is closed while it is being passed
 
 Status = int | Literal["timeout", "flood"]
@@ -58,18 +61,27 @@ async def run(
                 guards()[0].recv(1)
         ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
         try:
-            with anyio.move_on_after(timeout):
-                while max(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) <= MAX_OUTPUT_BYTES:
-                    with anyio.move_on_after(0.2):
-                        await anyio.wait_readable(ours)
-                        return int(ours.recv(8) or 137)  # no reply means that the guard was killed
-                return "flood"
-            return "timeout"
+            return await _wait(ours, (stdout, stderr), math.inf if timeout is None else timeout)
         finally:
             with suppress(OSError):
                 ours.shutdown(socket.SHUT_WR)
             with anyio.CancelScope(shield=True):
                 await anyio.wait_readable(ours)
+
+
+async def _wait(guard: socket.socket, outputs: Sequence[IO[bytes]], seconds: float) -> Status:
+    """Time in which rootrun was stopped does not count, since the command may have been stopped as well."""
+    while max(os.fstat(file.fileno()).st_size for file in outputs) <= MAX_OUTPUT_BYTES:
+        began = anyio.current_time()
+        with anyio.move_on_after(min(POLL_SECONDS, seconds)):
+            await anyio.wait_readable(guard)
+        # If the timer and the reply are both due, the timer wins, so the socket is asked in either case.
+        with suppress(BlockingIOError):
+            return int(guard.recv(8, socket.MSG_DONTWAIT) or 137)  # no reply means that the guard was killed
+        seconds -= min(anyio.current_time() - began, LONGEST_POLL_SECONDS)
+        if seconds <= 0:
+            return "timeout"
+    return "flood"
 
 
 @asynccontextmanager
