@@ -1,9 +1,13 @@
 """What a person sees in a terminal."""
 
+import errno
 import os
 import re
 import sys
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO
 
 from rootrun.base.text import printable
 
@@ -17,16 +21,28 @@ def say(text: str = "", style: str = "", indent: int = 0, wrap: bool = True) -> 
         from rootrun.terminal import screen
 
         return screen.show(screen.out, wrapped(text, screen.out.width) if wrap else text, style)
-    try:
+    with unless_gone(sys.stdout):
         print(text, flush=True)  # noqa: T201 - twenty times quicker than rich
-    except BrokenPipeError:  # the reader has gone, as `head` does, which is no reason to stop the work
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:
     from rootrun.terminal.screen import err, show
 
+    with suppress(OSError), unless_gone(sys.stdout):
+        sys.stdout.flush()  # if output is stuck in the buffer, Python exits with a code of its own
     show(err, wrapped(printable(text), err.width) if err.is_terminal else printable(text), "red")
+
+
+@contextmanager
+def unless_gone(stream: IO[str]) -> Iterator[None]:
+    """A reader may leave, as `head` or a closed terminal does. That is no reason to stop the work."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EIO):
+            raise
+        with open(os.devnull, "wb") as null:
+            os.dup2(null.fileno(), stream.fileno())
 
 
 def on_terminal() -> bool:

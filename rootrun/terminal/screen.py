@@ -1,6 +1,7 @@
 """Colours and tables, for a real terminal. Other output does without rich, which is slow to import."""
 
 from collections.abc import Callable
+from typing import IO, Any
 
 import anyio
 from rich.console import Console, Group, JustifyMethod
@@ -10,12 +11,35 @@ from rich.text import Text
 
 from rootrun.base.text import one_line
 from rootrun.events import State
+from rootrun.terminal import unless_gone
 
 Cells = tuple[str, State, str, str, str]
 
+
+class _Stream:
+    """All that rich writes passes through here, including the live table and the codes that restore it."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        with unless_gone(self._stream):
+            self._stream.write(text)
+            self._stream.flush()
+
+
+class _Console(Console):
+    @property  # type: ignore[misc]
+    def file(self) -> Any:
+        return _Stream(super().file)
+
+
 # Text from users, models and hooks must never be taken for markup. Lines are wrapped by `wrapped` instead.
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+out = _Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = _Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 # When the screen is too short for every node, those whose state comes first here are shown.
 STYLES: dict[State, str] = {
