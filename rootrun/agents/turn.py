@@ -1,8 +1,7 @@
 """What every back end does: it takes one turn, and gives one typed answer."""
 
-import math
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -10,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import anyio
 from pydantic import BaseModel, ValidationError
 
+from rootrun.base.countdown import Countdown
 from rootrun.config import Role
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.models.messages import Tool
@@ -77,27 +77,34 @@ async def ask(
     agent: Agent, turn: Turn, context: TurnContext, kind: type[A], minutes: float, check: Check[A]
 ) -> A:
     """Return a valid answer or raise NeedsPerson. An invalid answer is never accepted."""
-    with anyio.move_on_after(minutes * 60) as timer:
-        for _ in range(TRIES):
-            try:
-                answer = _parse(kind, await agent.take(turn, context))
-                if check:
-                    with _paused(timer):  # a check may queue for the gate, which has its own time limit
-                        await check(answer)
-                return answer
-            except InvalidAnswer as error:
-                turn = replace(turn, correction=str(error))
-        raise NeedsPerson(f"The {turn.role} gave no valid answer in {TRIES} tries. {turn.correction}")
-    raise NeedsPerson(f"The {turn.role}'s {turn.step} turn ran past limits.turn_minutes ({minutes:g}).")
+    outcome: A | Exception = NeedsPerson(
+        f"The {turn.role}'s {turn.step} turn ran past limits.turn_minutes ({minutes:g})."
+    )
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon((timer := Countdown(minutes * 60)).cancel_at_zero, tasks.cancel_scope)
+        try:
+            outcome = await _valid_answer(agent, turn, context, kind, check, timer)
+        except Exception as error:  # raised outside, where the task group does not wrap it
+            outcome = error
+        tasks.cancel_scope.cancel()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
-@contextmanager
-def _paused(timer: anyio.CancelScope) -> Iterator[None]:
-    left, timer.deadline = timer.deadline - anyio.current_time(), math.inf
-    try:
-        yield
-    finally:
-        timer.deadline = anyio.current_time() + left
+async def _valid_answer(
+    agent: Agent, turn: Turn, context: TurnContext, kind: type[A], check: Check[A], timer: Countdown
+) -> A:
+    for _ in range(TRIES):
+        try:
+            answer = _parse(kind, await agent.take(turn, context))
+            if check:
+                with timer.paused():  # a check may queue for the gate, which has its own time limit
+                    await check(answer)
+            return answer
+        except InvalidAnswer as error:
+            turn = replace(turn, correction=str(error))
+    raise NeedsPerson(f"The {turn.role} gave no valid answer in {TRIES} tries. {turn.correction}")
 
 
 def _parse(kind: type[A], answer: str) -> A:

@@ -43,5 +43,6 @@ def show(
     if not since_revision:
         return detail(project, id, found)
     if diff := diff_since_revision(project, id, found):
-        return print_diff(diff)
-    say(f"Nothing in {id} has changed since the revision was asked for.")
+        print_diff(diff)
+    else:
+        say(f"Nothing in {id} has changed since the revision was asked for.")

@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 import pygit2
+from pygit2.enums import FileMode
 
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Merge
 from rootrun.git.branch import Branch
-from rootrun.git.changes import Entry
+from rootrun.git.changes import Entry, entry_at, is_folder
 from rootrun.git.merging import Merger
 from rootrun.git.program import git
 
@@ -109,6 +110,5 @@ class Copies:
         return all(any(changes_nothing(path, editor) for editor in ends[path]) for path in differing)
 
     def _entry(self, commit: str, path: str) -> Entry:
-        tree, name = self._repo.objects[commit].peel(pygit2.Tree), os.fsencode(path)
-        found = tree[name] if name in tree else None  # type: ignore[index, operator]  # noqa: SIM401
-        return None if found is None or isinstance(found, pygit2.Tree) else (found.id, found.filemode)
+        tree = self._repo.objects[commit].peel(pygit2.Commit).tree_id, FileMode.TREE
+        return None if is_folder(found := entry_at(self._repo.objects, tree, os.fsencode(path))) else found

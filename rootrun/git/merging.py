@@ -17,6 +17,7 @@ from rootrun.git.text_merge import merge_text
 from rootrun.git.tree_merge import TreeMerge, are_apart
 
 LARGEST_TEXT = 100 * 2**20  # in bytes. A merge holds several copies of the file in memory.
+HOW_TO_RESOLVE = "Remove the conflict markers, and rename or delete any file that ends in ~mine or ~landed."
 _SNIFFED = 8000  # Git takes a file to be binary if it has a NUL among this many first bytes.
 
 

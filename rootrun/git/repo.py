@@ -175,8 +175,10 @@ class Repo:
         return any(re.search(pattern, block.text) for block in found)
 
     def marked(self, commit: str, paths: Iterable[str]) -> list[str]:
-        """The paths whose files contain conflict markers."""
-        return [path for path in paths if self.search(commit, path, r"(?m)^(<{7}|>{7}) ")]
+        """Those conflicting paths that still hold markers, or a version that a merge has put aside."""
+        aside, markers = r"~(mine|landed)(_\d+)?$", r"(?m)^(<{7}|>{7}) "
+        present = (path for path in paths if self.has(commit, path))
+        return [path for path in present if re.search(aside, path) or self.search(commit, path, markers)]
 
     def snapshot(self, tree: str, *parents: str) -> str:
         return self.commit(_signature(), _signature(), "rootrun snapshot", tree, *parents)

@@ -10,6 +10,7 @@ from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.base.masking import mask
 from rootrun.base.text import excerpt, quoted
 from rootrun.errors import NeedsPerson
+from rootrun.git.merging import HOW_TO_RESOLVE
 from rootrun.git.migration_numbers import numbers_text, taken_numbers
 from rootrun.landing.gate import Gate
 from rootrun.landing.lander import FORBID_CHECK
@@ -164,8 +165,8 @@ async def _check(node: NodeContext, gate: Gate, told: set[str], answer: Work) ->
     if not (changed := node.work.changed()) and answer.status == "ready":
         lead = "It says `ready`, but no file that git would commit has changed."
         raise InvalidAnswer(f"{lead} Make the change, or answer `unchanged` or `blocked` and say why.")
-    if marked := node.work.repo.marked(node.work.snapshot, node.attempt.conflicts):
-        raise InvalidAnswer(f"Conflict markers remain in {', '.join(marked)}.")
+    if left := node.work.repo.marked(node.work.snapshot, node.attempt.conflicts):
+        raise InvalidAnswer(f"Conflicts remain in {', '.join(left)}. {HOW_TO_RESOLVE}")
     if clashes := taken_numbers(node.work.repo, node.work.snapshot, node.attempt.conflicts):
         raise InvalidAnswer(f"{numbers_text(clashes)} Give yours the next free number.")
     if inside := set(await _edited_submodules(node)) - told:

@@ -9,6 +9,7 @@ from rootrun import events as ev
 from rootrun.agents.assignments import Assignments
 from rootrun.base.text import slug
 from rootrun.errors import RootrunError, suggest
+from rootrun.git.merging import HOW_TO_RESOLVE
 from rootrun.graph.additions import needs_approval
 from rootrun.graph.file import MAX_NODES
 from rootrun.graph.nodes import Node
@@ -159,9 +160,9 @@ async def _resolve(project: Project, request: Resolve) -> None:
 
 async def _answer(project: Project, id: str, action: Action, guidance: str = "") -> None:
     work, conflicts = await _save_edits(project, id), project.log.state.nodes[id].attempt.conflicts
-    if action == "accept" and work and (marked := project.repo.marked(work, conflicts)):
-        cause = f"Conflict markers remain in {', '.join(marked)}."
-        raise RootrunError(cause, "Resolve the conflicts in the node's worktree first.")
+    if action == "accept" and work and (left := project.repo.marked(work, conflicts)):
+        cause = f"Conflicts remain in the node's worktree, in {', '.join(left)}."
+        raise RootrunError(cause, HOW_TO_RESOLVE)
     project.log.append(ev.Resolved(id, action, guidance, project.spec_in_file(id), work or ""))
 
 

@@ -53,7 +53,7 @@ def test_the_manuals_example_runs(world):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("dr", ["drain"]),
+        ("dr", ["drain", "drop"]),
         ("drain graph.yaml --w", ["--wait"]),
         ("show graph.yaml in", ["index"]),
         ("show no.yaml i", []),

@@ -50,7 +50,7 @@ def test_an_edited_node_and_its_dependants_go_stale_and_follow_up(world):
     assert (len(world.landed()), set(world.states().values())) == (5, {"landed"})
 
 
-def test_reads_go_stale_by_others_changes_alone_and_once_per_drain(world):
+def test_reads_go_stale_by_others_changes_alone_even_during_a_drain(world):
     world.commit({"version": "3.11\n"})
     world.graph(node("a", reads="version"), node("b", "a", "version"))
     world.on("b.implement", "echo 3.12 > version")
@@ -64,11 +64,10 @@ def test_reads_go_stale_by_others_changes_alone_and_once_per_drain(world):
     world.on("a.implement.2", again, UNCHANGED)
     world.on("b.implement", UNCHANGED)
     world.on("b.catch-up", UNCHANGED)
-    assert "the next one will follow up: a, b" in world.drain()
-    assert ("+3.13" in world.prompt("a.implement"), world.steps("a").count("implement")) == (True, 2)
-    assert world.states()["a"] == "stale"
-    world.on("a.implement", UNCHANGED)
+    world.on("a.implement.3", UNCHANGED)
     world.drain()
+    assert ("+3.14" in world.prompt("a.implement"), world.steps("a").count("implement")) == (True, 3)
+    assert world.landed() == ["a", "b", "a", "b"]
     world.sh("git clone -q . ../clone && cp graph.yaml rootrun.yaml ../clone")
     world.repo = world.root / "clone"
     assert set(world.states().values()) == {"landed"}
@@ -242,32 +241,32 @@ def test_a_skipped_follow_up_does_not_cost_the_commits_that_had_landed(world):
     world.on("a.implement", BLOCKED)
     world.drain(code=3)
     world.commit({"new.txt": "upstream\n"})
-    assert "unfinished follow-up" in world.drain("--onto", "main", code=2)
-    world.resolve("a", "--skip")
     world.drain("--onto", "main", code=3)
+    assert world.states() == {"a": "escalated", "b": "blocked"}
+    world.resolve("a", "--skip")
+    world.drain()
     assert (world.landed(), world.file("new.txt")) == (["a", "b"], "upstream")
     world.git("branch", "-D", BRANCH)
     assert "is gone" in world.drain(code=2)
 
 
 @pytest.mark.parametrize(
-    ("merge", "code"),
+    "merge",
     [
-        (f"git cherry-pick main@{{1}}..{BRANCH}", 0),
-        (f"git merge -q --squash {BRANCH} && git commit -qn --no-edit", 0),
-        (f"git merge -q --squash {BRANCH} && git commit -qnm Squashed", 2),
+        f"git cherry-pick main@{{1}}..{BRANCH}",
+        f"git merge -q --squash {BRANCH} && git commit -qn --no-edit",
+        f"git merge -q --squash {BRANCH} && git commit -qnm Squashed",
     ],
 )
-def test_what_the_new_base_already_has_is_not_replayed(world, merge, code):
+def test_what_the_new_base_already_has_is_not_replayed(world, merge):
     world.graph(node("a"), node("b", "a", "a.txt"))
     world.on("b.implement", "echo b >> a.txt")
     world.drain()
     world.commit({"new.txt": "upstream\n"})
     world.sh(merge)
     world.graph(node("a"), node("b", "a", "a.txt"), node("c", "b"))
-    said = world.drain("--onto", "main", code=code)
-    assert ("squashed without their trailers" if code else "Replaying 0 commits") in said
-    assert len(world.lines("turns")) == (4 if code else 6)
+    assert "Replaying 0 commits" in world.drain("--onto", "main")
+    assert len(world.lines("turns")) == 6
 
 
 def test_a_replay_that_a_person_finishes_by_hand_lands_nothing_twice(world):
@@ -277,7 +276,7 @@ def test_a_replay_that_a_person_finishes_by_hand_lands_nothing_twice(world):
     world.commit({"a.txt": "upstream\n"})
     world.on("a.catch-up", BLOCKED)
     assert "2 commits still to replay" in world.drain("--onto", "main", code=3)
-    assert "Conflict markers remain" in world.resolve("a", "--accept", code=2)
+    assert "Conflicts remain" in world.resolve("a", "--accept", code=2)
     world.sh(f"git branch -f {BRANCH} {old} && git rebase -q -Xtheirs main {BRANCH} && git switch -q main")
     world.drain()
     assert world.landed() == ["a", "b"]

@@ -33,6 +33,8 @@ def test_the_harness_notices_harm():
         run.world.drain()
         tree = run.world.git("hash-object", "-w", "-t", "tree", os.devnull)
         run.world.git("branch", "-f", BRANCH, run.world.git("commit-tree", "-p", BRANCH, "-m", "Undo", tree))
+        for id in "abcdm":
+            run.world.resolve(id, "--accept")
         run.world.write({"README": "edited"})
         run.server.billed.append(run.server.billed[0])
         assert run.finish() == {"lost": 5, "doubled": 1, "ungated": 1, "disturbed": 1, "uncounted": 1}

@@ -41,7 +41,7 @@ def test_approval_is_of_the_formatted_diff_and_one_byte_voids_it(world):
     approve(world)
     world.drain()
     assert (world.file("a.txt"), "Approved by a person." in world.message()) == ("C", True)
-    assert world.steps("a") == ["implement", "review"]
+    assert world.steps("a") == ["implement", "review", "recheck"]  # of B, which nobody had accepted
 
 
 def test_a_running_drain_lands_an_approved_diff_on_a_tip_that_has_moved(world):

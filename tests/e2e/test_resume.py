@@ -103,7 +103,7 @@ def test_a_conflict_with_the_tip_goes_to_the_specialist_and_to_review(world):
     world.drain()
     assert world.steps("a") == ["implement", "catch-up", "catch-up", "review"]
     assert world.request("a.catch-up")["conflicts"] == ["README", "gone"]
-    assert "markers remain in README" in world.prompt("a.catch-up")
+    assert "Conflicts remain in README" in world.prompt("a.catch-up")
     assert world.file("README") == "a and b"
 
 

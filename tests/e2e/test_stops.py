@@ -27,3 +27,19 @@ def test_time_that_passes_during_a_stop_does_not_fail_the_hook(world, hook_stops
     time.sleep(0.5)
     (world.stage / "go").touch()
     assert drain.wait(60) == 0
+
+
+@local_only
+def test_time_that_passes_during_a_stop_does_not_fail_a_turn(world):
+    world.config(limits={"turn_minutes": 0.1})
+    world.on("a.implement", "echo a > a.txt", """await '[ -e "$STAGE/go" ]'""")
+    world.graph(node("a"))
+    drain = world.start()
+    wait_for(lambda: world.steps("a"))
+    os.kill(drain.pid, signal.SIGSTOP)
+    try:
+        (world.stage / "go").touch()
+        time.sleep(6.5)
+    finally:
+        os.kill(drain.pid, signal.SIGCONT)
+    assert drain.wait(60) == 0

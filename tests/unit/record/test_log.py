@@ -9,7 +9,7 @@ def test_the_log_refuses_an_illegal_transition(tmp_path):
     log = Log(tmp_path)
     for event in (ev.Entered("a", "active"), ev.Entered("a", "gating"), ev.Landed("a", "c0ffee")):
         log.append(event)
-    for event in (ev.Resolved("a", "skip"), ev.Entered("a", "active"), ev.Landed("a", "c0ffee")):
+    for event in (ev.Resolved("a", "skip"), ev.Entered("a", "active"), ev.Escalated("a", "why", "")):
         with pytest.raises(RootrunError, match="is landed, and cannot become"):
             log.append(event)
     assert len(log.path.read_text().splitlines()) == 4
@@ -31,7 +31,7 @@ def test_a_listener_may_append_and_all_listeners_get_the_same_order(tmp_path):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ('{"event": "Revised", "at": 1, "node": "a"}', "newer rootrun: this version has no event 'Revised'"),
+        ('{"event": "Future", "at": 1, "node": "a"}', "newer rootrun: this version has no event 'Future'"),
         ('{"event": "Resolved", "at": 1, "node": "a", "action": "drop"}', "newer rootrun.*'drop'"),
         ('{"event": "Resolved", "at": 1}', "damaged"),
         ('{"event": "Notice", "at"', "damaged"),
