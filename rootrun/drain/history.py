@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from rootrun import events as ev
-from rootrun.base.text import one_line, plural
+from rootrun.base.text import one_line, plural, slug
 from rootrun.errors import Undecided
 from rootrun.git.branch import Landing
 from rootrun.node.runner import NodeRunner
@@ -17,13 +17,8 @@ MAX_STARTS = 3  # of one node in one drain, so that it cannot chase a changing b
 class History:
     def __init__(self, runner: NodeRunner, onto: str | None) -> None:
         self.outdated = True  # something has happened that may call for a replay
-        self._runner, self._project, self._view, self._log = (
-            runner,
-            runner.project,
-            runner.view,
-            runner.project.log,
-        )
-        self._onto = onto
+        self._runner, self._project, self._view = runner, runner.project, runner.view
+        self._log, self._onto = runner.project.log, onto
         self._begun = False
         self._starts = Counter[str]()
         self._log.listeners.append(self._on_event)
@@ -53,19 +48,20 @@ class History:
 
     def _read(self, running: Collection[str]) -> BranchState:
         """The log learns of each commit that a kill kept from it, or that a person has rewritten."""
-        project, branch = self._project, read_branch_state(self._project)
+        project, branch, learnt = self._project, read_branch_state(self._project), False
         work = set(project.repo.refs(f"{project.refs}/work/"))
         for id in branch.commits.keys() - branch.replaying - branch.questions.keys() - set(running):
             record, landing = self._log.state.nodes[id], branch.commits[id]
             if id not in project.graph.nodes or self._is_at_work(id, branch):
                 continue
             if not record.landed:
-                self._report_lost_guidance(id, landing)
+                self._keep_abandoned_work(id, landing)
             if not record.landed or record.commit != landing.commit:
                 self._log.append(ev.Landed(id, landing.commit, landing.spec, landing.reads, landing.inside))
+                learnt = True
             if project.work_ref(id) in work:
                 self._runner.tidy(id)
-        return branch
+        return read_branch_state(project) if learnt else branch
 
     def _is_at_work(self, id: str, branch: BranchState) -> bool:
         """Whether the node has begun a further commit that is still needed."""
@@ -74,26 +70,24 @@ class History:
             return False
         return not stale.revised or is_following_up(record, branch.commits[id])
 
-    def _report_lost_guidance(self, id: str, landing: Landing) -> None:
-        record = self._log.state.nodes[id]
+    def _keep_abandoned_work(self, id: str, landing: Landing) -> None:
+        project, record = self._project, self._log.state.nodes[id]
         if landing.commit == record.commit and record.guidance:
-            said = one_line(record.guidance[-1], 100)
-            self._log.append(ev.Notice(f"The earlier commit of {id} stands, without this change: {said}"))
+            text = f"The earlier commit of {id} stands, without this change: "
+            text += one_line(record.guidance[-1], 100)
+            if work := project.repo.ref(project.work_ref(id)):
+                project.repo.set_ref(backup := f"{project.new_backup()}-work/{slug(id)}", work)
+                text += f" The unfinished work is kept as {backup}"
+            self._log.append(ev.Notice(text))
 
     def _refuse_to_undo(self, branch: BranchState) -> None:
         """A person who takes work off the branch during a drain must not find it built again."""
         view, name = self._view, self._project.branch.name
         if view.picks and not (branch.picks and self._project.repo.contains(str(branch.tip), str(view.tip))):
             cause = f"Someone has moved {name}, so the replay has stopped."
-            raise Undecided(
-                cause, "Drain again to continue from there, or with --onto to start a new replay."
-            )
-        if (
-            gone := view.commits.keys()
-            - branch.commits.keys()
-            - branch.questions.keys()
-            - view.dropped.keys()
-        ):
+            hint = "Drain again to continue from there, or with --onto to start a new replay."
+            raise Undecided(cause, hint)
+        if gone := view.commits.keys() - {*branch.commits, *branch.questions, *view.dropped}:
             cause = f"Someone has moved {name} during the drain, and it has lost {', '.join(sorted(gone))}."
             hint = f"Undo that with `git branch -f {name} {view.tip}`, or drain again to build them anew."
             raise Undecided(cause, hint)

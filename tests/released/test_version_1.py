@@ -62,7 +62,7 @@ def test_a_paused_run_continues(world):
 
 
 def test_the_released_surface_is_still_there(world):
-    """A function or command may gain optional parameters at its end."""
+    """A function or command may gain optional parameters at its end, or make a required one optional."""
     unpack(world, "finished")
     with serving(world, lambda _: Say(READY)):
         now = Installed(sys.executable, world).surface()
@@ -70,7 +70,9 @@ def test_the_released_surface_is_still_there(world):
     assert sorted(then.keys() - now.keys()) == []
     for name, released in then.items():
         if isinstance(released, list):
-            assert now[name][: len(released)] == released, name
+            assert len(now[name]) >= len(released), name
+            for new, old in zip(now[name], released, strict=False):
+                assert new == old or (old[-1] == "required" and new == [*old[:-1], "optional"]), name
             assert all(added[-1] == "optional" for added in now[name][len(released) :]), name
         elif released is not None:
             assert now[name] == released, name

@@ -166,6 +166,22 @@ class World:
     def resolve(self, *args, code=0):
         return self.rootrun("resolve", "graph.yaml", *args, code=code)
 
+    def revise(self, *args, code=0):
+        return self.rootrun("revise", "graph.yaml", *args, code=code)
+
+    def drop(self, id, code=0):
+        return self.rootrun("drop", "graph.yaml", id, code=code)
+
+    def on_branch(self, command):
+        """A person checks the run's branch out, does something, and switches back."""
+        self.sh(f"git switch -q {BRANCH} && {command} && git switch -q main")
+
+    def commits(self):
+        return self.git("rev-list", "--reverse", f"main..{BRANCH}").split()
+
+    def files(self):
+        return set(self.git("ls-tree", "-r", "--name-only", BRANCH).splitlines()) - {"README", ".gitignore"}
+
     def status(self):
         return json.loads(self.rootrun("status", "graph.yaml", "--json"))
 
