@@ -1,9 +1,9 @@
 """A run's branch: what has landed on it, and how a gated commit is added to it."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rootrun.errors import RootrunError
 from rootrun.git.program import git
@@ -31,6 +31,8 @@ class Landing:
     first: str = ""  # the node's oldest commit
     follows: str = ""  # for a follow-up that answers a revision, the commit that was revised
     inside: bool = False  # as in the event `Landed`
+    count: int = 0  # how many times the trailers name the node
+    unnamed: Mapping[str, bool] = field(default_factory=dict)  # earlier commits with no trailers: `inside`
 
 
 class Branch:
@@ -70,9 +72,12 @@ class Branch:
                 continue
             id, follows = found["Node"], found.get("Follows", "")
             if newer := landed.get(id):
-                landed[id] = replace(newer, age=newer.age if id in dated else age, first=commit)
+                since = newer.age if id in dated else age
+                landed[id] = replace(newer, age=since, first=commit, count=newer.count + 1)
             else:
-                landed[id] = Landing(commit, found["Spec"], found.get("Reads", ""), age, commit, follows)
+                landed[id] = Landing(
+                    commit, found["Spec"], found.get("Reads", ""), age, commit, follows, count=1
+                )
             if not follows:
                 dated.add(id)
         return landed

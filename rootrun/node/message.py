@@ -5,7 +5,7 @@ import textwrap
 from rootrun.base.text import excerpt, one_line, plural, printable
 from rootrun.git import trailers
 from rootrun.graph.nodes import Node
-from rootrun.node.origin import origin_of
+from rootrun.node.origin import CLEAN_RECHECK, REVISED, origin_of
 from rootrun.record.attempt import Attempt
 from rootrun.roles.briefs import disputes_text
 
@@ -52,7 +52,7 @@ def _summary(attempt: Attempt) -> str:
     if disputes:
         lines.append(f"Reviewed with {plural(len(disputes), 'finding')}, {len(upheld)} upheld.")
     elif "reviewer" in attempt.agents:
-        lines.append("Reviewed with no findings.")
+        lines.append(CLEAN_RECHECK if origin.remark == REVISED else "Reviewed with no findings.")
     elif not origin.replaces:
         lines.append("Not reviewed.")
     for dispute in upheld[:SUMMARY_FINDINGS]:

@@ -9,6 +9,8 @@ from rootrun.git import trailers
 from rootrun.record.attempt import Attempt
 
 CARRIED = "Carried onto a newer base."
+REVISED = "Revised at a person's request."
+CLEAN_RECHECK = "Rechecked with no findings."
 # How the paragraphs that rootrun adds to a message can begin.
 _SUMMARY = re.compile(r"A follow-up: |Revised at |Carried onto |Reviewed with |Not reviewed\.|Edited after ")
 
@@ -25,9 +27,8 @@ class New:
 
     def without_remark(self, text: str) -> str:
         """An old message or note gets the remark once, however often its commit is replayed."""
-        return (
-            re.sub(rf"(?m)^{re.escape(self.remark)}$\n*", "", text).strip() if self.remark else text.strip()
-        )
+        said = rf"(?m)^{re.escape(self.remark)}(\n{CLEAN_RECHECK})?$\n*"
+        return (re.sub(said, "", text) if self.remark else text).strip()
 
     def trailers(self, current: dict[str, str]) -> dict[str, str]:
         return current
@@ -48,9 +49,7 @@ class Replayed(New):
 
     def __init__(self, lifted: Lifted, attempt: Attempt) -> None:
         self.replaces, self.paths = lifted.commit, lifted.paths
-        self.remark = (
-            "Revised at a person's request." if attempt.revised else "" if lifted.in_place else CARRIED
-        )
+        self.remark = REVISED if attempt.revised else "" if lifted.in_place else CARRIED
         self._lifted, self._revised = lifted, attempt.revised
         self._reworded = attempt.revised and bool(attempt.message) and not attempt.unchanged
         self._renewed = {role.capitalize() for role in attempt.agents} | ({"Spec"} if attempt.spec else set())

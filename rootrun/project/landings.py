@@ -35,6 +35,7 @@ def find_landings(
             lost[id] = known
     copies = Copies(project.branch, project.config.merge)
     questions = _find_lost(project, copies, tip, base, lost, landed) if lost else {}
+    _find_followed(project, copies, tip, base, landed)
     questions |= _reverted(project, copies, tip, base, landed)
     return landed, {id: found for id, found in questions.items() if not _answered(project, id)}
 
@@ -76,6 +77,27 @@ def _find_lost(
                     why += "the same files in another way, so rootrun cannot tell whether the node is done."
                     questions[id] = Question(why, replace(known, commit=other))
     return questions
+
+
+def _find_followed(project: Project, copies: Copies, tip: str, base: str, landed: dict[str, Landing]) -> None:
+    """Add what the trailers no longer show of the commits that came before a node's follow-ups."""
+    repo, records = project.repo, project.log.state.nodes
+    ids = [id for id in landed if 0 < len(records[id].followed) >= landed[id].count]
+    old = [event.commit for id in ids for event in records[id].followed if event.commit in repo.objects]
+    if not (holders := _holders(project, copies, tip, base, old)):
+        return
+    ages = {commit: age for age, commit in enumerate(repo.history(tip, base))}
+    for id in ids:
+        unnamed = {
+            holder: event.inside or not set(repo.changed(holder)) <= set(repo.changed(event.commit))
+            for event in records[id].followed
+            if (holder := holders.get(event.commit)) and holder != landed[id].commit
+            if all(found["Node"] != id for found in project.branch.trailers(holder))
+        }
+        dated = holders.get(records[id].only_revised_since or "")
+        landed[id] = replace(
+            landed[id], unnamed=unnamed, age=ages.get(dated, len(ages)) if dated else landed[id].age
+        )
 
 
 def _holders(project: Project, copies: Copies, tip: str, base: str, commits: list[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from rootrun.graph.nodes import Graph
 from rootrun.project.project import Project
 from rootrun.record.state import RunState
 
+_MERGED = "its commit {} is merged already, or a merged branch is built on it"
 _MAIN_BRANCHES = ("heads/main", "heads/master", "remotes/origin/HEAD", "remotes/origin/main")
 
 
@@ -25,6 +26,8 @@ def picks_of(project: Project, commits: Iterable[str], landed: Mapping[str, Land
     for id in project.graph.nodes:
         if found := landed.get(id) or project.log.state.nodes[id].last_landed:
             holds.setdefault(found.commit, {})[id] = found.inside
+        for commit in landed[id].unnamed if id in landed else ():
+            holds.setdefault(commit, {})[id] = True  # it is replayed as it is
 
     def pick(commit: str) -> Pick:
         named, inside = {found["Node"] for found in project.branch.trailers(commit)}, holds.get(commit, {})
@@ -70,16 +73,18 @@ class Rewritable:
     def why_not_replace(self, id: str) -> str | None:
         commit = self._landed[id].commit
         if commit not in self.picks:
-            return f"its commit {commit[:10]} is merged already"
+            return _MERGED.format(commit[:10])
         return None if self.picks[commit].node == id else f"commit {commit[:10]} holds other work as well"
 
     def why_not_drop(self, id: str, dropped: Container[str]) -> str | None:
         """A commit that several nodes share can go if all of them do."""
         landing = self._landed[id]
-        for commit in (landing.first, landing.commit):
+        for commit in (*landing.unnamed, landing.first, landing.commit):
             if commit not in self.picks:
-                return f"its commit {commit[:10]} is merged already"
+                return _MERGED.format(commit[:10])
         for pick in (pick for pick in self.picks.values() if id in pick.nodes):
-            if landing.inside or not all(other in dropped for other in pick.nodes):
+            if landing.unnamed.get(pick.commit, landing.inside) or not all(
+                other in dropped for other in pick.nodes
+            ):
                 return f"commit {pick.commit[:10]} holds other work as well"
         return None

@@ -89,7 +89,7 @@ def _find_stale(project: Project, base: str, found: BranchState) -> None:
     graph, commits, foreign = project.graph, found.commits, []
     # After --onto, a clone may lack the run's first base, and then nothing can be compared with it.
     if (comparable := base in project.repo.objects) and any(node.reads for node in graph.nodes.values()):
-        ours = {landing.commit for landing in commits.values()}
+        ours = {commit for landing in commits.values() for commit in (landing.commit, *landing.unnamed)}
         foreign = project.branch.foreign_changes(str(found.tip), base, ours)
     for id in sorted(graph.nodes, key=lambda id: -graph.depth[id]):  # deps first
         changes = [change for change in foreign if WriteSet(graph.nodes[id].reads).covers(change[0])]

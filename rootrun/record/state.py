@@ -18,6 +18,8 @@ class NodeRecord:
     earlier: list[Attempt] = field(default_factory=list)  # the attempts that made its earlier commits
     landed: ev.Landed | None = None
     last_landed: ev.Landed | None = None  # unlike `landed`, it is kept while the node works on a follow-up
+    followed: list[ev.Landed] = field(default_factory=list)  # its commits that have had a follow-up
+    only_revised_since: str | None = None  # one of those, if every later follow-up answered a revision
     escalation: ev.Escalated | None = None
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
@@ -114,6 +116,8 @@ class NodeRecord:
         self.earlier.append(self.attempt)
         self.attempt, self.given = Attempt(text=self.attempt.text, handover=self.attempt.handover), 0
         if isinstance(event, ev.Began):
+            self.followed = [*self.followed, self.landed] if event.stale and self.landed else []
+            self.only_revised_since = (self.only_revised_since or event.follows) if event.follows else None
             self.revised_from = "" if self.revisions else None
             self.sides = self.sides if event.follows else {}
 

@@ -10,6 +10,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
+        "hypothesis.stateful",
+        "pytest",
         "rootrun.cli.drain",
         "rootrun.app.drain",
         "rootrun.agents.api.agent",
