@@ -77,15 +77,15 @@ class Dispatcher:
             researchers = list(filter(self._is_api_agent, agents.get("researcher", ()))) or [name]
             return (await self.ask({"researcher": researchers}, question, workspace, Report))[0].report
 
-        def revisions() -> list[str]:
+        def guidance() -> list[str]:
             if turn.role != "specialist":
                 return []
             self._log.refresh()
-            due = self._log.state.nodes[turn.node].due
-            self.told[turn.node, self.registry.get(name).label] = len(due)
-            return [revision.text for revision in due]
+            record = self._log.state.nodes[turn.node]
+            self.told[turn.node, self.registry.get(name).label] = len(record.due)
+            return record.guidance if record.due else []
 
-        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research), revisions)
+        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research), guidance)
         take_turn = partial(ask, self.registry.get(name), turn, context, kind, self._minutes, check)
         family = self._family(name)
         if not _has_fallbacks(agents, turn) or family in self._log.state.nodes[turn.node].sides:

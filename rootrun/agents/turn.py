@@ -51,8 +51,8 @@ class TurnContext:
     workspace: AgentFiles
     # Opening the tools starts MCP servers, so a back end that brings its own tools leaves them closed.
     open_tools: Callable[[], AbstractAsyncContextManager[list[BoundTool]]]
-    # What a person wants changed, as of now. An agent that calls this undertakes to pass all of it on.
-    revisions: Callable[[], list[str]] = list
+    # What a person has said so far, as of now. An agent that calls this undertakes to pass all of it on.
+    guidance: Callable[[], list[str]] = list
 
 
 class Agent(Protocol):

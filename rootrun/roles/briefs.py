@@ -33,7 +33,8 @@ class Briefs:
     def step(self, step: str, id: str, record: NodeRecord) -> Brief:
         """The start of a step's prompt: what to do, the node, and what a person has said about it."""
         # revise.md is the planner's prompt.
-        brief = Brief([f"# Step: {step} (node {id})", self.wording["revision" if step == "revise" else step]])
+        wording = self.wording["revision" if step == "revise" else step]
+        brief = Brief([f"# Step: {step} (node {id})", wording])
         brief.add("The node", self.node(id, record.attempt.widened))
         if record.guidance:
             brief.add("Guidance", _GUIDANCE, *map(quoted, record.guidance))

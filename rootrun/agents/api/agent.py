@@ -1,6 +1,7 @@
 """A model as an agent: call it, run its tools, and repeat until it submits."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -74,18 +75,18 @@ class ModelAgent:
 
     async def take(self, turn: Turn, context: TurnContext) -> str:
         async with context.open_tools() as tools:
-            return await self._converse(turn, Toolbox(tools), context.revisions)
+            return await self._converse(turn, Toolbox(tools), context.guidance)
 
     async def aclose(self) -> None:
         await self._caller.model.close()
 
-    async def _converse(self, turn: Turn, toolbox: Toolbox, revisions: Callable[[], list[str]]) -> str:
+    async def _converse(self, turn: Turn, toolbox: Toolbox, guidance: Callable[[], list[str]]) -> str:
         tools = [*toolbox.tools, Tool("submit", _SUBMIT, turn.schema)]
         system = turn.system + _HOW_TO_ANSWER
         history = self._open(turn, system, tools)
         while True:
             answer = await self._act(turn, toolbox, history)
-            if not compaction.asked(history) and (news := _unheard(revisions(), history)):
+            if not compaction.asked(history) and (news := _unheard(guidance(), turn, history)):
                 history.add(Prompt("\n\n".join([_REVISED, *news]), turn.number))
             elif answer is not None:
                 return answer
@@ -168,11 +169,11 @@ class ModelAgent:
             history.add(Prompt(_REPEATING, turn.number))
 
 
-def _unheard(revisions: list[str], history: Transcript) -> list[str]:
-    said = (
-        [message.text for message in history.conversation if isinstance(message, Prompt)] if revisions else []
-    )
-    return [text for text in map(quoted, revisions) if not any(text in prompt for prompt in said)]
+def _unheard(guidance: list[str], turn: Turn, history: Transcript) -> list[str]:
+    """Each turn's prompt repeats the guidance so far. Texts are counted, as a person may say one twice."""
+    prompts = [m.text for m in history.conversation if isinstance(m, Prompt) and m.turn == turn.number]
+    counts = Counter(quoted(text).encode(errors="replace").decode() for text in guidance)
+    return [text for text, count in counts.items() if sum(said.count(text) for said in prompts) < count]
 
 
 def _repeated_failures(messages: list[Message]) -> list[Completion]:
