@@ -1,7 +1,7 @@
 """rootrun from Python. docs/reference.md is its manual."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import anyio
@@ -13,15 +13,14 @@ from rootrun.git.repo import Repo
 from rootrun.graph.nodes import Node
 from rootrun.project import requests
 from rootrun.project.check import Checked, checked
-from rootrun.project.graph_files import task_file
-from rootrun.project.node_names import find_node
+from rootrun.project.node_names import find_node, find_node_or_parent
 from rootrun.project.project import Project
 from rootrun.project.requests import AddNode, Amend, Approve, Drop, Request, Resolve, Revise, Stop
 from rootrun.project.revision_diff import diff_since_revision
 from rootrun.project.run_lock import exclusive
 from rootrun.project.runs import RunSummary, list_runs
 from rootrun.project.status import NodeStatus, read_status
-from rootrun.project.tasks import save_task
+from rootrun.project.tasks import saved_task
 from rootrun.record.log import Log
 
 __all__ = ["Checked", "Event", "FileError", "NodeStatus", "Paused", "Project", "Result", "RootrunError"]
@@ -52,8 +51,8 @@ def task(
     repository: str | Path = ".",
 ) -> Project:
     """The one-node run that `rootrun do` would drain."""
-    repo = Repo(Path(repository).absolute())
-    return load(task_file(repo, save_task(repo, text, name, writes)), config, repository)
+    with saved_task(Repo(Path(repository).absolute()), text, name, _several(writes)) as file:
+        return load(file, config, repository)
 
 
 def do(
@@ -64,7 +63,8 @@ def do(
     repository: str | Path = ".",
 ) -> Result:
     """Drain one task. For other options, pass `task(...)` to `drain`."""
-    return drain(task(text, name, writes, config, repository))
+    with saved_task(Repo(Path(repository).absolute()), text, name, _several(writes)) as file:
+        return drain(load(file, config, repository))
 
 
 def runs(repository: str | Path = ".") -> list[RunSummary]:
@@ -103,9 +103,8 @@ def drain(
     only: Sequence[str] = (),
 ) -> Result:
     """Start or continue the run. Raises Paused, Undecided for a council's stop, or RootrunError."""
-    return anyio.run(
-        _drain, project, DrainOptions(jobs, budget_usd, fresh, wait, onto, cluster, only), on_event
-    )
+    options = DrainOptions(jobs, budget_usd, fresh, wait, onto, cluster, only)
+    return anyio.run(_drain, project, options, on_event)
 
 
 async def drain_async(
@@ -137,10 +136,16 @@ async def submit_async(project: Project, request: Request) -> None:
 async def _drain(project: Project, options: DrainOptions, on_event: Callable[[Event], None] | None) -> Result:
     with exclusive(project.repo, project.graph.name):
         project.reread()  # another process may have drained since, and an earlier call's listener must go
+        only = [find_node_or_parent(project, name) for name in _several(options.only)]
         if on_event:
             project.log.listeners.append(on_event)
-        if error := await run_drain(project, options):
+        if error := await run_drain(project, replace(options, only=only)):
             raise error
     status = read_status(project)
-    done = status.has_finished(project.graph.with_deps(options.only) or status.nodes)
+    done = status.has_finished(project.graph.with_deps(only) or status.nodes)
     return Result(done, project.branch.name, project.log.state.spend, status.nodes)
+
+
+def _several(names: Sequence[str]) -> Sequence[str]:
+    """A string passes for a sequence of strings, but its letters are never what is meant."""
+    return [names] if isinstance(names, str) else names

@@ -27,13 +27,14 @@ def check(
                 say(f"Added to {id}: {', '.join(paths)}", "green")
             say("" if added else "There is nothing to add.\n")
         project = Project(graph, config, to_run=True)
+    planned = project.planned_graph()
     if mermaid:
-        typer.echo(mermaid_chart(project.graph, checked(project, jobs).advice))
+        typer.echo(mermaid_chart(planned, checked(project, jobs).advice))
     elif as_json:
         found, nodes = checked(project, jobs), {}
-        for id, node in project.graph.nodes.items():
-            written = {"writes": project.graph.writes[id].patterns, "suggested": list(found.suggested[id])}
-            evidence = project.graph.implied[id] | found.suggested[id]
+        for id, node in planned.nodes.items():
+            written = {"writes": planned.writes[id].patterns, "suggested": list(found.suggested[id])}
+            evidence = planned.implied[id] | found.suggested[id]
             nodes[id] = {**node.text, **written, "evidence": evidence, **asdict(found.starts[id])}
         advised = asdict(found.advice) | {"same_numbers": found.same_numbers}
         print_json({"branch": project.branch.name, "nodes": nodes, **advised})

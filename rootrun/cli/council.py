@@ -41,7 +41,7 @@ def council(
         else:
             person = git(project.repo.root, "config", "user.name", check=False) or "a person"
             record.log.append(Overridden(person, override))
-    file = (project.graph.plan_path or graph).with_suffix(COUNCIL_SUFFIX)
+    file = (project.graph.plan_path or project.graph.path).with_suffix(COUNCIL_SUFFIX)
     file.write_text(record.minutes(), "utf-8")
     say(f"\nThe record is in {os.path.relpath(file)}")
     if project.log.state.spend > spent:

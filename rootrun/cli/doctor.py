@@ -17,7 +17,10 @@ def doctor(
     graph: Path | None = typer.Argument(None, metavar="GRAPH", help="Try the hook on this graph's branch."),
     config: ConfigFile = None,
 ) -> None:
-    branch = Project(graph, config).branch.name if graph else TRIAL_BRANCH
+    branch = TRIAL_BRANCH
+    if graph:
+        project = Project(graph, config)
+        branch, config = project.branch.name, project.config_path
 
     async def all_pass(repo: Repo) -> bool:
         results = []

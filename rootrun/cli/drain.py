@@ -9,15 +9,18 @@ from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
 from rootrun.cli.serve import Port, beside
 from rootrun.cli.signals import until_signal
 from rootrun.errors import Interrupted
+from rootrun.events import DrainStarted, Event
 from rootrun.git.repo import Repo
 from rootrun.project.clean import remove_idle_worktrees
-from rootrun.project.graph_files import task_file
+from rootrun.project.node_names import find_node_or_parent
 from rootrun.project.project import Project
 from rootrun.project.run_lock import exclusive
 from rootrun.project.status import read_status
-from rootrun.project.tasks import save_task
+from rootrun.project.tasks import saved_task
 from rootrun.terminal import progress, say
 from rootrun.terminal.status import summary
+
+_WRITES = "Allow changes only here, as a path from the repository's root. Repeatable."
 
 
 def drain(
@@ -34,29 +37,35 @@ def drain(
     only: list[str] = typer.Option([], metavar="NODE", help="Run only this node and its deps. Repeatable."),
 ) -> None:
     project = Project(graph, config, to_run=True)
+    only = [find_node_or_parent(project, name) for name in only]
     with beside(project, serve, port):
         options = DrainOptions(jobs, budget, fresh, wait, onto, cluster, only)
         raise typer.Exit(drain_in_terminal(project, options))
 
 
 def do(
-    text: str = typer.Argument(metavar="TEXT", help="What to do."),
-    name: str | None = typer.Option(
-        None, "--name", metavar="NAME", help="By default, it is made from the text."
-    ),
-    writes: list[str] = typer.Option([], metavar="PATH", help="Allow changes only here. Repeatable."),
+    text: str = typer.Argument(metavar="TEXT", help="What to do. Put -- before it if it starts with a dash."),
+    name: str | None = typer.Option(None, "--name", metavar="NAME", help="By default, made from the text."),
+    writes: list[str] = typer.Option([], metavar="PATH", help=_WRITES),
     budget: Budget = None,
     fresh: bool = typer.Option(False, "--fresh", help="Start over, and keep a backup of the branch."),
     wait: bool = typer.Option(False, "--wait", help="Sleep through a usage limit or an outage."),
     config: ConfigFile = None,
 ) -> None:
-    repo = Repo(Path.cwd())
-    name = save_task(repo, text, name, writes, fresh)
-    project = Project(task_file(repo, name), config, to_run=True)
-    say(f"The run is called {name}, and its commit will go on {project.branch.name}.", "bold")
-    code = drain_in_terminal(project, DrainOptions(budget_usd=budget, fresh=fresh, wait=wait))
-    remove_idle_worktrees(repo, name)  # or each small task would leave a checkout behind
+    with saved_task(repo := Repo(Path.cwd()), text, name, writes, fresh) as file:
+        project = Project(file, config, to_run=True)
+        done_before = not fresh and read_status(project).done
+        project.log.listeners.append(partial(_introduce, project))
+        code = drain_in_terminal(project, DrainOptions(budget_usd=budget, fresh=fresh, wait=wait))
+    remove_idle_worktrees(repo, project.graph.name)  # or each small task would leave a checkout behind
+    if done_before:
+        say("This task has run before, so nothing was done. To do it again, add --fresh.", "yellow")
     raise typer.Exit(code)
+
+
+def _introduce(project: Project, event: Event) -> None:
+    if isinstance(event, DrainStarted):
+        say(f"The run is called {project.graph.name}, and its branch is {project.branch.name}.", "bold")
 
 
 def drain_in_terminal(project: Project, options: DrainOptions) -> int:

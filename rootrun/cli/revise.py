@@ -34,7 +34,8 @@ def drop(graph: GraphFile, node: NodeId, config: ConfigFile = None) -> None:
     status, going = read_status(project), project.graph.with_dependants(ids)
     others = [id for id in going if id not in ids]
     say(f"Dropped {', '.join(ids)}" + (f", with what depends on it: {', '.join(others)}." if others else "."))
-    say(f"The work is kept, and this brings it back: {project.command('resolve', ids[0], '--retry')}")
+    back = " && ".join(project.command("resolve", id, "--retry") for id in ids)
+    say(f"The work is kept, and this brings it back: {back}")
     if status.to_drop:
         say(f"A drain must still take commits off the branch. {what_happens_next(project, status)}")
 

@@ -10,6 +10,7 @@ from rootrun.errors import RootrunError
 from rootrun.graph.add_writes import add_writes
 from rootrun.graph.advice import Advice, advise
 from rootrun.graph.implied.tree import missing
+from rootrun.graph.nodes import Graph
 from rootrun.graph.simulator import Start, preview
 from rootrun.graph.suggest import History
 from rootrun.project.checkout import recent_changes
@@ -29,22 +30,24 @@ class Checked:
 
 
 def checked(project: Project, jobs: int | None = None) -> Checked:
-    starts = preview(project.graph, jobs := jobs or project.config.limits.jobs)
-    advice = advise(project.graph, jobs, list(starts))
-    return Checked(jobs, starts, _suggestions(project), advice, list(_same_numbers(project)))
+    graph = project.planned_graph()
+    starts = preview(graph, jobs := jobs or project.config.limits.jobs)
+    advice = advise(graph, jobs, list(starts))
+    return Checked(jobs, starts, _suggestions(project, graph), advice, list(_same_numbers(project, graph)))
 
 
 def add_missing_writes(project: Project) -> dict[str, list[str]]:
     """Write implied and suggested paths into the graph's file. A landed node's text is left as it landed."""
-    suggested, landed = _suggestions(project), project.landed()
-    in_file = (id for id in project.graph.nodes if id not in landed and id not in project.graph.added)
-    if added := {id: new for id in in_file if (new := [*project.graph.implied[id], *suggested[id]])}:
+    graph = project.planned_graph()
+    suggested, landed = _suggestions(project, graph), project.landed()
+    in_file = (id for id in graph.nodes if id not in landed and id not in graph.added)
+    if added := {id: new for id in in_file if (new := [*graph.implied[id], *suggested[id]])}:
         add_writes(project.load(project.graph.path), added, project.load)
     return added
 
 
-def _suggestions(project: Project) -> dict[str, dict[str, str]]:
-    graph, widenings = project.graph, list(_widenings(project))
+def _suggestions(project: Project, graph: Graph) -> dict[str, dict[str, str]]:
+    widenings = list(_widenings(project))
     history, found = History(recent_changes(project.repo), project.layout), {}
     for id, writes in graph.writes.items():
         evidence = history.suggested(writes)
@@ -56,10 +59,10 @@ def _suggestions(project: Project) -> dict[str, dict[str, str]]:
     return found
 
 
-def _same_numbers(project: Project) -> Iterator[str]:
+def _same_numbers(project: Project, graph: Graph) -> Iterator[str]:
     """Migrations that a node names, and whose number an earlier node or a file in the checkout has."""
     tree = project.layout.tree
-    named = [(id, path.rstrip("/")) for id, node in project.graph.nodes.items() for path in node.writes]
+    named = [(id, path.rstrip("/")) for id, node in graph.nodes.items() for path in node.writes]
     new = [(id, p, own) for id, p in named if (own := migration_at(p)) and not tree.covered(p)]
     old = (path for folder in {own.folder for _, _, own in new} for path in tree.starting(folder))
     taken = {found[:2]: (found, f"{path}, which exists") for path in old if (found := migration_at(path))}

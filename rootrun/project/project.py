@@ -18,7 +18,7 @@ from rootrun.graph.additions import effective_graph
 from rootrun.graph.file import load_graph
 from rootrun.graph.nodes import Graph, Node
 from rootrun.project.checkout import layout
-from rootrun.project.graph_files import GraphFiles, find_graph, run_folder, run_names
+from rootrun.project.graph_files import GraphFiles, find_graph, has_lost, run_folder
 from rootrun.record.log import Log
 
 
@@ -32,13 +32,12 @@ class Project:
         timed: Callable[[Event, float], None] | None = None,
         clock: Clock | None = None,
     ) -> None:
-        self.repo = Repo(cwd or Path.cwd())
-        self._files = (
-            GraphFiles(graph.path)
-            if isinstance(graph, Graph)
-            else find_graph(self.repo, graph, cwd or Path.cwd(), to_run)
-        )
-        self._given = graph.path if isinstance(graph, Graph) else graph
+        self._cwd = cwd or Path.cwd()
+        self.repo = Repo(self._cwd)
+        if isinstance(graph, Graph):
+            self._given, self._files = graph.path, GraphFiles(graph.path)
+        else:
+            self._given, self._files = graph, find_graph(self.repo, graph, self._cwd, to_run)
         self.config_path = config or self._files.config
         self.config = config_for(self.repo, self.config_path)
         self.layout = layout(self.repo)
@@ -61,7 +60,18 @@ class Project:
 
     def reopened(self) -> "Project":
         """The same run as any other command would find it now."""
-        return Project(self._given, self.config_path, cwd=self.repo.root)
+        return Project(self._given, self.config_path, cwd=self._cwd)
+
+    def planned_graph(self) -> Graph:
+        """The graph without the nodes that have left its file."""
+        if not self.graph.left:
+            return self.graph
+        return effective_graph(self._as_read, self.log.state.additions, self.config, self.layout)
+
+    def known_as(self) -> str:
+        """The run's name, if a person has used it or the file no longer leads to the run."""
+        lost = self.file_differs() and has_lost(self.repo, self.graph.path, self.graph.name)
+        return self.graph.name if lost else self._files.name
 
     def file_differs(self) -> bool:
         """Whether the graph's file is no longer what was read, or what the running drain read."""
@@ -80,7 +90,7 @@ class Project:
     def command(self, verb: str, id: str | None = None, flags: str = "") -> str:
         """A command line about this run, for a person to paste."""
         config = ["--config", str(self.config_path)] if self.config_path else []
-        positional = shlex.join([self._files.name or str(self.graph.path), *([id] if id else [])])
+        positional = shlex.join([self.known_as() or str(self.graph.path), *([id] if id else [])])
         options = f"{flags} {shlex.join(config)}".strip()
         words = [options, "--", positional] if id and id.startswith("-") else [positional, options]
         return " ".join(filter(None, ["rootrun", verb, *words]))
@@ -101,14 +111,8 @@ class Project:
         return f"{self.refs}/backup/{datetime.now():%Y%m%d-%H%M%S-%f}"
 
     def latest_backup(self) -> str | None:
-        return max(
-            (
-                ref
-                for ref in self.repo.refs(f"{self.refs}/backup/")
-                if ref[-6:].isdigit() and "-work/" not in ref
-            ),
-            default=None,
-        )
+        refs = self.repo.refs(f"{self.refs}/backup/")
+        return max((ref for ref in refs if ref[-6:].isdigit() and "-work/" not in ref), default=None)
 
     def work_ref(self, id: str) -> str:
         return f"{self.refs}/work/{slug(id)}"
@@ -141,14 +145,10 @@ class Project:
 
     def _read_graph(self) -> Graph:
         path, name, copy = self._files.graph, self._files.name, self._files.copy
-        if not (copy or path.exists() or path.suffix):
-            hint = f"Give a graph's file or a run's name. {suggest(str(path), run_names(self.repo))}"
-            raise RootrunError(f"There is no graph or run '{path}'.", hint)
         graph = load_graph(path, self.repo.root, self.config, self._to_run, self.layout, copy)
         if name not in ("", graph.name):
-            raise RootrunError(
-                f"{path} is now the graph '{graph.name}'.", f"Give the file of '{name}' instead."
-            )
+            cause = f"{path} is now the graph '{graph.name}'."
+            raise RootrunError(cause, f"Give the file of '{name}' instead.")
         return graph
 
     def _left_nodes(self) -> Iterator[Node]:
@@ -162,11 +162,9 @@ class Project:
             if id in self.graph.nodes or id in self.graph.parents:
                 continue
             commit, text = commits.get(id) or state.nodes[id].commit, state.nodes[id].attempt.text
-            if (
-                commit
-                and commit in self.repo.objects
-                and (commit in waiting or self.repo.contains(tip, commit))
-            ):
+            if not commit or commit not in self.repo.objects:
+                continue
+            if commit in waiting or self.repo.contains(tip, commit):
                 intent = one_line(self.repo.message(commit).partition("\n")[0]) or id
                 from_commit = {"intent": intent, "acceptance": "It does as its commit says.", "writes": "."}
                 yield Node.from_text(id, text or from_commit)
@@ -174,6 +172,7 @@ class Project:
     def _open_log(self, timed: Callable[[Event, float], None] | None, clock: Clock | None) -> None:
         self.log = Log(self.folder, timed=timed, clock=clock)
         additions, left = self.log.state.additions, list(self._left_nodes())
+        self._as_read = self.graph
         self.graph = effective_graph(self.graph, additions, self.config, self.layout, left)
         self.log.listeners.append(self._add_nodes)
 

@@ -1,15 +1,15 @@
 """All of a repository's runs, for `rootrun status` without a graph."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from rootrun.errors import RootrunError
 from rootrun.git.repo import Repo
-from rootrun.project.graph_files import run_folder, run_names
+from rootrun.project.graph_files import has_lost, logged_paths, run_folder, run_names
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
 from rootrun.project.status import read_status
-from rootrun.record.log import FILE
+from rootrun.record.log import FILE, Log
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,24 @@ def list_runs(repo: Repo) -> list[RunSummary]:
 def _summary(repo: Repo, name: str) -> RunSummary:
     basics = name, is_running(repo, name), (run_folder(repo, name) / FILE).stat().st_mtime
     try:
-        status = read_status(project := Project(Path(name), cwd=repo.root))
+        status = read_status(project := Project(repo.root / name, cwd=repo.root))
     except RootrunError as error:
-        return RunSummary(*basics, needs_you=error.cause)
+        if _was_put_away(repo, name):
+            return RunSummary(*basics, done=True)
+        return RunSummary(*basics, needs_you=error.cause.partition("\n")[0])
     state, escalated = project.log.state, status.having("escalated")
     why = f"escalated: {', '.join(escalated)}" if escalated else ""
     if not (why or status.done or status.running) and state.ended and state.ended.exit_code in (2, 3, 4):
         why = state.ended.reason
     counts = len(status.having("landed")), len(status.nodes), state.spend
     return RunSummary(*basics, project.branch.name, status.done, why, *counts)
+
+
+def _was_put_away(repo: Repo, name: str) -> bool:
+    """Whether the run finished before its file went. An older rootrun kept no copy of the graph."""
+    with suppress(RootrunError):
+        state = Log(run_folder(repo, name)).state
+        if state.drain and state.ended and state.ended.exit_code == 0:
+            graph = logged_paths(repo, state.drain)[0]
+            return not graph or has_lost(repo, graph, name)
+    return False

@@ -1,6 +1,7 @@
 """The end of a summary: how the branch differs from what was asked for, and what to do with it."""
 
 from rootrun.base.text import one_line, plural
+from rootrun.project.graph_files import has_lost
 from rootrun.project.lessons import new_lessons
 from rootrun.project.project import Project
 from rootrun.project.remote_copy import unseen_remote_work
@@ -19,14 +20,22 @@ def print_what_is_lacking(project: Project, status: Status) -> None:
             say(f"To give the replay up: git branch -f {project.branch.name} {backup}", indent=2)
     if names := ", ".join(status.to_drop):
         say(f"These are dropped, but are on the branch until the next drain: {names}.", "yellow")
-    if not (file := project.graph.path).exists():
-        say(f"The file {file} is gone. This is the graph as it was drained.", "yellow")
-    elif project.file_differs():
-        text = f"The file {file} differs from the graph that was drained, which is shown here. The next "
-        text += "drain reads the file. To change a running drain, use `rootrun revise` or `rootrun drop`."
-        say(text, "yellow")
+    print_file_changes(project)
     if remote := unseen_remote_work(project):
         say(remote.advice, "yellow")
+
+
+def print_file_changes(project: Project) -> None:
+    if not project.file_differs():
+        return
+    file = project.graph.path
+    if has_lost(project.repo, file, project.graph.name):
+        fate = "holds another graph now" if file.exists() else "is gone"
+        text = f"The file {file} {fate}. This is the graph as it was drained."
+    else:
+        text = f"The file {file} differs from the graph that was drained, which is shown here."
+        text += " The next drain reads the file."
+    say(f"{text} To change a node at any time, use `rootrun revise` or `rootrun drop`.", "yellow")
 
 
 def print_next_steps(project: Project, status: Status) -> None:

@@ -7,7 +7,7 @@ from rootrun.project.revision_diff import current_work
 from rootrun.project.status import NodeStatus, Status
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.terminal import say
-from rootrun.terminal.branch import print_next_steps, print_what_is_lacking
+from rootrun.terminal.branch import print_file_changes, print_next_steps, print_what_is_lacking
 from rootrun.terminal.table import aligned, clock, cost, print_table, totals, usd
 
 CARD_DIFF_LINES = 60
@@ -42,6 +42,7 @@ def summary(project: Project, status: Status) -> None:
 def detail(project: Project, id: str, node: NodeStatus) -> None:
     record, attempt = node.record, node.record.attempt
     say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
+    print_file_changes(project)
     say(node_text(project.graph.nodes[id].text), indent=2)
     say(f"Time: {clock(record.seconds)}. Cost: {cost(record.spend, record.subscribed) or usd(0)}.", indent=2)
     for role, agent in attempt.agents.items():

@@ -15,7 +15,8 @@ def command(verb: str, project: Project, *options: str) -> list[str]:
     config = [f"--config={project.config_path.absolute()}"] if project.config_path else []
     # -P keeps the checkout's own modules from shadowing ours.
     program = [sys.executable, "-P", "-m", "rootrun"]
-    return [*program, verb, *options, *config, str(project.graph.path.absolute())]
+    graph = project.known_as() or str(project.graph.path.absolute())
+    return [*program, verb, *options, *config, graph]
 
 
 async def start_drain(project: Project, *options: str) -> None:

@@ -20,7 +20,7 @@ from rootrun.base.masking import mask
 from rootrun.base.yamlfile import Section, Text
 from rootrun.errors import RootrunError
 from rootrun.graph.nodes import Node
-from rootrun.project.graph_files import task_file
+from rootrun.project.node_names import find_node_or_parent
 from rootrun.project.project import Project
 from rootrun.project.requests import (
     AddNode,
@@ -37,7 +37,7 @@ from rootrun.project.revision_diff import diff_since_revision
 from rootrun.project.run_lock import is_running
 from rootrun.project.runs import list_runs as summaries
 from rootrun.project.status import read_status, status_json
-from rootrun.project.tasks import save_task
+from rootrun.project.tasks import saved_task
 from rootrun.web import views
 from rootrun.web.children import start_drain
 from rootrun.web.detail import detail
@@ -115,6 +115,10 @@ async def _node(run: Run, id: Annotated[str, Path(description="The node's id.")]
     return run.node(unquote(id))
 
 
+async def _node_or_parent(run: Run, id: Annotated[str, Path(description="A node's or parent's id.")]) -> str:
+    return unquote(id) if unquote(id) in run.project.graph.parents else run.node(unquote(id))
+
+
 async def _locked_project(request: Request, run: Run) -> AsyncIterator[Project]:
     """Allow one change at a time, so that the second request of a double click is refused."""
     if run.problem:
@@ -142,10 +146,10 @@ async def list_runs(
 async def do(request: Request, task: Task) -> Response:
     """As `rootrun do`. Returns the run's `name` and its status, once its drain has begun."""
     repo = request.app.state.runs.repo
-    name = save_task(repo, task.text, task.name, task.writes)
-    project = Project(task_file(repo, name), cwd=repo.root)
-    await _start(project, Start(budget_usd=task.budget_usd))
-    return _json({"name": name} | status_json(project, read_status(project)), 202)
+    async with request.app.state.changing:
+        with saved_task(repo, task.text, task.name, task.writes) as file:
+            await _start(project := Project(file, cwd=repo.root), Start(budget_usd=task.budget_usd))
+    return _json({"name": project.graph.name} | status_json(project, read_status(project)), 202)
 
 
 @router.get("/{name}/overview")
@@ -219,7 +223,7 @@ async def revise(project: LockedProject, id: NodeId, revision: Revision) -> Resp
 
 
 @router.post("/{name}/nodes/{id}/drop")
-async def drop(project: LockedProject, id: NodeId) -> Response:
+async def drop(project: LockedProject, id: Annotated[str, Depends(_node_or_parent)]) -> Response:
     """As `rootrun drop`. Returns the status."""
     await submit(project, Drop(id))
     return _status(project)
@@ -265,7 +269,7 @@ async def _start(project: Project, options: Start) -> None:
     values = {"jobs": options.jobs, "budget": options.budget_usd}
     flags = [f"--{flag}={value}" for flag, value in values.items() if value is not None]
     try:
-        flags += [f"--only={id if id in project.graph.parents else project.known(id)}" for id in options.only]
+        flags += [f"--only={find_node_or_parent(project, id)}" for id in options.only]
     except RootrunError as unknown:
         raise InvalidRequest(unknown.cause, unknown.hint) from None
     await start_drain(project, *flags, *(["--wait"] if options.wait else []))

@@ -8,7 +8,7 @@ from rootrun.errors import RootrunError, suggest
 from rootrun.events import DrainStarted
 from rootrun.git.repo import Repo
 from rootrun.project.from_log import project_from_log
-from rootrun.project.graph_files import copy_in_use, logged_paths, run_folder
+from rootrun.project.graph_files import copy_in_use, find_graph, logged_paths, run_folder
 from rootrun.project.node_names import find_node
 from rootrun.project.project import Project, config_file
 from rootrun.project.run_lock import is_running
@@ -84,9 +84,13 @@ class Runs:
     def __init__(self, repo: Repo, graphs: Iterable[Path] = (), config: Path | None = None) -> None:
         """These graphs are used instead of those that their logs name."""
         self.repo = repo
-        opened = (OpenRun(repo.root, graph.absolute(), config and config.absolute()) for graph in graphs)
-        self._open = {run.project.graph.name: run for run in opened}
-        self._given = {name: (run.graph, run.config) for name, run in self._open.items()}
+        self._open: dict[str, OpenRun] = {}
+        self._given: dict[str, tuple[Path | None, Path | None]] = {}
+        for graph in graphs:
+            files = find_graph(repo, graph, Path.cwd(), to_run=False)
+            paths = files.graph.absolute(), config.absolute() if config else files.config
+            run = OpenRun(repo.root, *paths, files.name)
+            self._open[run.project.graph.name], self._given[run.project.graph.name] = run, paths
         self._names: dict[Path, str] = {}
 
     def listing(self) -> list[dict[str, Any]]:

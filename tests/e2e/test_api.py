@@ -84,3 +84,29 @@ def test_requests_reach_a_drain_that_runs_from_python(world, project):
         assert isinstance(drain.exception(), Interrupted)
     assert (world.landed(), api.events(project)[-1].exit_code) == (["a", "b"], 130)
     assert world.request("a.implement")["guidance"] == "Either way."
+
+
+def test_only_revise_and_drop(world, project):
+    result = api.drain(project, only="a")
+    assert (result.done, result.nodes["b"].state) == (True, "pending")
+    world.on("a.revise", "echo better > a.txt")
+    api.submit(project, api.Revise(result.nodes["a"].commit, "Better."))
+    assert api.drain(project).done
+    assert api.since_revision(project, "a").endswith("-a\n+better\n")
+    api.submit(project, api.Drop("b"))
+    assert (api.drain(project).nodes["b"].state, world.landed()) == ("skipped", ["a"])
+
+
+def test_tasks_and_runs_from_a_subfolder(world, project, capfd):
+    (below := world.repo / "below").mkdir()
+    world.on("stuck.implement.1", answer(status="blocked", message="Which way?"))
+    api.task("Do it.", "stuck", repository=below)
+    assert not api.drain(api.load("stuck", repository=below)).done
+    result = api.do("Tidy", writes="tidy.txt", repository=below)
+    assert (result.done, result.branch) == (True, "rootrun/tidy")
+    assert world.request("tidy.implement")["node"]["writes"] == ["tidy.txt"]
+    found = [(run.name, run.needs_you) for run in api.runs(below)]
+    assert found == [("stuck", "escalated: stuck"), ("tidy", "")]
+    api.submit(stuck := api.load("stuck", repository=below), api.Revise("stuck", "Either way."))
+    assert api.drain(stuck).done
+    assert capfd.readouterr() == ("", "")

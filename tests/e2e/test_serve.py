@@ -209,6 +209,39 @@ def test_a_models_transcript_and_spend_are_shown(world):
     assert spend > 0 and served.get("/timeline")["spend"][-1][1] == pytest.approx(spend)
 
 
+def test_a_task_is_started_revised_and_listed(world):
+    served, run = Served(world), "/api/runs/tidy-up"
+    assert "outside" in served.call("POST", "/api/runs", {"text": "Tidy up", "writes": ["/x"]}, 422)["cause"]
+    world.on("tidy-up.implement", HOLD, "echo one > t.txt")
+    world.on("tidy-up.revise", "echo two > t.txt")
+    started = served.call("POST", "/api/runs", {"text": "Tidy up"}, 202)
+    assert (started["name"], started["running"]) == ("tidy-up", True)
+    served.call("POST", "/api/runs", {"text": "Tidy up"}, 409)
+    served.call("GET", f"{run}/nodes/tidy-up/since-revision", code=409)
+    wait_for(lambda: world.steps("tidy-up"))
+    served.call("POST", f"{run}/nodes/tidy-up/revise", {"text": " "}, 422)
+    served.call("POST", f"{run}/nodes/tidy-up/revise", {"text": "Say two."})
+    (world.stage / "go").touch()
+    wait_for(lambda: not served.call("GET", run)["running"])
+    commit = world.git("rev-parse", "rootrun/tidy-up")
+    assert "+two" in served.call("GET", f"{run}/nodes/{commit}/since-revision")["diff"]
+    assert served.call("GET", "/api/runs?status=true") == json.loads(world.rootrun("status", "--json"))
+
+
+def test_part_of_a_graph_is_drained_and_dropped(world):
+    world.graph(node("a"), {"id": "p", "intent": "Hold one.", "nodes": [node("b")]}, node("c"))
+    world.drain("--only", "a")
+    served = Served(world, "graph")
+    served.post("/drain", {"only": ["nope"]}, 422)
+    served.post("/drain", {"only": ["p"]}, 202)
+    wait_for(lambda: not served.get()["running"])
+    assert world.landed() == ["a", "b"]
+    served.post("/nodes/nope/drop", code=404)
+    assert served.post("/nodes/p/drop")["to_drop"] == ["b"]
+    served.drain()
+    assert world.landed() == ["a", "c"]
+
+
 def test_other_commands_do_not_import_the_server(world):
     world.graph(node("a"))
     command = [sys.executable, "-X", "importtime", "-m", "rootrun", "drain", "graph.yaml"]
@@ -225,7 +258,7 @@ def test_schemathesis_finds_no_server_error(world):
     world.git("switch", "-q", "rootrun/graph")  # so that each drain is refused, and none is left running
     (world.stage / "schemathesis.toml").write_text(
         '[parameters]\n"path.name" = "graph"\n"path.id" = "b"\n"query.follow" = false\n'
-        '[[operations]]\ninclude-operation-id = "start"\ngeneration.max-examples = 2\n'
+        '[[operations]]\ninclude-operation-id = ["start", "do"]\ngeneration.max-examples = 2\n'
         "phases.coverage.enabled = false\n"
     )
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
