@@ -38,6 +38,7 @@ def overview(run: OpenRun) -> Json:
         "name": project.graph.name,
         "branch": project.branch.name,
         "running": status.running,
+        "done": status.done,
         "begun": bool(state.drain),
         "seconds": times.seconds(status.running),
         "jobs": limits.jobs,
@@ -61,6 +62,8 @@ def outline(run: OpenRun, id: str, node: NodeStatus, running: bool) -> Json:
         "seconds": round(record.seconds_so_far(running)),
         "spend_usd": record.spend,
         "subscription": bool(record.subscribed),
+        "question": bool(node.question),
+        "dropped": record.dropped,
         "choices": [] if run.problem else choices(node),
     }
 

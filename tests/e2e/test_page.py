@@ -138,6 +138,43 @@ def test_markup_stays_text_on_the_page_and_in_the_report(world, page, monkeypatc
     expect(page.locator("main")).to_contain_text("did not fit in the report")
 
 
+def test_what_a_person_has_undone_or_asked_for_can_be_settled(world, page):
+    world.graph(*map(node, ("reverted", "dropped", "revised", "left")))
+    world.drain("-j1")
+    world.rootrun("do", "Tidy")
+    commit = world.status()["nodes"]["reverted"]["commit"]
+    world.sh(f"git switch -q rootrun/graph && git revert --no-edit {commit} && git switch -q main")
+    world.graph(*map(node, ("reverted", "dropped", "revised")))
+    world.rootrun("revise", "graph", "revised", "Be brief.")
+    page.goto(Served(world, "graph").url)
+    for id, text in (("left", "no longer in the graph's file"), ("revised", "Be brief."), ("reverted", "by")):
+        card(page, id).click()
+        expect(page.locator(".node")).to_contain_text(text)
+        page.go_back()
+    page.get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The branch stays as it is")
+    page.get_by_role("dialog").get_by_role("button").last.click()
+    expect(card(page, "reverted")).to_contain_text("landed")
+    world.drain()
+    expect(page.get_by_role("status")).to_have_text("Complete")
+
+    world.rootrun("drop", "graph", "dropped")
+    expect(page.get_by_role("status")).to_have_text("Not running")
+    press(page, "Start drain")
+    expect(card(page, "dropped")).to_contain_text("skipped")
+    expect(page.get_by_role("status")).to_have_text("Complete")
+    for place, selector, text in (("Timeline", ".legend", "hook"), ("Report", ".report", "dropped")):
+        page.get_by_role("link", name=place).click()
+        expect(page.locator(selector)).to_contain_text(text)
+    page.get_by_role("link", name="Graph").click()
+    card(page, "dropped").click()
+    expect(page.locator(".line.added code")).to_have_text("dropped")
+    press(page, "Retry")
+    expect(page.locator(".node-head")).to_contain_text("pending")
+    page.get_by_label("Run").select_option("tidy")
+    expect(card(page, "tidy")).to_contain_text("landed")
+
+
 def test_a_large_graph_is_a_map_and_a_neighbourhood(world, page):
     world.graph(*(node(f"n{n}", f"n{n // 2}" * bool(n)) for n in range(500)))
     page.goto(Served(world, "graph.yaml").url)

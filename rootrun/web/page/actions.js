@@ -19,8 +19,17 @@ const ANSWERS = {
   skip: ["Skip", "The node and its dependants are left out of the run. Its work is kept, and you can undo this."],
 };
 
+// Such a node has no failed step and no worktree: the question is about what a person did to its commit.
+const ABOUT_HISTORY = {
+  retry: "The specialist makes the change again, in a new commit.",
+  guide: "The specialist makes the change again, with what you write.",
+  accept: "The branch stays as it is, and the node counts as done.",
+};
+
 function answer(node, action) {
-  const [verb, text] = ANSWERS[action];
+  const [verb, usual] = ANSWERS[action];
+  const restores = node.dropped && action === "retry" && "The node comes back with its work, and so do its dependants.";
+  const text = (node.question && ABOUT_HISTORY[action]) || restores || usual;
   ask({
     title: `${verb} ${node.id}`, verb, text, danger: action === "skip",
     fields: action === "guide" && field("Guidance", "guidance", { rows: 5 }),

@@ -29,7 +29,7 @@ function pulse(run) {
   if (embedded) return ["pending", `Report of ${moment(embedded.written)}`];
   if (store.offline) return ["gating", "Reconnecting…"];
   if (run.running) return ["active beating", "Draining"];
-  return run.nodes.every((node) => ["landed", "skipped"].includes(node.state)) ? ["landed", "Complete"] : ["pending", "Not running"];
+  return run.done ? ["landed", "Complete"] : ["pending", "Not running"];
 }
 
 function masthead({ run, runs, route }) {
