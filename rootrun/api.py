@@ -142,7 +142,7 @@ async def _drain(project: Project, options: DrainOptions, on_event: Callable[[Ev
         if error := await run_drain(project, replace(options, only=only)):
             raise error
     status = read_status(project)
-    done = status.has_finished(project.graph.with_deps(only) or status.nodes)
+    done = status.has_finished(project.graph.with_deps(only))
     return Result(done, project.branch.name, project.log.state.spend, status.nodes)
 
 

@@ -107,7 +107,7 @@ async def _run_drain(
             runner = NodeRunner(project, settings, view, provider, dispatcher, lander)
             await _run_stages(runner, start.onto, options.wait)
 
-    return await _supervise(project, view, stages, watch)
+    return await _supervise(project, view, only, stages, watch)
 
 
 async def _run_stages(runner: NodeRunner, onto: str | None, wait: bool) -> None:
@@ -142,7 +142,11 @@ async def _run_stages(runner: NodeRunner, onto: str | None, wait: bool) -> None:
 
 
 async def _supervise(
-    project: Project, view: RunView, stages: Callable[[], Awaitable[None]], watch: Watcher | None
+    project: Project,
+    view: RunView,
+    only: Sequence[str],
+    stages: Callable[[], Awaitable[None]],
+    watch: Watcher | None,
 ) -> RootrunError | None:
     """Run the stages beside the roadmap, `notify` and the watcher, and record how the drain ends."""
     notifier = Notifier(project)
@@ -171,7 +175,8 @@ async def _supervise(
                 with system_errors_explained():
                     await stages()
                 # The branch is read again, so that 0 never rests on what this drain believes it has done.
-                finished = status_of(read_view(project, running=False)).has_finished(view.selected)
+                status = status_of(read_view(project, running=False))
+                finished = status.has_finished(project.graph.with_deps(only))
                 code, reason = 0 if finished else Undecided.exit_code, ""
             except RootrunError as raised:
                 error = raised

@@ -121,10 +121,7 @@ def _first_position(project: Project) -> tuple[str, str]:
 def _position(project: Project) -> tuple[str, str]:
     """The run's base and the branch's tip."""
     base, tip, landed, branch = project.base(), project.tip(), project.landed(), project.branch.name
-    if landed and not tip:
-        last = max(project.log.state.nodes.values(), key=lambda r: r.updated if r.commit else 0).commit
-        hint = f"Restore it with `git branch {branch} {last and last[:12]}`, or start over with --fresh."
-        raise RootrunError(f"The branch {branch}, where this run's nodes landed, is gone.", hint)
+    project.refuse_if_branch_is_gone()
     if landed and not landed.keys() & (project.graph.nodes.keys() - project.graph.left):
         hint = "Give this graph its own `name:`, or start over with --fresh, which keeps a backup."
         raise RootrunError(f"The branch {branch} belongs to a graph that shares no node with this one.", hint)

@@ -143,6 +143,12 @@ class Project:
             return self.branch.landed(tip, base)
         return {id: Landing(r.commit, "") for id, r in self.log.state.nodes.items() if r.commit}
 
+    def refuse_if_branch_is_gone(self) -> None:
+        if not self.tip() and (records := [r for r in self.log.state.nodes.values() if r.commit]):
+            name, last = self.branch.name, str(max(records, key=lambda record: record.updated).commit)
+            hint = f"Restore it with `git branch {name} {last[:12]}`, or start over with --fresh."
+            raise RootrunError(f"The branch {name}, where this run's nodes landed, is gone.", hint)
+
     def _read_graph(self) -> Graph:
         path, name, copy = self._files.graph, self._files.name, self._files.copy
         graph = load_graph(path, self.repo.root, self.config, self._to_run, self.layout, copy)

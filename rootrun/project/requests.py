@@ -115,7 +115,7 @@ async def submit(project: Project, request: Request) -> None:
         case Approve():
             await _approve(project, request)
         case Amend():
-            _amend(project, request.node)
+            _amend(project, find_node(project, request.node))
         case Revise():
             await _revise(project, request)
         case Drop():
@@ -140,7 +140,7 @@ def digest(*files: Path) -> str:
 
 
 async def _resolve(project: Project, request: Resolve) -> None:
-    id, action = request.node, request.action
+    id, action = find_node(project, request.node), request.action
     if action not in get_args(Action):
         raise InvalidRequest(f"'{action}' is not an answer.", suggest(action, get_args(Action)))
     if (action == "guide") != bool(request.guidance.strip()):
@@ -181,6 +181,7 @@ async def _revise(project: Project, request: Revise) -> None:
             f"A revision needs between 1 and {MAX_TEXT:,} characters.", "Say what should change."
         )
     id = find_node(project, request.node)
+    project.refuse_if_branch_is_gone()
     await _restore(project, id)
     branch, record = read_branch_state(project), project.log.state.nodes[id]
     if (record.escalation or record.skipped) and id not in branch.landed:
@@ -204,6 +205,7 @@ async def _restore(project: Project, id: str) -> None:
 
 def _drop(project: Project, name: str) -> None:
     project.log.refresh()
+    project.refuse_if_branch_is_gone()
     graph, branch = project.graph, read_branch_state(project)
     ids = graph.members.get(name) or [find_node(project, name)]
     going = graph.with_dependants(ids)
@@ -221,7 +223,7 @@ def _drop(project: Project, name: str) -> None:
 
 
 async def _approve(project: Project, request: Approve) -> None:
-    id = request.node
+    id = find_node(project, request.node)
     escalation = _require(project, id, "approve", "is not waiting for approval").nodes[id].record.escalation
     fingerprint = project.repo.fingerprint(str(await _save_edits(project, id)))
     if not escalation or fingerprint != escalation.approval:

@@ -12,6 +12,7 @@ from rootrun.project.picks import Pick, Rewritable, dropped_nodes, remaining_pic
 from rootrun.project.project import Project
 from rootrun.record.state import NodeRecord
 
+EDITED = "its text was edited"
 REVISED = "a person asked for a change"
 
 
@@ -59,6 +60,8 @@ def read_branch_state(project: Project) -> BranchState:
         record = state.nodes[id]
         if found.picks and record.attempt.stale and not record.landed:
             found.stale[id] = Stale(found.landed.pop(id).commit, record.attempt.stale, [])
+        elif found.picks and _was_edited(project, id, landing):
+            found.stale[id] = Stale(found.landed.pop(id).commit, EDITED, [])
         elif record.revisions or is_following_up(record, landing):
             found.stale[id] = Stale(found.landed.pop(id).commit, REVISED, [])
     found.questions.update(
@@ -84,6 +87,14 @@ def is_following_up(record: NodeRecord, landing: Landing) -> bool:
     return not record.landed and record.attempt.follows not in ("", landing.follows)
 
 
+def _was_edited(project: Project, id: str, landing: Landing) -> bool:
+    """A running drain lands the text that it began with, even if a person accepted it after an edit."""
+    if id not in project.graph.nodes or id in project.graph.left:
+        return False
+    spec = project.graph.nodes[id].spec
+    return landing.spec != spec and project.log.state.nodes[id].accepted_as != (landing.spec, spec)
+
+
 def _find_stale(project: Project, base: str, found: BranchState) -> None:
     """Move the stale nodes from `found.landed` to `found.stale`."""
     graph, commits, foreign = project.graph, found.commits, []
@@ -104,7 +115,7 @@ def _find_stale(project: Project, base: str, found: BranchState) -> None:
             paths = [path for path, _ in changes] or list(graph.nodes[id].reads)
         # A dep's follow-up counts once it has landed too, so a kill between the two loses nothing.
         redone = [d for d in graph.deps[id] if d not in found.landed or commits[d].age < landing.age]
-        reasons = ["its text was edited"] if landing.spec != graph.nodes[id].spec else []
+        reasons = [EDITED] if _was_edited(project, id, landing) else []
         for verb, changed in (("reads", paths), ("depends on", redone)):
             if changed:
                 reasons.append(f"it {verb} {one_line(', '.join(changed))}, which changed")

@@ -1,6 +1,6 @@
 """Where each node of a run stands, and why."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -33,11 +33,12 @@ class Status:
 
     @property
     def done(self) -> bool:
-        return self.has_finished(self.nodes)
+        return self.has_finished(())
 
-    def has_finished(self, ids: Iterable[str]) -> bool:
-        finished = all(self.nodes[id].state in ("landed", "skipped") for id in ids)
-        return finished and not self.to_replay and not self.to_drop
+    def has_finished(self, only: Collection[str]) -> bool:
+        """The nodes in `only` must have landed. Without any, a node may also be skipped."""
+        ids, good = (only, ["landed"]) if only else (self.nodes, ["landed", "skipped"])
+        return all(self.nodes[id].state in good for id in ids) and not self.to_replay and not self.to_drop
 
     def having(self, *states: State) -> list[str]:
         return [id for id, node in self.nodes.items() if node.state in states]

@@ -20,6 +20,9 @@ class NodeRecord:
     last_landed: ev.Landed | None = None  # unlike `landed`, it is kept while the node works on a follow-up
     followed: list[ev.Landed] = field(default_factory=list)  # its commits that have had a follow-up
     only_revised_since: str | None = None  # one of those, if every later follow-up answered a revision
+    accepted_as: tuple[str, str] | None = (
+        None  # the hashes of its text, and of the file's when it was accepted
+    )
     escalation: ev.Escalated | None = None
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
@@ -101,6 +104,7 @@ class NodeRecord:
                 self.escalation, self.proposal, self.forgiven = None, None, self.spend
                 if isinstance(event, ev.Resolved) and event.action == "accept":
                     self._answer_revisions(self.given)
+                    self.accepted_as = self.attempt.spec, event.spec
                 elif isinstance(event, ev.Resolved) and event.action == "guide" and not self.revisions:
                     self.revised_from = event.work
             case ev.Landed():

@@ -261,3 +261,24 @@ def test_a_replay_on_a_full_disk_is_exit_2_and_continues(world):
         assert (world.landed(), world.file("new")) == (["a", "b"], "upstream")
     finally:
         subprocess.run(["umount", disk], check=True)
+
+
+def test_a_follow_up_to_a_squashed_commit_reopens_no_dependant_and_cannot_be_dropped_alone(world):
+    with_changelog(world, "a", "b")
+    world.on_branch("git reset -q --soft HEAD~2 && echo m > mine && git add mine && git commit -qm All")
+    world.on("a.revise", "echo A > a.txt")
+    world.revise("a", "Louder.")
+    world.drain()
+    assert (world.landed(), world.steps("b")) == (["a"], ["implement", "review"])
+    assert "holds other work" in world.drop("a", code=2)
+
+
+def test_a_drop_takes_a_reworded_first_commit_along_with_its_follow_up(world):
+    with_changelog(world, "a")
+    world.on_branch("git commit -q --amend -m Reworded")
+    world.on("a.revise", "echo A > a.txt")
+    world.revise("a", "Louder.", "--follow-up")
+    world.drain()
+    world.drop("a")
+    world.drain()
+    assert world.commits() == []

@@ -231,3 +231,24 @@ def test_kills_throughout_a_replay_lose_and_double_nothing(world, recorded):
 def test_a_bad_revision_is_refused(world, args, words):
     world.graph(node("node"))
     assert words in world.revise(*args, code=2)
+
+
+def test_a_request_about_a_deleted_branch_is_refused(world):
+    landed(world, node("a"))
+    world.sh(f"git merge -q {BRANCH} && git branch -qd {BRANCH}")
+    assert all("is gone" in said for said in (world.revise("a", "x", code=2), world.drop("a", code=2)))
+
+
+def test_only_does_not_succeed_for_a_dropped_node(world):
+    world.graph(node("a"))
+    world.drop("a")
+    world.drain("--only", "a", code=3)
+
+
+def test_an_edit_shows_while_a_replay_waits(world):
+    landed(world, node("a"), node("b", "a"))
+    world.on("b.revise", BLOCKED)
+    world.revise("b", "Louder.")
+    world.drain(code=3)
+    world.graph(node("a", intent="Edited."), node("b", "a"))
+    assert world.states() == {"a": "stale", "b": "escalated"}

@@ -79,10 +79,7 @@ def test_a_node_that_left_the_file_is_in_status_but_not_in_check(world):
     assert world.landed() == ["a", "c"]
 
 
-STILL_STALE = pytest.mark.xfail(strict=True, reason="The accepted node lands with the hash of its old text.")
-
-
-@pytest.mark.parametrize("during_the_drain", [False, pytest.param(True, marks=STILL_STALE)])
+@pytest.mark.parametrize("during_the_drain", [False, True])
 def test_a_skip_or_an_accept_after_an_edit_wins(world, during_the_drain):
     world.graph(node("a"), node("b"), node("c"))
     for id in "bc":

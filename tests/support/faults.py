@@ -10,6 +10,7 @@ import json
 import os
 import random
 import signal
+import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -150,6 +151,19 @@ def die_at(number, recorded):
             os.kill(os.getpid(), signal.SIGKILL)
 
     Log.append = dying
+
+
+def request_at(number, request, made):
+    """In the runner: a person's command runs just before its nth event is written."""
+    append, count = Log.append, itertools.count(1)
+
+    def interrupted(log, event):
+        due = next(count) == number and type(event).__name__ != "DrainEnded"
+        if due and not subprocess.run(["rootrun", *request], capture_output=True).returncode:
+            made.touch()
+        append(log, event)
+
+    Log.append = interrupted
 
 
 def _entries(path):

@@ -10,8 +10,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "hypothesis.stateful",
-        "pytest",
+        "tests.support.faults",
+        "tests.support.schemas",
         "rootrun.cli.drain",
         "rootrun.app.drain",
         "rootrun.agents.api.agent",
