@@ -16,8 +16,8 @@ ROOTRUN = str(Path(sys.executable).with_name("rootrun"))
 
 _AGENT = """\
 case $ROOTRUN_STEP in
-    implement | catch-up) . "$BENCH/$ROOTRUN_NODE.$ROOTRUN_STEP" ;;
-    review) echo '{"findings": []}' ;;
+    implement | catch-up | revise) . "$BENCH/$ROOTRUN_NODE.$ROOTRUN_STEP" ;;
+    review | recheck) echo '{"findings": []}' ;;
     *) exit 1 ;;
 esac
 """
@@ -147,8 +147,11 @@ class Site:
         if wrong := [p for p, id in expected.items() if found.get(p, "").lower() != (id or "")]:
             raise Wrong(f"{len(wrong)} of {len(expected)} files are missing or wrong")
 
+    def landed(self, branch: str) -> list[str]:
+        return self.git("log", "--reverse", "--format=%(trailers:key=Rootrun-Node,valueonly)", branch).split()
+
     def verify_commits(self, branch: str) -> None:
-        log = self.git("log", "--reverse", "--format=%(trailers:key=Rootrun-Node,valueonly)", branch).split()
+        log = self.landed(branch)
         place = {id: number for number, id in enumerate(log)}
         if sorted(log) != sorted(task.id for task in self.work.tasks):
             raise Wrong("there is not one commit per node")

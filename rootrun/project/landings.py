@@ -28,7 +28,9 @@ def find_landings(
             continue
         if not (known := _as_logged(project, logged)):
             continue
-        if found and (found.spec, found.reads) == (known.spec, known.reads):
+        # A follow-up can have the same trailers as the commit before it.
+        all_named = found and found.count > len(record.followed)
+        if found and all_named and (found.spec, found.reads) == (known.spec, known.reads):
             named = any(t["Node"] == id for t in project.branch.trailers(known.commit))
             landed[id] = replace(found, inside=known.inside and named)
         else:

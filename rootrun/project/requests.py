@@ -154,6 +154,8 @@ async def _resolve(project: Project, request: Resolve) -> None:
         if node.question:
             return await _settle(project, id, node.question, action)
         await _restore(project, id)
+    if action == "skip" and node.record.attempt.carried:  # its commit would not come back
+        _refuse_to_drop_what_must_stay(project, [id])
     if node.record.escalation or node.record.skipped:
         await _answer(project, id, action, request.guidance)
 
@@ -206,8 +208,14 @@ async def _restore(project: Project, id: str) -> None:
 def _drop(project: Project, name: str) -> None:
     project.log.refresh()
     project.refuse_if_branch_is_gone()
+    ids = project.graph.members.get(name) or [find_node(project, name)]
+    _refuse_to_drop_what_must_stay(project, ids)
+    for id in ids:
+        project.log.append(ev.Dropped(id))
+
+
+def _refuse_to_drop_what_must_stay(project: Project, ids: list[str]) -> None:
     graph, branch = project.graph, read_branch_state(project)
-    ids = graph.members.get(name) or [find_node(project, name)]
     going = graph.with_dependants(ids)
     dropped, commits = going | dropped_nodes(graph, project.log.state), rewritable(project, branch)
     for id in going:
@@ -218,8 +226,6 @@ def _drop(project: Project, name: str) -> None:
     for pick in (pick for pick in branch.picks if pick.nodes & going.keys() and pick.nodes - dropped.keys()):
         cause = f"Commit {pick.commit[:10]} holds the work of {', '.join(sorted(pick.nodes))} together."
         raise RootrunError(cause, "Finish the replay, and then undo this node's part with `rootrun revise`.")
-    for id in ids:
-        project.log.append(ev.Dropped(id))
 
 
 async def _approve(project: Project, request: Approve) -> None:

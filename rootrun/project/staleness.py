@@ -67,7 +67,7 @@ def read_branch_state(project: Project) -> BranchState:
     found.questions.update(
         {id: q for id, q in questions.items() if id not in dropped and id not in replaying}
     )
-    if to_drop := dropped.keys() & commits.keys() - replaying:
+    if to_drop := dropped.keys() & commits.keys():
         line = rewritable(project, found)
         for id in to_drop:
             if why := line.why_not_drop(id, dropped):

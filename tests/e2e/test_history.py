@@ -282,3 +282,23 @@ def test_a_drop_takes_a_reworded_first_commit_along_with_its_follow_up(world):
     world.drop("a")
     world.drain()
     assert world.commits() == []
+
+
+def test_a_reworded_follow_up_with_the_same_text_is_still_the_nodes_commit(world):
+    with_changelog(world, "a")
+    world.on("a.revise", "echo A > a.txt")
+    world.revise("a", "Louder.", "--follow-up")
+    world.drain()
+    world.on_branch("git commit -q --amend -m Reworded")
+    assert world.status()["nodes"]["a"]["commit"] == world.git("rev-parse", BRANCH)
+
+
+def test_skipping_a_follow_up_in_a_replay_is_refused_if_the_first_commit_is_merged(world):
+    with_changelog(world, "a")
+    world.git("merge", "-q", BRANCH)
+    world.on("a.revise.1", "echo A > a.txt")
+    world.on("a.revise.2", BLOCKED)
+    for code in (0, 3):
+        world.revise("a", "Louder.")
+        world.drain(code=code)
+    assert "merged already" in world.resolve("a", "--skip", code=2)
