@@ -47,7 +47,7 @@ def main() -> int:
     times = statistics.median(seconds) / HOOK_SECONDS
     verdict = "met" if times <= TARGET_HOOK_TIMES else "MISS"
     print(f"{verdict}  {statistics.median(seconds):.1f} s, {times:.2f} hook times, {max(runs)} hook runs")
-    return times > TARGET_HOOK_TIMES
+    return verdict != "met"
 
 
 if __name__ == "__main__":

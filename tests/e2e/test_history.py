@@ -260,7 +260,7 @@ def test_a_replay_on_a_full_disk_is_exit_2_and_continues(world):
         world.drain("--onto", "main")
         assert (world.landed(), world.file("new")) == (["a", "b"], "upstream")
     finally:
-        subprocess.run(["umount", disk], check=True)
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_a_follow_up_to_a_squashed_commit_reopens_no_dependant_and_cannot_be_dropped_alone(world):

@@ -193,6 +193,7 @@ class Run(RuleBasedStateMachine):
         try:
             if self.story and self.story[-1] == "checked":
                 self._finish()
+                steps["whole sequences"] += 1
         except AssertionError as error:
             raise AssertionError(f"{str(error).splitlines()[0]}\n{self._account()}") from None
         finally:
@@ -376,7 +377,7 @@ def main():
         except Exception as error:
             failed += 1
             print(f"=== seed {number}:", getattr(error, "exceptions", [error])[0], flush=True)
-    print(f"{failed} seeds failed. Checked steps: {dict(steps)}")
+        print(f"Up to seed {number}, {failed} have failed. Checked: {dict(steps)}", flush=True)
     return bool(failed)
 
 
