@@ -123,6 +123,7 @@ class Carrying(Event):
     commits: list[str]
     in_place: bool = False  # `onto` is a commit that the branch has had, and not a new base
     removed: dict[str, list[str]] = field(default_factory=dict)  # dropped commits, each with its nodes
+    backup: str | None = None  # if a replay begins: the ref that has the old tip, or "" if that tip stays
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ def resolve(
     status = _record(project, Amend(node) if amend else Resolve(node, actions[0], guide or ""))
     if amend:
         say(f"{project.graph.path} is amended. The next drain acts on it: {project.command('drain')}")
+    elif skip and status.nodes[node].state == "landed" and node not in status.to_drop:
+        say(f"The revision is withdrawn, and the commit of {node} stays as it is.")
     elif skip:
         say(f"Skipped: {', '.join([*status.having('skipped'), *status.to_drop])}. Saved work is kept.")
         if status.to_drop or status.to_replay:

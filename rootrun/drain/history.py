@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 from rootrun import events as ev
-from rootrun.base.text import one_line, plural, slug
+from rootrun.base.text import plural
 from rootrun.errors import Undecided
-from rootrun.git.branch import Landing
 from rootrun.node.runner import NodeRunner
+from rootrun.project.found_commits import record_found_commit
 from rootrun.project.replay_plan import plan_replay
 from rootrun.project.staleness import BranchState, is_following_up, read_branch_state
 
@@ -35,7 +36,7 @@ class History:
         if branch.tip != self._view.tip:
             self._refuse_to_undo(branch)
         if plan := plan_replay(self._project, branch, self._onto):
-            self._start_replay(plan, str(branch.tip))
+            self._start_replay(plan, branch)
             self._onto, branch = None, self._read(running)
         if not branch.picks and (stored := self._log.state.carrying) and stored.commits:
             self._log.append(ev.Carrying(stored.onto, [], in_place=True))
@@ -54,10 +55,8 @@ class History:
             record, landing = self._log.state.nodes[id], branch.commits[id]
             if id not in project.graph.nodes or self._is_at_work(id, branch):
                 continue
-            if not record.landed:
-                self._keep_abandoned_work(id, landing)
             if not record.landed or record.commit != landing.commit:
-                self._log.append(ev.Landed(id, landing.commit, landing.spec, landing.reads, landing.inside))
+                record_found_commit(project, id, landing)
                 learnt = True
             if project.work_ref(id) in work:
                 self._runner.tidy(id)
@@ -69,16 +68,6 @@ class History:
         if record.landed or record.attempt.carried or not record.attempt.stale or not stale:
             return False
         return not stale.revised or is_following_up(record, branch.commits[id])
-
-    def _keep_abandoned_work(self, id: str, landing: Landing) -> None:
-        project, record = self._project, self._log.state.nodes[id]
-        if landing.commit == record.commit and record.guidance:
-            text = f"The earlier commit of {id} stands, without this change: "
-            text += one_line(record.guidance[-1], 100)
-            if work := project.repo.ref(project.work_ref(id)):
-                project.repo.set_ref(backup := f"{project.new_backup()}-work/{slug(id)}", work)
-                text += f" The unfinished work is kept as {backup}"
-            self._log.append(ev.Notice(text))
 
     def _refuse_to_undo(self, branch: BranchState) -> None:
         """A person who takes work off the branch during a drain must not find it built again."""
@@ -92,9 +81,9 @@ class History:
             hint = f"Undo that with `git branch -f {name} {view.tip}`, or drain again to build them anew."
             raise Undecided(cause, hint)
 
-    def _start_replay(self, plan: ev.Carrying, tip: str) -> None:
+    def _start_replay(self, plan: ev.Carrying, branch: BranchState) -> None:
         """In this order, a kill at any point leaves either the old branch or a replay that can continue."""
-        project, text = self._project, []
+        project, tip, text, backup = self._project, str(branch.tip), [], ""
         project.branch.refuse_if_checked_out()
         if plan.removed:
             nodes = dict.fromkeys(id for ids in plan.removed.values() for id in ids)
@@ -104,7 +93,8 @@ class History:
         if plan.onto != tip:
             project.repo.set_ref(backup := project.new_backup(), tip)
             text.append(f"The old branch is kept as {backup}")
-        self._log.append(plan)
+        # A half-replayed tip is nothing to go back to, so an unfinished replay keeps its first backup.
+        self._log.append(plan if branch.picks and self._log.state.backup else replace(plan, backup=backup))
         if not project.branch.move(tip, plan.onto, "replay"):
             raise Undecided(f"Someone has just moved {project.branch.name}.", "Run the same command again.")
         self._log.append(ev.Notice(" ".join(text)))

@@ -96,6 +96,7 @@ class Replay:
             author_of=old,
             wanted=lambda: wanted() and not self._is_dropped(pick),
             omit_if_empty=omit,
+            keeps_message=True,
         )
         ref, outcome = f"{self._project.refs}/carried-{entry.seat}", None
         try:
@@ -119,11 +120,11 @@ class Replay:
         return bool(outcome)
 
     def _finish(self, picks: list[Pick], pick: Pick, id: str | None) -> None:
-        """A node's new commit names its old one. For any other commit, the log says that it is done."""
+        """A node's landing says that its commit is done. For any other commit, the log must say so."""
         picks.remove(pick)
-        landed = self._log.state.nodes[id].landed if id else None
-        if picks is self._view.picks and (not landed or landed.inside):
-            self._log.append(ev.Carrying(str(self._view.tip), [p.commit for p in picks], in_place=True))
+        if not id:
+            left = [other.commit for other in self._view.picks if other.commit != pick.commit]
+            self._log.append(ev.Carrying(self._project.branch.tip(), left, in_place=True))
 
     def _owner(self, pick: Pick) -> str | None:
         """The node that can take the commit up again. One that is partway through a follow-up cannot."""

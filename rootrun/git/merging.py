@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 import pygit2
@@ -101,23 +101,31 @@ class Merger:
 
 
 def union(base: bytes, landed: bytes, mine: bytes) -> bytes | None:
-    """The base with both sides' new lines, the landed side's first. None unless both only added lines.
+    """The landed side with the lines that `mine` adds, which go last. None if `mine` does anything else.
 
     Git's own union merge drops lines that two additions share, and keeps both versions of an edited one.
     """
     end = b"\r\n" if b"\r\n" in landed else b"\n"
     base, *sides = (t + end if t and not t.endswith(b"\n") else t for t in (base, landed, mine))
-    added: dict[int, bytes] = {}
-    for side in sides:
-        patch = pygit2.Patch.create_from(base, side, flag=DiffOption.FORCE_TEXT, context_lines=0)
-        for hunk in patch.hunks:
-            if hunk.old_lines:
-                return None
-            block = b"".join(line.raw_content for line in hunk.lines)
-            added[hunk.old_start] = _both(added.get(hunk.old_start, b""), block)
+    theirs, ours = (list(_hunks(base, side)) for side in sides)
+    if any(first != last for first, last, _ in ours):
+        return None
     lines = [b"", *(line + b"\n" for line in base.split(b"\n")[:-1])]
+    added = {last: block for _, last, block in ours}
+    for first, last, block in theirs:
+        if block and any(place in added for place in range(first + 1, last)):
+            return None  # the lines around the addition were rewritten, so it has no place
+        lines[first + 1 : last + 1] = [b""] * (last - first)
+        added[last] = _both(block, added.get(last, b""))
     joined = b"".join(line + added.get(number, b"") for number, line in enumerate(lines))
     return landed if joined == sides[0] else joined  # A final newline alone would count as a change.
+
+
+def _hunks(base: bytes, side: bytes) -> Iterator[tuple[int, int, bytes]]:
+    """Each change puts its bytes in place of the base's lines after the first number, up to the second."""
+    for hunk in pygit2.Patch.create_from(base, side, flag=DiffOption.FORCE_TEXT, context_lines=0).hunks:
+        first = hunk.old_start - 1 if hunk.old_lines else hunk.old_start
+        yield first, first + hunk.old_lines, b"".join(x.raw_content for x in hunk.lines if x.origin == "+")
 
 
 def _both(first: bytes, second: bytes) -> bytes:

@@ -42,6 +42,7 @@ class Candidate:
     node: CandidateNode | None = None  # a commit without a node lands exactly as it is, or not at all
     wanted: Callable[[], bool] = lambda: True  # a person can change their mind while it waits
     omit_if_empty: bool = False
+    keeps_message: bool = False  # it has been through the message hooks, which may add the same words again
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Lander:
         self._refs = f"refs/rootrun/{slug(branch.graph)}/gate"
         self._branch, self._repo, self._committer, self._record = branch, branch.repo, committer, record
         self.merger, self._forbid = Merger(branch.repo, config.merge), config.forbid
+        # Files are generated again only for a node. In any other commit, their conflicts are real.
+        self._exact_merger = Merger(branch.repo, {p: r for p, r in config.merge.items() if not r.regenerate})
 
     async def land(
         self, candidate: Candidate, workspace: Workspace, entry: Entry
@@ -83,7 +86,7 @@ class Lander:
         if not candidate.wanted():
             return None
         parent = tip if predicted == repo.tree(tip) else repo.snapshot(predicted, tip)
-        work, conflicts = self.merger.move(candidate.snapshot, parent)
+        work, conflicts = (self.merger if node else self._exact_merger).move(candidate.snapshot, parent)
         if conflicts or (node and not set(repo.changed(work)) <= set(repo.changed(candidate.snapshot))):
             train.withdraw(entry)  # conflicts are real only once the other side has landed
             return Conflicted(conflicts) if await train.confirmed(entry) and candidate.wanted() else None
@@ -146,7 +149,7 @@ class Lander:
                 raise NeedsApproval(reason, self._repo.fingerprint(work))
             self._record(ev.Gated(node.id, green.work, "green", "", green.checks))
             # A commit-msg hook may add to the message, but the trailers are the record of the run.
-            message = trailers.restore(green.message, node.trailers)
+            message = trailers.restore(message if candidate.keeps_message else green.message, node.trailers)
             for doubt in await self.gate.doubts(green, workspace):
                 self._record(ev.Notice(doubt))
         commit = await self._committer.commit(tree, tip, message, candidate.author_of)

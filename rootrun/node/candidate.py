@@ -47,7 +47,8 @@ def candidate(node: NodeContext) -> Candidate:
     message = f"{body}\n\n" + "\n".join(filter(None, [others, signoff, trailers]))
     # Work that a new base has taken in must not come back as an empty commit.
     omit = bool(attempt.carried and attempt.carried.paths and not attempt.carried.in_place)
-    return Candidate(work.snapshot, message, note, replaces, own, partial(_is_wanted, node), omit)
+    wanted = partial(_is_wanted, node)
+    return Candidate(work.snapshot, message, note, replaces, own, wanted, omit, node.origin.keeps_message)
 
 
 def _is_wanted(node: NodeContext) -> bool:

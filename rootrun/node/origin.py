@@ -20,6 +20,7 @@ class New:
 
     remark = ""  # the first line of the commit's summary
     replaces: str | None = None  # the commit whose author and note this one keeps
+    keeps_message = False
     paths: Sequence[str] = ()  # paths that are allowed, whatever the write set now says
 
     def words(self, written: str) -> str:
@@ -51,12 +52,12 @@ class Replayed(New):
         self.replaces, self.paths = lifted.commit, lifted.paths
         self.remark = REVISED if attempt.revised else "" if lifted.in_place else CARRIED
         self._lifted, self._revised = lifted, attempt.revised
-        self._reworded = attempt.revised and bool(attempt.message) and not attempt.unchanged
+        self.keeps_message = not (attempt.revised and attempt.message and not attempt.unchanged)
         self._renewed = {role.capitalize() for role in attempt.agents} | ({"Spec"} if attempt.spec else set())
 
     def words(self, written: str) -> str:
         """A new message takes the place of the specialist's own words, but not of what others added."""
-        if not self._reworded:
+        if self.keeps_message:
             return self.without_remark(self._lifted.message)
         (old, theirs), (new, own) = trailers.split(self._lifted.message), trailers.split(written)
         summaries = [self.without_remark(part) for part in old.split("\n\n")[1:] if _SUMMARY.match(part)]

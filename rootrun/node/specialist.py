@@ -173,7 +173,8 @@ async def _check(node: NodeContext, gate: Gate, told: set[str], answer: Work) ->
         told |= inside
         lead = f"Files in the submodule {', '.join(sorted(inside))} were changed, which cannot land."
         raise InvalidAnswer(f"{lead} If the node needs them, answer `blocked`. Otherwise answer again.")
-    if node.definition.tests_first and changed and node.step != "fix" and not node.origin.replaces:
+    has_landed = node.origin.replaces or node.attempt.follows
+    if node.definition.tests_first and changed and node.step != "fix" and not has_landed:
         await prove_tests_fail(node, gate)
 
 

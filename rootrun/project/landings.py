@@ -21,8 +21,9 @@ def find_landings(
     project: Project, tip: str, base: str, ignore: Container[str]
 ) -> tuple[dict[str, Landing], dict[str, Question]]:
     """The nodes in `ignore` are known by their trailers alone, because rootrun itself has moved them."""
-    landed, lost = project.branch.landed(tip, base), {}
-    for id, record in project.log.state.nodes.items():
+    landed, lost, state = project.branch.landed(tip, base), {}, project.log.state
+    removed = {id for ids in state.removed.values() for id in ids}
+    for id, record in state.nodes.items():
         found, logged = landed.get(id), record.last_landed
         if not logged or id in ignore or (found and found.commit == logged.commit and not logged.spec):
             continue
@@ -36,6 +37,10 @@ def find_landings(
         else:
             lost[id] = known
     copies = Copies(project.branch, project.config.merge)
+    # What rootrun has taken off is on the branch again only if the new base has merged it.
+    dropped = {id: lost.pop(id) for id in removed & lost.keys()}
+    if dropped and state.onto and project.repo.contains(tip, state.onto):
+        _find_lost(project, copies, state.onto, base, dropped, landed)
     questions = _find_lost(project, copies, tip, base, lost, landed) if lost else {}
     _find_followed(project, copies, tip, base, landed)
     questions |= _reverted(project, copies, tip, base, landed)
@@ -135,4 +140,4 @@ def _reverted(
 
 def _answered(project: Project, id: str) -> bool:
     record = project.log.state.nodes[id]
-    return bool(record.revisions or (record.attempt.follows and not record.landed))
+    return bool(record.revisions or record.follows)

@@ -163,7 +163,7 @@ class Project:
         if not tip or not base:
             return
         commits = {id: found.commit for id, found in reversed(self.branch.landed(tip, base).items())}
-        waiting = state.carrying.commits if state.carrying else []
+        waiting = [*state.removed, *(state.carrying.commits if state.carrying else ())]
         for id in dict.fromkeys([*commits, *state.nodes]):
             if id in self.graph.nodes or id in self.graph.parents:
                 continue

@@ -44,6 +44,6 @@ def unseen_remote_work(project: Project) -> RemoteCopy | None:
         if is_ahead:
             advice += "The next drain will fast-forward to it."
         else:
-            advice += f"Take them with `git rebase {name} {branch.name}` or `git cherry-pick`."
+            advice += f"Take them with `git rebase --fork-point {name} {branch.name}` or `git cherry-pick`."
         return RemoteCopy(name, remote, is_ahead, nodes, advice)
     return None

@@ -19,7 +19,9 @@ def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> 
         own = repo.own_commits(tip, base, new_base, state.onto or base)
         onto, picks = new_base, [*picks_of(project, own, branch.commits), *branch.picks]
         merged = Copies(project.branch, project.config.merge).find([p.commit for p in picks], new_base)
-        picks = [pick for pick in picks if pick.commit not in merged]
+        picks = [
+            pick for pick in picks if pick.commit not in merged and not repo.contains(new_base, pick.commit)
+        ]
     else:
         onto, picks = tip, branch.picks
         revised = {stale.commit for id, stale in branch.stale.items() if _replaces(project, branch, id)}

@@ -13,13 +13,14 @@ from rootrun.git.merging import HOW_TO_RESOLVE
 from rootrun.graph.additions import needs_approval
 from rootrun.graph.file import MAX_NODES
 from rootrun.graph.nodes import Node
+from rootrun.project.found_commits import record_found_commit
 from rootrun.project.inbox import ask_to_stop
 from rootrun.project.landings import Question
 from rootrun.project.node_names import find_node
 from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
-from rootrun.project.staleness import read_branch_state, rewritable
+from rootrun.project.staleness import read_branch_state, rewritable, was_given_up
 from rootrun.project.status import NodeStatus, Status, read_status
 from rootrun.workspace.pool import Pool
 
@@ -186,6 +187,8 @@ async def _revise(project: Project, request: Revise) -> None:
     project.refuse_if_branch_is_gone()
     await _restore(project, id)
     branch, record = read_branch_state(project), project.log.state.nodes[id]
+    if id in branch.commits and id not in branch.replaying and was_given_up(project, id, branch.commits[id]):
+        record_found_commit(project, id, branch.commits[id])  # or this revision would be given up as well
     if (record.escalation or record.skipped) and id not in branch.landed:
         return await _answer(project, id, "guide", request.text)
     follow_up = request.follow_up or id in branch.questions

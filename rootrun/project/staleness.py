@@ -52,17 +52,17 @@ def read_branch_state(project: Project) -> BranchState:
         raise RootrunError(cause, "Run `git fetch --unshallow`.")
     found = BranchState({}, picks=remaining_picks(project), tip=tip)
     replaying, dropped = found.replaying, dropped_nodes(project.graph, state)
-    commits, questions = find_landings(project, tip, base, replaying.union(*state.removed.values()))
+    commits, questions = find_landings(project, tip, base, replaying)
     found = replace(found, landed={id: commits[id] for id in commits if id not in replaying}, commits=commits)
     if not found.picks:  # until a replay ends, the branch says little about reads and deps
         _find_stale(project, base, found)
     for id, landing in list(found.landed.items()):
         record = state.nodes[id]
-        if found.picks and record.attempt.stale and not record.landed:
+        if found.picks and record.attempt.stale and not record.attempt.follows and not record.landed:
             found.stale[id] = Stale(found.landed.pop(id).commit, record.attempt.stale, [])
         elif found.picks and _was_edited(project, id, landing):
             found.stale[id] = Stale(found.landed.pop(id).commit, EDITED, [])
-        elif record.revisions or is_following_up(record, landing):
+        elif _is_to_be_revised(project, id, landing):
             found.stale[id] = Stale(found.landed.pop(id).commit, REVISED, [])
     found.questions.update(
         {id: q for id, q in questions.items() if id not in dropped and id not in replaying}
@@ -84,7 +84,20 @@ def rewritable(project: Project, branch: BranchState) -> Rewritable:
 
 def is_following_up(record: NodeRecord, landing: Landing) -> bool:
     """Whether the node has begun a follow-up for a revision, which is not on the branch yet."""
-    return not record.landed and record.attempt.follows not in ("", landing.follows)
+    return record.follows not in ("", landing.follows)
+
+
+def was_given_up(project: Project, id: str, landing: Landing) -> bool:
+    """For a node that no replay has left to do: whether a person has put its old commit back instead."""
+    record, onto = project.log.state.nodes[id], project.log.state.onto
+    is_back = not record.landed and record.attempt.carried and record.attempt.carried.commit == landing.commit
+    return bool(is_back and not (onto and project.repo.contains(onto, landing.commit)))
+
+
+def _is_to_be_revised(project: Project, id: str, landing: Landing) -> bool:
+    record = project.log.state.nodes[id]
+    withdrawn = record.due if was_given_up(project, id, landing) else []
+    return len(record.revisions) > len(withdrawn) or is_following_up(record, landing)
 
 
 def _was_edited(project: Project, id: str, landing: Landing) -> bool:

@@ -54,6 +54,11 @@ class NodeRecord:
         return [*self.attempt.guidance, *(revision.text for revision in self.due)]
 
     @property
+    def follows(self) -> str:
+        """The commit that it is writing a follow-up to, if a revision is the reason."""
+        return "" if self.landed or self.skipped else self.attempt.follows
+
+    @property
     def skipped(self) -> bool:
         return self.state == "skipped"
 
@@ -102,12 +107,11 @@ class NodeRecord:
                 self.escalation = replace(self.escalation, worktree=event.worktree)
             case ev.Resolved() | ev.Approved():
                 self.escalation, self.proposal, self.forgiven = None, None, self.spend
-                if isinstance(event, ev.Resolved) and event.action == "accept":
-                    self._answer_revisions(self.given)
-                    self.accepted_as = self.attempt.spec, event.spec
-                elif isinstance(event, ev.Resolved) and event.action == "guide" and not self.revisions:
-                    self.revised_from = event.work
+                if isinstance(event, ev.Resolved):
+                    self._resolve(event)
             case ev.Landed():
+                if self.skipped and self.attempt.follows:
+                    self.followed = self.followed[:-1]
                 if not self.landed and (carried := self.attempt.carried) and carried.commit == event.commit:
                     self._answer_revisions(len(self.due))  # a person has put the old commit back instead
                 self.landed, self.last_landed, self.escalation = event, event, None
@@ -115,6 +119,15 @@ class NodeRecord:
         if isinstance(event, ev.Progress):
             self.turn += 1
             self.attempt.apply(event)
+
+    def _resolve(self, event: ev.Resolved) -> None:
+        if event.action == "accept":
+            self._answer_revisions(self.given)
+            self.accepted_as = self.attempt.spec, event.spec
+        elif event.action == "skip" and self.attempt.follows:  # only the revision is given up
+            self._answer_revisions(len(self.due))
+        elif event.action == "guide" and not self.revisions:
+            self.revised_from = event.work
 
     def _start_new_commit(self, event: ev.Began | ev.Lifted) -> None:
         self.earlier.append(self.attempt)
@@ -149,6 +162,7 @@ class RunState:
         self.ended: ev.DrainEnded | None = None
         self.carrying: ev.Carrying | None = None
         self.onto: str | None = None  # the base that the latest --onto named
+        self.backup: str | None = None  # as in `Carrying`, for the latest replay
         self.removed: dict[str, list[str]] = {}  # dropped commits and their nodes, in an order to restore
         self.nodes = NodeRecords()
         self.additions: list[ev.Added | ev.Ruled] = []  # the events that add nodes to the graph
@@ -182,10 +196,15 @@ class RunState:
                 self.additions.append(event)
             case ev.Carrying():
                 self.carrying, self.onto = event, self.onto if event.in_place else event.onto
+                self.backup = self.backup if event.backup is None else event.backup
                 earlier = {commit: ids for commit, ids in self.removed.items() if commit not in event.commits}
                 self.removed = event.removed | earlier  # a dep is never dropped before its dependants
-            case ev.Landed() if self.removed:
+            case ev.Landed():
                 self.removed = {commit: ids for commit, ids in self.removed.items() if event.node not in ids}
+                if event.inside and self.carrying and (lifted := self.nodes[event.node].attempt.carried):
+                    # No new commit names the old one, so the branch cannot show that it has been dealt with.
+                    left = [commit for commit in self.carrying.commits if commit != lifted.commit]
+                    self.carrying = replace(self.carrying, commits=left)
             case ev.Reserved():
                 self.reserved[event.call] = event
                 self._spend(event.node, event.usd)

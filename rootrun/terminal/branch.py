@@ -16,8 +16,7 @@ def print_what_is_lacking(project: Project, status: Status) -> None:
         for pick in status.to_replay:
             subject = one_line(project.repo.message(pick.commit).partition("\n")[0], 72)
             say(f"{pick.commit[:10]}  {', '.join(sorted(pick.nodes)) or '(no node)'}: {subject}", indent=2)
-        if backup := project.latest_backup():
-            say(f"To give the replay up: git branch -f {project.branch.name} {backup}", indent=2)
+        _print_way_back(project)
     if names := ", ".join(status.to_drop):
         say(f"These are dropped, but are on the branch until the next drain: {names}.", "yellow")
     print_file_changes(project)
@@ -38,6 +37,18 @@ def print_file_changes(project: Project) -> None:
     say(f"{text} To change a node at any time, use `rootrun revise` or `rootrun drop`.", "yellow")
 
 
+def _print_way_back(project: Project) -> None:
+    repo, state, tip = project.repo, project.log.state, project.branch.tip()
+    backup = project.latest_backup() if state.backup is None else state.backup  # older logs do not name it
+    if not backup or not (old := repo.ref(backup)):
+        return say("To leave a node's commit off the branch, use `rootrun drop`.", indent=2)
+    say(f"To give the replay up: git branch -f {project.branch.name} {backup}", indent=2)
+    replayed = set(map(repo.message, repo.own_commits(old, tip)))
+    since = repo.own_commits(tip, old, state.onto or old)
+    if new := [c[:10] for c in since if repo.message(c) not in replayed and not project.branch.trailers(c)]:
+        say(f"That would also take off what you have committed since: {', '.join(new)}.", indent=2)
+
+
 def print_next_steps(project: Project, status: Status) -> None:
     tip, nodes = project.repo.ref(project.branch.ref), project.graph.nodes
     if not tip or not status.having("landed") or status.to_replay or status.to_drop:
@@ -47,6 +58,7 @@ def print_next_steps(project: Project, status: Status) -> None:
     node = next(iter(nodes)) if len(nodes) == 1 else "NODE"
     say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
     say(f'Change: {project.command("revise", node)} "what to change"', indent=2)
-    say(f"Merge:  git merge {project.branch.name}", indent=2)
+    if not any(node.state == "stale" or node.question for node in status.nodes.values()):
+        say(f"Merge:  git merge {project.branch.name}", indent=2)
     if not status.running and new_lessons(project):
         say(f"Learn:  {project.command('lessons')}", indent=2)

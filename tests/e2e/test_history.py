@@ -143,8 +143,8 @@ def test_a_colleagues_node_is_not_built_again(world, diverged):
     world.sh("git remote add origin ../clone && git fetch -q")
     if diverged:
         world.on_branch("git commit -q --allow-empty -m Mine")
-        assert f"git rebase origin/{BRANCH} {BRANCH}" in world.drain(code=3)
-        world.on_branch(f"git rebase -q origin/{BRANCH}")
+        assert f"git rebase --fork-point origin/{BRANCH} {BRANCH}" in world.drain(code=3)
+        world.on_branch(f"git rebase -q --fork-point origin/{BRANCH}")
     world.drain()
     assert (world.landed(), world.steps("b")) == (["a", "b"], ["implement", "review"])
 
@@ -302,3 +302,49 @@ def test_skipping_a_follow_up_in_a_replay_is_refused_if_the_first_commit_is_merg
         world.revise("a", "Louder.")
         world.drain(code=code)
     assert "merged already" in world.resolve("a", "--skip", code=2)
+
+
+def test_a_restored_node_whose_change_is_there_already_is_left_out(world):
+    with_changelog(world, "a")
+    world.drop("a")
+    world.drain()
+    world.on_branch("echo a > a.txt && echo a >> CHANGES && git add . && git commit -qm Mine")
+    world.git("merge", "-q", BRANCH)
+    world.commit({"new": "upstream\n"})
+    world.drain("--onto", "main", code=3)
+    world.resolve("a", "--accept")
+    world.drain()
+    assert (world.commits(), world.states()) == ([], {"a": "landed"})
+
+
+def test_a_dropped_node_that_comes_back_with_a_squash_is_a_question(world):
+    with_changelog(world, "a", "b")
+    old = world.git("rev-parse", BRANCH)
+    world.drop("b")
+    world.drain()
+    world.sh(SQUASH.replace(BRANCH, old))
+    assert "It was dropped, but it stays" in world.drain("--onto", "main", code=3)
+
+
+def test_a_commit_that_is_merged_while_a_replay_waits_does_not_return(world):
+    with_changelog(world, "a", "b")
+    old = world.git("rev-parse", BRANCH)
+    world.on("a.revise.1", BLOCKED)
+    world.on("a.revise", "echo A > a.txt")
+    world.revise("a", "Louder.")
+    world.drain(code=3)
+    world.git("merge", "-q", old)
+    world.resolve("a", "--retry")
+    world.drain("--onto", "main")
+    assert (world.landed().count("b"), world.file("a.txt")) == (1, "A")
+
+
+def test_a_persons_change_to_a_generated_file_is_not_discarded(world):
+    world.commit({"HOT": "\n"})
+    world.config(merge={"HOT": {"regenerate": "echo *.txt > HOT"}})
+    world.graph(node("a"))
+    world.on("a.implement", "echo a > a.txt; echo *.txt > HOT")
+    world.drain()
+    world.on_branch("echo m > m.txt && echo *.txt > HOT && git add . && git commit -qm Mine")
+    world.drop("a")
+    assert "It conflicts in HOT" in world.drain(code=3)

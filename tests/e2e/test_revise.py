@@ -252,3 +252,106 @@ def test_an_edit_shows_while_a_replay_waits(world):
     world.drain(code=3)
     world.graph(node("a", intent="Edited."), node("b", "a"))
     assert world.states() == {"a": "stale", "b": "escalated"}
+
+
+def test_the_way_back_is_the_whole_branch_even_after_a_second_request(world):
+    before = landed(world, node("a"), node("b", "a"))
+    world.on("a.revise", "echo A > a.txt")
+    world.on("b.revise", BLOCKED)
+    for id in "ba":
+        world.revise(id, "Louder.")
+        world.drain(code=3)
+    world.on_branch("git commit -q --allow-empty -m Mine")
+    said = world.rootrun("status", "graph.yaml")
+    assert f"committed since: {world.commits()[-1][:10]}." in said
+    world.sh(said.partition("To give the replay up: ")[2].splitlines()[0])
+    assert world.commits() == before
+
+
+def test_a_replay_that_only_restores_offers_no_older_backup(world):
+    landed(world, node("a"))
+    world.drop("a")
+    world.drain()
+    world.on("a.revise", BLOCKED)
+    world.revise("a", "Louder.")
+    assert "git branch -f" not in world.drain(code=3)
+
+
+def test_a_restored_commit_that_a_new_base_makes_needless_ends_the_replay(world):
+    landed(world, node("a", writes="README a.txt"))
+    world.drop("a")
+    world.drain()
+    world.commit({"new": "upstream\n"})
+    world.drain("--onto", "main")
+    world.on_branch("echo a > a.txt && git add . && git commit -qm Mine")
+    world.resolve("a", "--retry")
+    world.drain()
+    assert (len(world.commits()), world.states()) == (1, {"a": "landed"})
+
+
+def test_a_changelog_needs_no_agent_when_the_line_above_goes_or_changes(world):
+    world.commit({"CHANGES": "# Changes\n"})
+    world.config(merge={"CHANGES": "union"}, limits={"jobs": 1})
+    world.graph(*map(node, "abc"))
+    for id in "abc":
+        world.on(f"{id}.implement", f"echo {id} > {id}.txt; echo {id} >> CHANGES")
+    world.drain()
+    first, second, third = world.landed()
+    world.on(f"{first}.revise", "sed -i '$s/.*/revised/' CHANGES")
+    world.revise(first, "Say it better.")
+    world.drop(second)
+    world.drain()
+    assert (world.file("CHANGES"), len(world.steps(third))) == (f"# Changes\nrevised\n{third}", 2)
+
+
+def test_a_message_hook_adds_its_words_once(world):
+    world.hook('sed -i "1s/^/[T-1] /" "$1"', "commit-msg")
+    landed(world, node("a"), node("b", "a"))
+    world.on("a.revise", "echo A > a.txt", answer(status="ready", message="Shout"))
+    world.revise("a", "Louder.")
+    world.drain()
+    assert world.git("log", "--format=%s", f"main..{BRANCH}").splitlines() == ["[T-1] Add b", "[T-1] Shout"]
+
+
+def test_skipping_a_follow_up_withdraws_only_the_revision(world):
+    before = landed(world, node("a"))
+    world.on("a.revise", "echo A > a.txt", BLOCKED)
+    world.revise("a", "Louder.", "--follow-up")
+    world.drain(code=3)
+    assert "withdrawn" in world.resolve("a", "--skip")
+    world.graph(node("a"), node("b", "a"))
+    assert "The unfinished work is kept" in world.drain()
+    assert (world.commits()[:1], world.landed()) == (before, ["a", "b"])
+
+
+def test_a_follow_up_needs_no_new_failing_test(world):
+    world.graph(node("a", writes="a.txt test_a", tests_first="sh test_a"))
+    world.on("a.implement", "echo a > a.txt; echo 'test -e a.txt' > test_a")
+    world.drain()
+    world.on("a.revise", "echo comment >> a.txt")
+    world.revise("a", "Add a comment.", "--follow-up")
+    world.drain()
+    assert world.landed() == ["a", "a"]
+
+
+def test_a_dropped_node_comes_back_though_it_has_left_the_file(world):
+    landed(world, node("a"), node("b"))
+    world.graph(node("a"))
+    world.drop("b")
+    world.drain()
+    world.resolve("b", "--retry")
+    world.drain()
+    assert world.landed() == ["a", "b"]
+
+
+def test_a_revision_after_giving_one_up_is_carried_out(world):
+    [before] = landed(world, node("a"))
+    world.on("a.revise.1", BLOCKED)
+    world.on("a.revise", "echo A > a.txt")
+    world.revise("a", "First.")
+    world.drain(code=3)
+    world.git("branch", "-f", BRANCH, before)
+    assert world.states() == {"a": "landed"}
+    world.revise("a", "Second.")
+    world.drain()
+    assert (world.request("a.revise")["guidance"], world.file("a.txt")) == ("Second.", "A")

@@ -11,6 +11,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -23,7 +24,6 @@ from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -138,7 +138,7 @@ class Run(RuleBasedStateMachine):
         self.revise(id, False)
         self._drain()
         (self.world.stage / f"{id}.crash").unlink(missing_ok=True)
-        if then and self._having("escalated"):
+        if then:
             self.answer(then)
 
     @rule(id=ids, follow_up=st.booleans())
@@ -153,10 +153,10 @@ class Run(RuleBasedStateMachine):
             self.dropped.add(id)
         self._check(f"drop {id}")
 
-    @precondition(lambda self: self._having("escalated"))
     @rule(action=answers)
     def answer(self, action):
-        id = self._having("escalated")[0]
+        if not (id := next(iter(self._having("escalated")), None)):
+            return
         token = self._token(id)
         if self._try(api.Resolve(id, action, token if action == "guide" else "")):
             self.asked[id] = set() if action == "accept" else self.asked[id]
@@ -181,10 +181,9 @@ class Run(RuleBasedStateMachine):
             self._as_person(merge)
             self._drain("--onto", "main")
 
-    @precondition(lambda self: self.status["to_replay"])
     @rule()
     def person_gives_the_replay_up(self):
-        said = self.world.rootrun("status", "graph.yaml")
+        said = self.world.rootrun("status", "graph.yaml") if self.status["to_replay"] else ""
         if command := said.partition("To give the replay up: ")[2].partition("\n")[0]:
             self._as_person(command, undoes=True)
 
@@ -194,9 +193,9 @@ class Run(RuleBasedStateMachine):
             if self.story and self.story[-1] == "checked":
                 self._finish()
                 steps["whole sequences"] += 1
-        except AssertionError as error:
-            raise AssertionError(f"{str(error).splitlines()[0]}\n{self._account()}") from None
         finally:
+            if isinstance(error := sys.exception(), Exception):  # hypothesis may fail to repeat it
+                print(f"Failed: {error!r}\n{self._account()}", flush=True)
             for process in self.world.started:
                 process.kill()
             self._cleanup.close()
@@ -223,7 +222,7 @@ class Run(RuleBasedStateMachine):
         crash = Path(said.split()[-1]).read_text() if "bug in rootrun" in said else ""
         self.story.append(f"exit {code}: {', '.join(re.findall(r'(?m)^ *[0-9:]+  (.{,40})', said))}")
         self.said = re.sub(r"(?m)^(  .*)?\n", "", said) + crash
-        assert code in (0, 3, -signal.SIGKILL), self._account()
+        assert code in (0, 3, -signal.SIGKILL)
         if "Cannot replay commit" in said:  # the hint's way to leave a person's commit out
             old = said.partition("git cherry-pick -x")[2].split("`")[0].split()[-1]
             self._as_person(f"git switch {BRANCH}; git commit --allow-empty -m 'Drop {old}'", True, old)
@@ -235,7 +234,7 @@ class Run(RuleBasedStateMachine):
         }
         if code >= 0:
             open_ends = unfinished or self.status["to_replay"] or self.status["to_drop"]
-            assert bool(code) == bool(open_ends), f"the exit code disagrees\n{self._account()}"
+            assert bool(code) == bool(open_ends), "the exit code disagrees"
         self.code = code if wanted is DEPS else None  # as long as nothing else has happened since
         return code
 
@@ -259,11 +258,8 @@ class Run(RuleBasedStateMachine):
         steps[step.split()[0]] += 1
         self.story.append(step)
         self.status = self._read_status()
-        try:
-            self._check_commits()
-            self._check_status(self._contents())
-        except AssertionError as error:
-            raise AssertionError(f"{error}\n{self._account()}") from None
+        self._check_commits()
+        self._check_status(self._contents())
         self.story.append("checked")
         self.code = None
 
@@ -376,7 +372,7 @@ def main():
             run(20, number)
         except Exception as error:
             failed += 1
-            print(f"=== seed {number}:", getattr(error, "exceptions", [error])[0], flush=True)
+            print(f"Seed {number} failed with {type(error).__name__}.")
         print(f"Up to seed {number}, {failed} have failed. Checked: {dict(steps)}", flush=True)
     return bool(failed)
 

@@ -52,7 +52,9 @@ def without_modes(files):
         (b"#\n", b"#\nbanana\n", b"#\nana\n", b"#\nbanana\nana\n"),
         (b"#\n", b"#\n\0a\n", b"#\n\0b\n", b"#\n\0a\n\0b\n"),
         (b"#\nold\n", b"#\nold\na\n", b"#\nnew\n", None),
-        (b"#\nold\n", b"#\n", b"#\nold\nb\n", None),
+        (b"#\nold\n", b"#\n", b"#\nold\nb\n", b"#\nb\n"),
+        (b"#\nold\n", b"#\nnew\n", b"#\nold\nb\n", b"#\nnew\nb\n"),
+        (b"1\n2\n", b"new\n", b"1\nb\n2\n", None),
     ],
 )
 def test_union_joins_only_additions(base, landed, mine, joined):
