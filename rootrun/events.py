@@ -47,6 +47,7 @@ class Finding:
     path: str | None = None
     line: int | None = None
     strays: list[str] = field(default_factory=list)  # paths outside the write set, if rootrun raised this
+    new: bool = False  # it was first raised after the specialist's reply
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Ruling:
     finding: str
     uphold: bool
     reason: str
+    out_of_scope: bool = False  # it was dismissed though it is a real defect, and no node will mend it
 
 
 @dataclass(frozen=True)
@@ -329,6 +331,17 @@ class Gated(Progress):
     output: str
     hooks: dict[str, bool] = field(default_factory=dict)  # whether each check passed
     setup_failed: bool = False  # if so, the hook did not run
+    reused: bool = False  # the pre-commit hook's run was one that the specialist had asked for
+
+
+@dataclass(frozen=True)
+class Tried(NodeEvent):
+    """The specialist has run the gate during its turn."""
+
+    work: str
+    result: Literal["green", "red", "rewrote"]
+    output: str
+    hooks: dict[str, bool] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

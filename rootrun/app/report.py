@@ -52,6 +52,11 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
         "parallelism": {"peak": timeline.most_agents, "average": round(busy / seconds, 2) if seconds else 0},
         "fixes": counts.fixes.total(),
         "findings": {key: sum(r[key] for r in counts.reviewers.values()) for key in ("raised", "upheld")},
+        "out_of_scope": [
+            {"node": id, **asdict(dispute.finding), "reason": dispute.ruling and dispute.ruling.reason}
+            for id in states
+            for dispute in log.state.nodes[id].out_of_scope
+        ],
         "reviewers": {name: {key: r[key] for key in _REVIEWS} for name, r in counts.reviewers.items()},
         "gate": {key: counts.gate[key] for key in _RESULTS},
         "hooks": {name: {key: h[key] for key in ("runs", "caught")} for name, h in counts.hooks.items()},
@@ -93,7 +98,7 @@ class _Counts:
             case ev.Ruled():
                 for ruling in event.rulings:
                     self.reviewers[self._raised_by[event.node, ruling.finding]]["upheld"] += ruling.uphold
-            case ev.Gated():
+            case ev.Gated(reused=False) | ev.Tried():
                 self.gate.update(["runs", event.result])
                 for name, passed in event.hooks.items():
                     self.hooks[name].update(runs=1, caught=int(not passed))

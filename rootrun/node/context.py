@@ -134,7 +134,9 @@ class NodeContext:
             return None
         claim = f"The change touches paths outside the write set: {excerpt(', '.join(paths), 2000)}"
         evidence = f"The node's writes are: {', '.join(self.view.graph.writes[self.id].patterns)}"
-        return ev.Finding(f"F{number}", "high", claim, evidence, paths[0], None, paths)
+        raised = {path for dispute in self.attempt.disputes.values() for path in dispute.finding.strays}
+        new = self.attempt.rebutted and raised.isdisjoint(paths)
+        return ev.Finding(f"F{number}", "high", claim, evidence, paths[0], None, paths, new)
 
 
 def dispute_facts(disputes: list[Dispute], replied: list[Dispute]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ r"""The node protocol.
                                        \-> reconcile -> recheck -> [rule] --clear--/  red  fix
                                                                       \-> upheld: escalate
 
+A finding that is new at the recheck goes back to `reconcile`, for one extra round.
 A node may ask for a `research` step first. A person's revision joins the specialist's next step, and gets
 a `revise` step and a recheck of its own if the specialist has no other. The next step follows from recorded
 facts alone, so a drain that resumes simply asks again.
@@ -26,7 +27,7 @@ def _without_revision(attempt: Attempt, max_fixes: int, research: bool) -> Step:
         return "research" if research and not attempt.brief else "implement"
     if attempt.unruled:
         return "rule"
-    if attempt.upheld and not attempt.rebutted:
+    if attempt.to_reconcile and not (attempt.rebutted and attempt.recheck_due):
         return "reconcile"
     if not attempt.reviewed and not attempt.accepted:
         return "review"

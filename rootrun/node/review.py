@@ -2,7 +2,7 @@
 
 from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
-from rootrun.base.text import quoted
+from rootrun.base.text import excerpt, quoted
 from rootrun.node.context import NodeContext, dispute_facts
 from rootrun.node.subtasks import subtasks
 from rootrun.roles.answers import Review, Rulings
@@ -21,6 +21,8 @@ async def review(node: NodeContext) -> ev.Reviewed:
     facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
     answer, agent = await node.ask("reviewer", brief, facts, Review)
     first = len(attempt.disputes) + 1
+    for found in answer.findings:  # with no upheld finding to stand, whatever follows the reply is new
+        found.new = attempt.rebutted and (found.new or not attempt.upheld)
     findings = [ev.Finding(f"F{n}", **found.model_dump()) for n, found in enumerate(answer.findings, first)]
     if outside := node.outside_writes(first + len(findings)):
         findings.append(outside)
@@ -51,7 +53,10 @@ async def rule(node: NodeContext) -> ev.Ruled:
     brief.add("Findings to rule on", quoted(disputes_text(unruled)))
     answer, agent = await node.ask("foreman", brief, dispute_facts(unruled, earlier), Rulings, check)
     given = [ruling for ruling in answer.rulings if ruling.finding in ids]
-    rulings = [ev.Ruling(ruling.finding, ruling.uphold, ruling.reason) for ruling in given]
+    rulings = [
+        ev.Ruling(r.finding, r.uphold, r.reason, r.out_of_scope and not (r.uphold or r.subtask))
+        for r in given
+    ]
     return ev.Ruled(node.id, agent, rulings, subtasks(node, given))
 
 
@@ -65,6 +70,8 @@ async def _brief(node: NodeContext) -> Brief:
         brief.add("A follow-up", f"{lead} It is open again because {node.attempt.stale}.")
     if node.attempt.proof:
         brief.add("Its tests, on the old code", quoted(node.attempt.proof))
+    if gated := node.attempt.last_gate:
+        _add_gate_result(node, brief, gated)
     if node.attempt.unchanged:
         lead = "The specialist changed nothing, and claims that the repository already meets the acceptance."
         brief.add("The claim under review", lead, quoted(node.attempt.message))
@@ -74,3 +81,12 @@ async def _brief(node: NodeContext) -> Brief:
     diff = node.work.repo.diff(node.work.snapshot)
     brief.add("The whole change", await node.work.for_prompt("change.diff", diff))
     return brief
+
+
+def _add_gate_result(node: NodeContext, brief: Brief, gated: ev.Tried | ev.Gated) -> None:
+    repo = node.work.repo
+    is_same = gated.work in repo.objects and repo.tree(gated.work) == repo.tree(node.work.snapshot)
+    since = "The files have not changed since." if is_same else "The files have changed since."
+    said = {"green": "It passed.", "red": "It failed.", "rewrote": "It rewrote files."}[gated.result]
+    output = quoted(excerpt(gated.output, 2000)) if gated.result == "red" else ""
+    brief.add("The hook's latest run", f"{said} {since}", output)

@@ -100,7 +100,7 @@ def allowed(node: NodeStatus, answer: str) -> bool:
 def choices(node: NodeStatus) -> list[str]:
     """The answers to offer: those that are allowed, less those that would leave the node as it is."""
     attempt = node.record.attempt
-    finding_stands = attempt.upheld and attempt.rebutted and not (attempt.recheck_due or attempt.unruled)
+    finding_stands = attempt.upheld and not (attempt.to_reconcile or attempt.recheck_due or attempt.unruled)
     futile = {"retry": finding_stands or allowed(node, "approve"), "skip": node.record.skipped}
     if node.record.dropped or node.question:
         stays = node.record.dropped and node.question

@@ -35,6 +35,7 @@ class WorkFacts:
     message: str = ""
     secret_in_message: bool = False
     handover: str = ""
+    handover_work: str = ""  # the snapshot that the hand-over describes, if that is known
     behind: str | None = None  # the work's earlier parent, until the specialist has caught up
     conflicts: list[str] = field(default_factory=list)
     agents: dict[str, str] = field(default_factory=dict)  # the agent that last answered in each role
@@ -47,6 +48,7 @@ class ReviewFacts:
     accounted: list[str] = field(default_factory=list)  # the snapshots that may land without another review
     disputes: dict[str, Dispute] = field(default_factory=dict)
     rebutted: bool = False  # the specialist has used this round's one reply
+    extra_reply_used: bool = False  # and the one further reply, for findings that came after that
     widened: list[str] = field(default_factory=list)
 
     @property
@@ -57,11 +59,19 @@ class ReviewFacts:
     def upheld(self) -> list[Dispute]:
         return [d for d in self.disputes.values() if d.open and d.ruling]
 
+    @property
+    def to_reconcile(self) -> list[Dispute]:
+        """The upheld findings that the specialist may still answer."""
+        if not self.rebutted:
+            return self.upheld
+        return [] if self.extra_reply_used else [d for d in self.upheld if d.finding.new]
+
 
 @dataclass
 class GateFacts:
     proof: str = ""  # for `tests_first`: what the node's tests printed on the old code
     red: ev.Gated | None = None  # the gate failure that has not been fixed yet
+    last_gate: ev.Tried | ev.Gated | None = None  # the latest run that counted, whoever asked for it
     reds: list[str] = field(default_factory=list)  # one line from each failure
     fixes: int = 0  # the number of `fix` turns in this round
     last_fix: bool = False  # another `fix` turn would be wasted
@@ -127,11 +137,11 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             case ev.Widened():
                 self.widened += event.paths
             case ev.Gated(result="red"):
-                self.red = event
+                self.red = self.last_gate = event
                 self.reds.append(_failure_line(event.output))
                 self._account_for(event.work)
             case ev.Gated(result="green" | "rewrote"):
-                self.rewritten |= event.result == "rewrote"
+                self.rewritten, self.last_gate = self.rewritten or event.result == "rewrote", event
                 self._account_for(event.work)
             case ev.Resolved():
                 self._resolved(event)
@@ -161,7 +171,10 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
         self.secret_in_message = event.secret_in_message
         self.recheck_due |= event.recheck
         self.reread, self.last_fix = False, event.last_fix
-        self.rebutted |= event.step == "reconcile"
+        if event.step == "reconcile":
+            self.rebutted, self.extra_reply_used = True, self.rebutted
+        if event.handover:
+            self.handover_work = event.work
         if event.step == "fix":
             self.fixes += 1
             self.edited_for_hook = self.fix_unreviewed = True
@@ -169,6 +182,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
         self.early = event.early or event.status == "wait"
         if event.heard:  # findings about the revision get a reply of their own
             self.rebutted, self.fixes, self.accepted = self.rebutted and bool(self.upheld), 0, False
+            self.extra_reply_used = False
         for reply in event.replies:
             self.disputes[reply.finding].reply = reply
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from rootrun import events as ev
 from rootrun.errors import RootrunError
-from rootrun.record.attempt import Attempt
+from rootrun.record.attempt import Attempt, Dispute
 from rootrun.record.phases import role_at_work
 from rootrun.record.transitions import LEGAL, target
 
@@ -54,6 +54,12 @@ class NodeRecord:
         return [*self.attempt.guidance, *(revision.text for revision in self.due)]
 
     @property
+    def out_of_scope(self) -> list[Dispute]:
+        """The real defects that the foreman has left for a person."""
+        disputes = (d for attempt in (*self.earlier, self.attempt) for d in attempt.disputes.values())
+        return [dispute for dispute in disputes if dispute.ruling and dispute.ruling.out_of_scope]
+
+    @property
     def follows(self) -> str:
         """The commit that it is writing a follow-up to, if a revision is the reason."""
         return "" if self.landed or self.skipped else self.attempt.follows
@@ -87,6 +93,8 @@ class NodeRecord:
                 del self.sides[event.family]
             case ev.Proved():
                 self.attempt.proof = event.output
+            case ev.Tried():
+                self.attempt.last_gate = event
             case ev.Proposed():
                 self.proposal = event
             case ev.Revised():
@@ -131,7 +139,8 @@ class NodeRecord:
 
     def _start_new_commit(self, event: ev.Began | ev.Lifted) -> None:
         self.earlier.append(self.attempt)
-        self.attempt, self.given = Attempt(text=self.attempt.text, handover=self.attempt.handover), 0
+        kept = {name: getattr(self.attempt, name) for name in ("text", "handover", "handover_work")}
+        self.attempt, self.given = Attempt(**kept), 0
         if isinstance(event, ev.Began):
             self.followed = [*self.followed, self.landed] if event.stale and self.landed else []
             self.only_revised_since = (self.only_revised_since or event.follows) if event.follows else None

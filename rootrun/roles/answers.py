@@ -44,6 +44,7 @@ class Finding(Answer):
     line: int | None = Field(default=None, description="In the file as it is after the change.")
     claim: str = Field(min_length=1, description="What is wrong, in a sentence or two.")
     evidence: str = Field(description="The code or the input that shows it.")
+    new: bool = Field(default=False, description="In a recheck: no earlier finding raised this defect.")
 
 
 class Review(Answer):
@@ -60,6 +61,9 @@ class Ruling(Answer):
     finding: str = Field(description="The finding's id, such as F1.")
     uphold: bool
     reason: str = Field(min_length=1)
+    out_of_scope: bool = Field(
+        default=False, description="Only with uphold false: a real defect, which no node is going to mend."
+    )
     subtask: Subtask | None = Field(
         default=None, description="Only with uphold false: a new node, for a real defect outside this one."
     )

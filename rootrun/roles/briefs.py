@@ -61,7 +61,7 @@ def disputes_text(disputes: Iterable[Dispute]) -> str:
     for dispute in disputes:
         finding, ruling, reply = dispute.finding, dispute.ruling, dispute.reply
         place = f" {finding.path}{f':{finding.line}' if finding.line else ''}" if finding.path else ""
-        heading = f"{finding.id} ({finding.severity}){place}: {finding.claim}"
+        heading = f"{finding.id} ({finding.severity}{', new' if finding.new else ''}){place}: {finding.claim}"
         lines = [heading, f"Evidence: {finding.evidence}"]
         if ruling:
             lines.append(f"Foreman {'upheld' if ruling.uphold else 'dismissed'}: {ruling.reason}")

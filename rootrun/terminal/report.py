@@ -20,6 +20,8 @@ def tables(report: Report) -> Iterator[Table]:
     for kind, keys in (("reviewer", ["reviews", "raised", "upheld"]), ("hook", ["runs", "caught"])):
         rows = [[name, *(str(row[key]) for key in keys)] for name, row in report[f"{kind}s"].items()]
         yield f"{kind.capitalize()}s", [kind, *keys], rows
+    rows = [[d["node"], d["path"] or "", d["claim"], d["reason"]] for d in report["out_of_scope"]]
+    yield "Defects that were left as out of scope", ["node", "path", "defect", "ruling"], rows
     rows = list(map(_council, report["council"]))
     yield "Council", ["graph", "objections", "overridden", "unresolved"], rows
     yield "Settings", ["", "used"], [list(row) for row in _settings(report).items()]

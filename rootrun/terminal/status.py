@@ -33,6 +33,10 @@ def summary(project: Project, status: Status) -> None:
         say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
     for id in status.having("escalated"):
         _escalation(project, status, id)
+    for id, node in status.nodes.items():
+        _section(
+            f"Defects that were found with {id}, and lie outside it", disputes_text(node.record.out_of_scope)
+        )
     say()
     say(totals(status, project.log.state) + (" A drain is running." if status.running else ""), "bold")
     print_what_is_lacking(project, status)
