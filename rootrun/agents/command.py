@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.agents.backends import Services
+from rootrun.agents.gate_access import HOW_TO_RUN_THE_PROGRAM
 from rootrun.agents.turn import TRIES, Agent, Turn, TurnContext, TurnFailed
 from rootrun.config import AgentConfig
 from rootrun.errors import RootrunError
@@ -37,11 +38,12 @@ class CommandAgent(Agent):
     async def take(self, turn: Turn, context: TurnContext) -> str:
         request = await context.workspace.write_scratch("request.json", json.dumps(turn.request))
         env = {"ROOTRUN_ROLE": turn.role, "ROOTRUN_STEP": turn.step, "ROOTRUN_NODE": turn.node}
-        env["ROOTRUN_REQUEST"] = request
+        env |= {"ROOTRUN_REQUEST": request} | ({"ROOTRUN_GATE": turn.gate} if turn.gate else {})
         prompt = (
             f"{turn.system}\n\n{turn.prompt}\n\n## Your answer\n\nEnd your output with one line that holds "
             f"a JSON object of this schema:\n\n{json.dumps(turn.schema)}\n"
         )
+        prompt += f"\n{HOW_TO_RUN_THE_PROGRAM}\n" if turn.gate else ""
         if turn.correction:
             prompt += f"\nYour last answer could not be used. {turn.correction}\n"
         # A simple program says `wait` by failing before its dependencies have landed, so that is not retried.

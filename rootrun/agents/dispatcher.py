@@ -1,14 +1,17 @@
 """Giving a turn to the first agent of its role, or to the next one while that agent is unavailable."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from rootrun.agents.assignments import Assignments, RoleAgents
 from rootrun.agents.backends import AgentRegistry, Services
+from rootrun.agents.gate_access import RunGate, gate_program, gate_tool
 from rootrun.agents.tools.project import ProjectTools, Report
 from rootrun.agents.tools.skills import Skills, TrackedFiles
-from rootrun.agents.turn import A, Check, Turn, TurnContext, TurnFailed, ask
+from rootrun.agents.turn import A, BoundTool, Check, Turn, TurnContext, TurnFailed, ask
 from rootrun.base.text import one_line
 from rootrun.config import Config
 from rootrun.errors import NeedsPerson, Unavailable
@@ -44,7 +47,13 @@ class Dispatcher:
         return {role: ", ".join(found) for role, found in labels.items()}
 
     async def ask(
-        self, agents: RoleAgents, turn: Turn, workspace: AgentFiles, kind: type[A], check: Check[A] = None
+        self,
+        agents: RoleAgents,
+        turn: Turn,
+        workspace: AgentFiles,
+        kind: type[A],
+        check: Check[A] = None,
+        gate: RunGate | None = None,
     ) -> tuple[A, str]:
         """A valid answer, and the label of the agent that gave it."""
         down: list[Unavailable] = []
@@ -58,7 +67,7 @@ class Dispatcher:
                 self._log.append(Notice(f"{name} takes over as {turn.role} of {turn.node}. {why}"))
             self.last_asked[turn.node, turn.role], label = name, self.registry.get(name).label
             try:
-                return await self._ask_one(name, agents, turn, workspace, kind, check), label
+                return await self._ask_one(name, agents, turn, workspace, kind, check, gate), label
             except Unavailable as outage:
                 if (outage.until or 0) <= now():
                     outage.until = now() + DOWN_SECONDS
@@ -71,7 +80,14 @@ class Dispatcher:
         raise min(down, key=lambda outage: outage.until or 0) if down else failure
 
     async def _ask_one(
-        self, name: str, agents: RoleAgents, turn: Turn, workspace: AgentFiles, kind: type[A], check: Check[A]
+        self,
+        name: str,
+        agents: RoleAgents,
+        turn: Turn,
+        workspace: AgentFiles,
+        kind: type[A],
+        check: Check[A],
+        gate: RunGate | None,
     ) -> A:
         async def research(question: Turn) -> str:
             researchers = list(filter(self._is_api_agent, agents.get("researcher", ()))) or [name]
@@ -85,8 +101,19 @@ class Dispatcher:
             self.told[turn.node, self.registry.get(name).label] = len(record.due)
             return record.guidance if record.due else []
 
-        context = TurnContext(workspace, partial(self._tools.open, turn, workspace, research), guidance)
-        take_turn = partial(ask, self.registry.get(name), turn, context, kind, self._minutes, check)
+        @asynccontextmanager
+        async def open_tools() -> AsyncIterator[list[BoundTool]]:
+            async with self._tools.open(turn, workspace, research) as tools:
+                yield [*tools, gate_tool(gate)] if gate else tools
+
+        async def take_turn() -> A:
+            agent, context = self.registry.get(name), TurnContext(workspace, open_tools, guidance)
+            offer = (
+                gate_program(workspace, gate) if gate and not self._is_api_agent(name) else nullcontext("")
+            )
+            async with offer as program:
+                return await ask(agent, replace(turn, gate=program), context, kind, self._minutes, check)
+
         family = self._family(name)
         if not _has_fallbacks(agents, turn) or family in self._log.state.nodes[turn.node].sides:
             return await take_turn()

@@ -42,6 +42,7 @@ class Turn:
     schema: dict[str, Any]  # of the answer
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
+    gate: str = ""  # the program that runs the gate, for a specialist that has no `gate` tool
 
 
 @dataclass(frozen=True)

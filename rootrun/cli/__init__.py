@@ -30,6 +30,7 @@ COMMANDS = {
     "revise": ("revise", "Ask for a change to a node, even one that is running or committed."),
     "drop": ("revise", "Stop a node and its dependants, and take their commits off the branch."),
     "resolve": ("resolve", "Answer a node that needs you."),
+    "gate": ("gate", "Run the hook on an escalated node's worktree, after you have edited it."),
     "approve": ("resolve", "Let a node that waits for your approval commit its current diff."),
     "report": ("report", "Show a run's time, cost and findings, or compare two runs."),
     "serve": ("serve", "Follow this repository's runs and answer their questions in a browser."),

@@ -1,6 +1,7 @@
 """The gate. Every run of the repository's hook starts here, so that `limits.gates` holds for all of them."""
 
 import shutil
+from dataclasses import replace
 
 import anyio
 
@@ -27,6 +28,9 @@ class Gate:
         self.base_failure: str | None = None  # its output on the untouched base: "" if green, None if untried
         self.failed_trees: set[str] = set()
         self._repo = repo
+        self._passes: dict[
+            tuple[str, str], GateResult
+        ] = {}  # not logged, as the next drain's hook may differ
         self._said: set[str] = set()
         # Only what is installed in a worktree can lead back to the checkout in ways that nothing redirects.
         self._imports_unchecked = bool(config.setup) or (repo.root / ".worktreeinclude").exists()
@@ -36,6 +40,24 @@ class Gate:
     async def run(self, workspace: Checkout, work: str, message: str) -> GateResult:
         async with self._limit:
             return await workspace.run_hooks(work, message)
+
+    def remember_pass(self, result: GateResult) -> None:
+        self._passes[self._key(result.work)] = result
+
+    async def run_to_land(self, workspace: Checkout, work: str, message: str) -> GateResult:
+        """If the pre-commit hook has passed this very tree on this parent, only the message hooks run."""
+        if not (passed := self._passes.pop(self._key(work), None)):
+            return await self.run(workspace, work, message)
+        async with self._limit:
+            result = await workspace.run_hooks(work, message, pre_commit=False)
+        if not isinstance(result, Green):
+            return result
+        checks = {name: True for name, green in passed.checks.items() if green}
+        doubt = passed.doubt if isinstance(passed, Green) else ""
+        return replace(result, output=passed.output, checks=checks, doubt=doubt, reused=True)
+
+    def _key(self, work: str) -> tuple[str, str]:
+        return self._repo.tree(work), self._repo.parent(work)
 
     async def run_tests(self, workspace: Checkout, work: str, command: str) -> GateResult:
         """Tests compete with the hook for the same ports and databases, so they share its limit."""

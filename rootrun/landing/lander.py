@@ -14,12 +14,12 @@ from rootrun.git.merging import Merger
 from rootrun.landing.forbid import forbidden
 from rootrun.landing.gate import Gate, refuse_full_disk
 from rootrun.landing.train import Entry, Train
+from rootrun.landing.trial import MAX_REWRITES
 from rootrun.landing.write_policy import WritePolicy
 from rootrun.record.phases import Phase, entered
 from rootrun.workspace import Workspace
 from rootrun.workspace.results import Forbidden, GateResult, Green, Red, Rewrote, SetupFailed
 
-MAX_REWRITES = 3
 FORBID_CHECK = "forbid or regenerate"  # its name among the results of the hook's checks
 
 
@@ -135,7 +135,7 @@ class Lander:
             expected = self._repo.parent(work) if self._why_approval(node, work) else work
             self._record(entered(node.id, Phase.HOOK))
         self.train.promise(entry, self._repo.tree(expected))
-        return work, await self.gate.run(workspace, work, candidate.message)
+        return work, await self.gate.run_to_land(workspace, work, candidate.message)
 
     async def _publish(
         self, candidate: Candidate, workspace: Workspace, green: Green, tip: str
@@ -144,10 +144,12 @@ class Lander:
         if node := candidate.node:
             if why := self._why_approval(node, green.work):
                 work = self._repo.snapshot(tree, tip, candidate.snapshot)
-                self._keep(node, workspace, ev.Gated(node.id, work, "green", "", green.checks))
+                self._keep(
+                    node, workspace, ev.Gated(node.id, work, "green", "", green.checks, reused=green.reused)
+                )
                 reason = f"It passed the gate, and waits for your approval. {why}"
                 raise NeedsApproval(reason, self._repo.fingerprint(work))
-            self._record(ev.Gated(node.id, green.work, "green", "", green.checks))
+            self._record(ev.Gated(node.id, green.work, "green", "", green.checks, reused=green.reused))
             # A commit-msg hook may add to the message, but the trailers are the record of the run.
             message = trailers.restore(message if candidate.keeps_message else green.message, node.trailers)
             for doubt in await self.gate.doubts(green, workspace):

@@ -7,6 +7,7 @@ from typing import Any
 from rootrun import events as ev
 from rootrun.agents.assignments import RoleAgents
 from rootrun.agents.dispatcher import Dispatcher
+from rootrun.agents.gate_access import RunGate
 from rootrun.agents.turn import A, Check, Turn, schema_of
 from rootrun.base.text import excerpt
 from rootrun.base.writeset import WriteSet
@@ -96,7 +97,13 @@ class NodeContext:
         return self.settings.briefs.step(step or self.step, self.id, self.record)
 
     async def ask(
-        self, role: Role, brief: Brief, facts: dict[str, Any], kind: type[A], check: Check[A] = None
+        self,
+        role: Role,
+        brief: Brief,
+        facts: dict[str, Any],
+        kind: type[A],
+        check: Check[A] = None,
+        gate: RunGate | None = None,
     ) -> tuple[A, str]:
         """The answer, and the label of the agent that gave it."""
         writes = self.view.graph.writes[self.id] | self.attempt.widened
@@ -115,7 +122,7 @@ class NodeContext:
         )
         if role != "specialist" and any(role in server.roles for server in self.settings.config.mcp.values()):
             self.work.workspace.invalidate()  # nothing stops an MCP server from writing
-        return await self.dispatcher.ask(self.agents, turn, self.work.workspace, kind, check)
+        return await self.dispatcher.ask(self.agents, turn, self.work.workspace, kind, check, gate)
 
     def landed_since(self, since: str, tip: str, ids: Iterable[str]) -> list[str]:
         """The commits of these nodes that lie between two commits, oldest first."""

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import anyio
 
@@ -15,6 +16,7 @@ from rootrun.landing.gate import refuse_full_disk
 from rootrun.landing.lander import Lander
 from rootrun.node.candidate import commit
 from rootrun.node.context import NodeContext, RunSettings
+from rootrun.node.gate_request import run_gate_on_request
 from rootrun.node.moving import move_to_tip
 from rootrun.node.review import review, rule
 from rootrun.node.specialist import research, specialist_turn
@@ -156,8 +158,10 @@ class NodeRunner:
                     node.log.append(await review(node))
                 case "rule":
                     node.log.append(await rule(node))
-                case _ if answered := await specialist_turn(node, self.project, self.lander.gate):
-                    node.log.append(answered)
+                case _:
+                    run_gate = partial(run_gate_on_request, node, self.lander.gate, self.workspaces)
+                    if answered := await specialist_turn(node, self.project, self.lander.gate, run_gate):
+                        node.log.append(answered)
         return False
 
     async def _escalate(self, id: str, work: NodeWork, trouble: NeedsPerson) -> None:

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from rootrun import events as ev
+from rootrun.agents.gate_access import RunGate
 from rootrun.agents.tools.project import Report
 from rootrun.agents.turn import InvalidAnswer, TurnFailed
 from rootrun.base.masking import mask
@@ -28,12 +29,15 @@ async def research(node: NodeContext) -> ev.Researched:
     return ev.Researched(node.id, agent, answer.report)
 
 
-async def specialist_turn(node: NodeContext, project: Project, gate: Gate) -> ev.Answered | None:
+async def specialist_turn(
+    node: NodeContext, project: Project, gate: Gate, run_gate: RunGate
+) -> ev.Answered | None:
     """None if the specialist gave up without having had a revision that has arrived since."""
     step, attempt, heard = node.step, node.attempt, len(node.record.due)
     brief, facts = await specialist_brief(node, gate.base_failure)
     try:
-        answer, agent = await node.ask("specialist", brief, facts, Work, partial(_check, node, gate, set()))
+        check = partial(_check, node, gate, set())
+        answer, agent = await node.ask("specialist", brief, facts, Work, check, run_gate)
     except TurnFailed:
         if not node.ahead:
             raise

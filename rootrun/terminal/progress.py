@@ -80,6 +80,8 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
             return [(f"{r.finding} {r.action}: {one_line(r.note, 120)}", "") for r in event.replies]
         case ev.Gated(result="red"):
             return [("`setup` failed" if event.setup_failed else "the hook failed", "yellow")]
+        case ev.Tried(result="green" | "red"):
+            return [(f"asked for the hook, which {'passed' if event.result == 'green' else 'failed'}", "")]
         case ev.Gated(result="rewrote"):
             return [("the hook rewrote files, so it runs again", "")]
         case ev.Moved() if event.conflicts:

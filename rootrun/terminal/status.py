@@ -87,6 +87,7 @@ def _answers(project: Project, id: str, node: NodeStatus) -> None:
     if proposal:
         _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}", wrap=not proposal.diff)
     _section("Worktree, which you may edit", node.worktree, wrap=False)
+    _section("To run the hook on it", node.worktree and project.command("gate", id), wrap=False)
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
     wording = _ANSWERS_ABOUT_HISTORY if node.question else _ANSWERS

@@ -26,7 +26,7 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
     # The ref is read once, so that the fingerprint and the diff describe the same snapshot.
     work = current_work(project, id, node)
     findings = [asdict(d) | {"at": _line_now(run, id, d.finding, work)} for d in attempt.disputes.values()]
-    gates = [(at, event) for at, event in history if isinstance(event, ev.Gated)]
+    gates = [(at, event) for at, event in history if isinstance(event, ev.Gated | ev.Tried)]
     texts = {
         **project.graph.nodes[id].text,
         "writes": [*project.graph.writes[id].patterns, *attempt.widened],
@@ -93,7 +93,7 @@ def _describe(event: ev.NodeEvent) -> str:
             return f"{event.agent} {', '.join([*said, *('added ' + n['id'] for n in event.subtasks)])}"
         case ev.Widened():
             return f"Its write set was widened to include {one_line(', '.join(event.paths))}"
-        case ev.Gated():
+        case ev.Gated() | ev.Tried():
             return f"The hook {_HOOK_RESULTS[event.result]}"
         case ev.Escalated():
             return f"Escalated: {one_line(event.reason)}"

@@ -81,7 +81,7 @@ class Checkout(Protocol):
     async def left_out(self, paths: Sequence[str]) -> list[str]:
         """Return the paths that exist but are missing from the snapshot that has just been taken."""
 
-    async def run_hooks(self, work: str, message: str) -> GateResult:
+    async def run_hooks(self, work: str, message: str, pre_commit: bool = True) -> GateResult:
         """Put exactly this snapshot through `git commit`. Nothing is published or saved."""
 
     async def run_tests(self, work: str, command: str) -> GateResult:

@@ -28,10 +28,13 @@ _BYPASSES = ("SKIP", "PREK_SKIP", "HUSKY", "LEFTHOOK", "LEFTHOOK_EXCLUDE", "PRE_
 # Without the unset, a test that calls `git init` from the hook marks the user's repository bare.
 _SHIM = """\
 #!/bin/sh
-proof=$ROOTRUN_PROOF
-unset ROOTRUN_PROOF {variables}
+proof=$ROOTRUN_PROOF passed=$ROOTRUN_PASSED
+unset ROOTRUN_PROOF ROOTRUN_PASSED {variables}
 status=0
+if [ "$passed" != {name} ]; then
+:
 {commands}
+fi
 echo "{name}=$status" >> "$proof"
 exit $status
 """
@@ -70,7 +73,12 @@ class Hooks:
 
 
 async def run_hooks(
-    hooks: Hooks, private_git: PrivateGit, work: str, message_file: str, run: Callable[..., Awaitable[Output]]
+    hooks: Hooks,
+    private_git: PrivateGit,
+    work: str,
+    message_file: str,
+    run: Callable[..., Awaitable[Output]],
+    pre_commit: bool,
 ) -> GateResult:
     """Make a trial commit of the checked-out snapshot. `run` runs a command in the sandbox."""
     worktree, proof = private_git.tree, private_git.git_dir / "proof"
@@ -78,7 +86,9 @@ async def run_hooks(
     git += ["-c", "core.logAllRefUpdates=false"]  # nothing reads this commit's reflog
     git += hooks_off(private_git.template.hook_names)  # the shims run those that belong to a commit
     flags = ["--quiet", "--allow-empty", "--no-gpg-sign", "--cleanup=whitespace", "--file", message_file]
-    done = await run([*git, "commit", *flags], ROOTRUN_PROOF=str(proof))
+    done = await run(
+        [*git, "commit", *flags], ROOTRUN_PROOF=str(proof), ROOTRUN_PASSED="" if pre_commit else "pre-commit"
+    )
     if isinstance(done.status, str):
         output = f"{done.text}\nThe hook {describe(done.status)}."
         return Red(work, output, checks(done.text, passed=False))

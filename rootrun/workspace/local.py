@@ -65,9 +65,12 @@ class LocalWorkspace:
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": str(self.tree.slot), **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
-            status = await process.run(
-                command, cwd=self.tree.path, env=env, stdin=stdin.encode(), stdout=out, stderr=errors
-            )
+            try:
+                status = await process.run(
+                    command, cwd=self.tree.path, env=env, stdin=stdin.encode(), stdout=out, stderr=errors
+                )
+            finally:  # the program's own git may have been ended along with it
+                (self.tree.git_dir / "index.lock").unlink(missing_ok=True)
             out.seek(max(0, out.seek(0, os.SEEK_END) - MAX_FILE_BYTES))
             printed = out.read()
             errors.write(printed)
@@ -142,24 +145,25 @@ class LocalWorkspace:
         self.tree.mark(work)
         return failure
 
-    async def run_hooks(self, work: str, message: str) -> GateResult:
+    async def run_hooks(self, work: str, message: str, pre_commit: bool = True) -> GateResult:
         """Two kinds of failure are rootrun's doing, and no specialist could fix them. Each gets one retry."""
-        tree, result = self.tree, await self._try_hooks(work, message)
+        attempt = partial(self._try_hooks, work, message, pre_commit)
+        tree, result = self.tree, await attempt()
         if not isinstance(result, Green) and not tree.hook_opens_dot_git and opens_dot_git(result.output):
             tree.hook_opens_dot_git = True
-            result = await self._try_hooks(work, message)
+            result = await attempt()
         if isinstance(result, Red) and not tree.tried_cold and tree.cleaner.misses_output(result.output):
             tree.cleaner.keeps_caches = False
-            warm, result = result, await self._try_hooks(work, message)
+            warm, result = result, await attempt()
             tree.tried_cold, tree.cleaner.keeps_caches = True, fails_alike(warm.output, result.output)
         return result
 
-    async def _try_hooks(self, work: str, message: str) -> GateResult:
+    async def _try_hooks(self, work: str, message: str, pre_commit: bool) -> GateResult:
         if failure := await self._check_out(work):
             return SetupFailed(work, failure)
         run = partial(self._run_untrusted, "gate", timeout=self._gate_timeout)
         message_file = await self.write_scratch("message", message)
-        return await run_hooks(self._settings.hooks, self._private_git, work, message_file, run)
+        return await run_hooks(self._settings.hooks, self._private_git, work, message_file, run, pre_commit)
 
     async def run_tests(self, work: str, command: str) -> GateResult:
         if failure := await self._check_out(work):

@@ -1,12 +1,14 @@
 """Provides workspaces on this machine. cluster/provider.py extends it to provide them on workers."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 from rootrun.workspace import Workspace
 from rootrun.workspace.local import LocalWorkspace
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import WorkspaceSettings
+
+_BESIDE = ".gate"
 
 
 class WorkspaceProvider:
@@ -22,11 +24,19 @@ class WorkspaceProvider:
         """If the block raises Lost, the caller should start the node again, as it would after a kill."""
         yield self.local(ref)
 
+    @contextmanager
+    def beside(self, ref: str, workspace: Workspace) -> Iterator[Workspace]:
+        """A worktree for a hook that runs while the ref's agent works, so that neither disturbs the other."""
+        try:
+            yield self.local(f"{ref}{_BESIDE}")
+        finally:
+            self.release(f"{ref}{_BESIDE}")
+
     def local(self, ref: str) -> LocalWorkspace:
         """A worktree on this machine, where a person can edit it."""
         return LocalWorkspace(self.pool.take(ref, self._base), self._settings)
 
     def release(self, ref: str) -> None:
         """Return the ref's worktree to the pool, when its files are no longer needed."""
-        for tree in self.pool.given_to(ref):
+        for tree in (*self.pool.given_to(ref), *self.pool.given_to(f"{ref}{_BESIDE}")):  # a kill leaves both
             self.pool.release(tree)

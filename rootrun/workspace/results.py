@@ -14,6 +14,7 @@ class GateResult:
 class Green(GateResult):
     message: str = ""  # as the commit-msg hook left it
     doubt: str = ""  # why this result may prove nothing, if the hook's output shows that
+    reused: bool = False  # the pre-commit hook had passed these files already
 
 
 class Red(GateResult):

@@ -659,3 +659,14 @@ def test_silence_after_a_failed_call_is_an_outage(world, cli):
     assert world.call(impatient_turn, cli)["error"] == "Unavailable"
     assert len(world.vendor.requests) == 2
     assert_nothing_is_left_running(world)
+
+
+@both
+def test_a_cli_runs_the_gate_and_lands_with_no_further_run(world, cli):
+    world.config(agents={"model": {"cli": cli}, "reader": AGENTS["reader"]})
+    asks = [shell(f'echo {text} > a.txt; "$ROOTRUN_GATE"') for text in ("BAD", "good")]
+    world.play.replies["implement"] = [*asks, gives(READY)]
+    world.drain()
+    assert re.findall(r"The gate is (\w+)", world.play.results("implement")) == ["red", "green"]
+    assert (world.file("a.txt"), len(world.lines("gated"))) == ("good", 2)
+    assert "Edited after" not in world.message()

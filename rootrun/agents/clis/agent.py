@@ -15,6 +15,7 @@ from rootrun.agents.clis.meter import Meter, prices
 from rootrun.agents.clis.monitor import Monitor
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Failed, Finished, json_object
+from rootrun.agents.gate_access import HOW_TO_RUN_THE_PROGRAM
 from rootrun.agents.transcripts import conversation_name
 from rootrun.agents.turn import TRIES, Agent, InvalidAnswer, Turn, TurnContext, TurnFailed
 from rootrun.base.text import one_line
@@ -115,7 +116,11 @@ async def _run_on_host(
     if await anyio.to_thread.run_sync(lambda: cli.login) != login:  # or its spend would be counted wrongly
         raise RootrunError(f"{cli.title} is not logged in as it is on the coordinator.", f"{cli.remedy}.")
     read_only = turn.role != "specialist"
-    launch = await cli.launch(turn, host, await host.shell(read_only), session)
+    shell = await host.shell(read_only)
+    if turn.gate:
+        shell.variables["ROOTRUN_GATE"] = turn.gate
+        prompt += "" if session.briefed else f"\n\n{HOW_TO_RUN_THE_PROGRAM}"
+    launch = await cli.launch(turn, host, shell, session)
     read = cli.reader(turn, host.path, session)
     prompt += f"\n\n{launch.how_to_answer}"
     report({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
