@@ -10,6 +10,7 @@ import functools
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -213,7 +214,8 @@ def passes(label: str, command: list[str], folder: Path, env: dict[str, str]) ->
     if empty or done.returncode == 0:
         print(f"ok   {label}" + " (no tests)" * empty)
         return True
-    print(f"FAIL {label}\n{(done.stdout + done.stderr).decode(errors='replace').strip()}")
+    print(f"FAIL {label}\n`{shlex.join(command)}` in {folder} exited with {done.returncode}:")
+    print((done.stdout + done.stderr).decode(errors="replace").strip())
     if done.returncode == 127 and tool in LOCKS.values():
         print(f"A command is missing. Run `{tool} install` in {folder.resolve()}, then retry.")
     return False

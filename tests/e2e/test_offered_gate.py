@@ -297,7 +297,7 @@ def test_the_published_hook_narrows_a_commit_but_not_all_files(repo):
     repo.stage({"green/leaf.py": ""})
     code, output = repo.run("pre-commit", "run", "--all-files")
     assert code == 1
-    assert "FAIL red: ruff" in output
+    assert "FAIL red: ruff\n`ruff check" in output
     assert "Passed" in repo.git("commit", "-m", "Change")
 
 
