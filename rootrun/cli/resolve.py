@@ -3,9 +3,10 @@ import typer
 
 from rootrun.cli.common import ConfigFile, GraphFile, NodeId, what_happens_next
 from rootrun.errors import RootrunError
+from rootrun.project.answers import Action
 from rootrun.project.node_names import find_node
 from rootrun.project.project import Project
-from rootrun.project.requests import Action, Amend, Approve, Request, Resolve, submit
+from rootrun.project.requests import Amend, Approve, Request, Resolve, submit
 from rootrun.project.status import Status, read_status
 from rootrun.terminal import say
 

@@ -17,6 +17,7 @@ from rootrun.git.text_merge import merge_text
 from rootrun.git.tree_merge import TreeMerge, are_apart
 
 LARGEST_TEXT = 100 * 2**20  # in bytes. A merge holds several copies of the file in memory.
+MOST_LINES = 2_000_000  # It also holds about a hundred bytes for each line of each copy.
 HOW_TO_RESOLVE = "Remove the conflict markers, and rename or delete any file that ends in ~mine or ~landed."
 _SNIFFED = 8000  # Git takes a file to be binary if it has a NUL among this many first bytes.
 
@@ -84,7 +85,7 @@ class Merger:
         if any(id and self._git.odb.read_header(id)[1] > LARGEST_TEXT for id in (old, landed, mine)):
             return mine, False
         texts = [self._git[id].read_raw() if id else b"" for id in (old, landed, mine)]
-        if any(b"\0" in text[:_SNIFFED] for text in texts):
+        if any(b"\0" in text[:_SNIFFED] or text.count(b"\n") > MOST_LINES for text in texts):
             return mine, False
         if self._union.covers(os.fsdecode(path)) and (joined := union(*texts)) is not None:
             return self._git.create_blob(joined), True

@@ -3,28 +3,23 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from rootrun import events as ev
 from rootrun.agents.assignments import Assignments
 from rootrun.base.text import slug
 from rootrun.errors import RootrunError, suggest
-from rootrun.git.merging import HOW_TO_RESOLVE
 from rootrun.graph.additions import needs_approval
 from rootrun.graph.file import MAX_NODES
 from rootrun.graph.nodes import Node
-from rootrun.project.found_commits import record_found_commit
+from rootrun.project.answers import Action, record_answer, save_edits
 from rootrun.project.inbox import ask_to_stop
 from rootrun.project.landings import Question
 from rootrun.project.node_names import find_node
-from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
+from rootrun.project.revise_and_drop import drop, refuse_to_drop_what_must_stay, restore, revise
 from rootrun.project.run_lock import is_running
-from rootrun.project.staleness import read_branch_state, rewritable, was_given_up
 from rootrun.project.status import NodeStatus, Status, read_status
-from rootrun.workspace.pool import Pool
-
-Action = Literal["retry", "guide", "accept", "skip"]
 
 MAX_TEXT = 100_000  # characters of a revision
 
@@ -118,9 +113,12 @@ async def submit(project: Project, request: Request) -> None:
         case Amend():
             _amend(project, find_node(project, request.node))
         case Revise():
-            await _revise(project, request)
+            if not request.text.strip() or len(request.text) > MAX_TEXT:
+                cause = f"A revision needs between 1 and {MAX_TEXT:,} characters."
+                raise InvalidRequest(cause, "Say what should change.")
+            await revise(project, request.node, request.text, request.follow_up)
         case Drop():
-            _drop(project, request.node)
+            drop(project, request.node)
         case AddNode():
             if read_status(project).to_replay:
                 cause = "The run's commits are being replayed."
@@ -149,92 +147,31 @@ async def _resolve(project: Project, request: Resolve) -> None:
     node = _require(project, id, action, "is {state}, so there is nothing to answer").nodes[id]
     if node.question or node.record.dropped:
         if action == "skip":
-            return _drop(project, id)
+            return drop(project, id)
         if action == "guide":
-            return await _revise(project, Revise(id, request.guidance))
+            return await revise(project, id, request.guidance)
         if node.question:
             return await _settle(project, id, node.question, action)
-        await _restore(project, id)
+        await restore(project, id)
     if action == "skip" and node.record.attempt.carried:  # its commit would not come back
-        _refuse_to_drop_what_must_stay(project, [id])
+        refuse_to_drop_what_must_stay(project, [id])
     if node.record.escalation or node.record.skipped:
-        await _answer(project, id, action, request.guidance)
-
-
-async def _answer(project: Project, id: str, action: Action, guidance: str = "") -> None:
-    work, conflicts = await _save_edits(project, id), project.log.state.nodes[id].attempt.conflicts
-    if action == "accept" and work and (left := project.repo.marked(work, conflicts)):
-        cause = f"Conflicts remain in the node's worktree, in {', '.join(left)}."
-        raise RootrunError(cause, HOW_TO_RESOLVE)
-    project.log.append(ev.Resolved(id, action, guidance, project.spec_in_file(id), work or ""))
+        await record_answer(project, id, action, request.guidance)
 
 
 async def _settle(project: Project, id: str, question: Question, action: Action) -> None:
     """Answer a question about what a person has done to the node's commit."""
     if action == "retry":
-        return await _revise(project, Revise(id, "This change is no longer on the branch. Make it again."))
-    await _restore(project, id)
+        return await revise(project, id, "This change is no longer on the branch. Make it again.")
+    await restore(project, id)
     landing = question.landing
     project.log.append(ev.Landed(id, landing.commit, landing.spec, landing.reads, inside=True))
-
-
-async def _revise(project: Project, request: Revise) -> None:
-    if not request.text.strip() or len(request.text) > MAX_TEXT:
-        raise InvalidRequest(
-            f"A revision needs between 1 and {MAX_TEXT:,} characters.", "Say what should change."
-        )
-    id = find_node(project, request.node)
-    project.refuse_if_branch_is_gone()
-    await _restore(project, id)
-    branch, record = read_branch_state(project), project.log.state.nodes[id]
-    if id in branch.commits and id not in branch.replaying and was_given_up(project, id, branch.commits[id]):
-        record_found_commit(project, id, branch.commits[id])  # or this revision would be given up as well
-    if (record.escalation or record.skipped) and id not in branch.landed:
-        return await _answer(project, id, "guide", request.text)
-    follow_up = request.follow_up or id in branch.questions
-    if id in branch.commits and id not in branch.replaying:
-        follow_up |= bool(rewritable(project, branch).why_not_replace(id))
-    since = branch.landed[id].commit if id in branch.landed else project.repo.ref(project.work_ref(id))
-    project.log.append(ev.Revised(id, request.text, follow_up, since or record.commit or ""))
-
-
-async def _restore(project: Project, id: str) -> None:
-    """A node cannot come back without the nodes that it depends on."""
-    project.log.refresh()
-    for other in (*project.graph.ancestors(id), id):
-        if (record := project.log.state.nodes[other]).dropped:
-            project.log.append(ev.Restored(other))
-        if record.skipped and other != id:
-            await _answer(project, other, "retry")
-
-
-def _drop(project: Project, name: str) -> None:
-    project.log.refresh()
-    project.refuse_if_branch_is_gone()
-    ids = project.graph.members.get(name) or [find_node(project, name)]
-    _refuse_to_drop_what_must_stay(project, ids)
-    for id in ids:
-        project.log.append(ev.Dropped(id))
-
-
-def _refuse_to_drop_what_must_stay(project: Project, ids: list[str]) -> None:
-    graph, branch = project.graph, read_branch_state(project)
-    going = graph.with_dependants(ids)
-    dropped, commits = going | dropped_nodes(graph, project.log.state), rewritable(project, branch)
-    for id in going:
-        if id in branch.commits and (why := commits.why_not_drop(id, dropped)):
-            whose = f"Node '{id}'" if id in ids else f"Node '{id}', which depends on '{going[id]}',"
-            hint = f'Undo it with a new commit: {project.command("revise", id)} "what to take out"'
-            raise RootrunError(f"{whose} cannot be taken off the branch, because {why}.", hint)
-    for pick in (pick for pick in branch.picks if pick.nodes & going.keys() and pick.nodes - dropped.keys()):
-        cause = f"Commit {pick.commit[:10]} holds the work of {', '.join(sorted(pick.nodes))} together."
-        raise RootrunError(cause, "Finish the replay, and then undo this node's part with `rootrun revise`.")
 
 
 async def _approve(project: Project, request: Approve) -> None:
     id = find_node(project, request.node)
     escalation = _require(project, id, "approve", "is not waiting for approval").nodes[id].record.escalation
-    fingerprint = project.repo.fingerprint(str(await _save_edits(project, id)))
+    fingerprint = project.repo.fingerprint(str(await save_edits(project, id)))
     if not escalation or fingerprint != escalation.approval:
         hint = f"Send it to the hook with `{project.command('resolve', id, '--accept')}`, then approve it."
         raise RootrunError(f"The worktree of '{id}' has changed since the hook passed it.", hint)
@@ -292,9 +229,3 @@ def _require(project: Project, id: str, answer: str, otherwise: str) -> Status:
     if not allowed(node := status.nodes[project.known(id)], answer):
         raise RootrunError(f"Node '{id}' {otherwise.format(state=node.state)}.", _SEE_STATUS)
     return status
-
-
-async def _save_edits(project: Project, id: str) -> str | None:
-    """No drain touches the worktree of a node that waits for a person, so their edits can be saved now."""
-    await Pool(project.repo, project.graph.name).save(project.work_ref(id))
-    return project.repo.ref(project.work_ref(id))

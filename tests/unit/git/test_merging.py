@@ -78,6 +78,14 @@ def test_changes_to_different_paths_run_no_program_and_read_no_other_folder(worl
     assert world.git("ls-tree", "--name-only", f"{moved}:src").split() == ["new", "theirs"]
 
 
+def test_text_with_too_many_lines_to_merge_conflicts(world, repo, monkeypatch):
+    base, landed, mine = ({"file": text} for text in (TEXT, b"top\n" + TEXT, TEXT + b"end\n"))
+    onto, work = commits(world, *map(with_modes, (base, landed, mine)))
+    assert Merger(repo, {}).move(work, onto)[1] == []
+    monkeypatch.setattr("rootrun.git.merging.MOST_LINES", 3)
+    assert Merger(repo, {}).move(work, onto)[1] == ["file"]
+
+
 def test_a_text_conflict_keeps_its_bytes_and_puts_the_landed_side_first(move):
     name = os.fsdecode(b"d\xff/caf\xe9\n")
     marked = b"<<<<<<< landed\n\xe9\n=======\n\xe8\n>>>>>>> mine\n"
