@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import anthropic
 
 from rootrun.base.proxy import client_options
 from rootrun.events import Usage
+from rootrun.models import failures
 from rootrun.models import messages as m
 
 _STOPS: dict[str, m.Stop] = {
@@ -22,6 +24,7 @@ _STOPS: dict[str, m.Stop] = {
 }
 _NO_ADAPTIVE_THINKING = re.compile(r"claude-(3|\w+-4(-[015])?(-\d{8})?$)")
 _CACHE = {"type": "ephemeral"}
+_PLACEHOLDER = {"type": "text", "text": "."}
 
 
 class AnthropicMessages:
@@ -52,17 +55,25 @@ class AnthropicMessages:
             request["thinking"] = {"type": "adaptive"}
         if self._endpoint.effort:
             request["output_config"] = {"effort": self._endpoint.effort}
+        progress, ended = failures.Progress(), False
         try:
             async with self._client.messages.stream(**request) as stream:
-                if "message_stop" not in {event.type async for event in stream}:
-                    raise m.cut_short()
+                async for event in stream:
+                    if event.type == "message_start" and event.message.usage:
+                        progress.input = replace(_usage(event.message.usage), output=0)
+                    progress.output |= event.type == "content_block_start"
+                    ended |= event.type == "message_stop"
+                if not ended:
+                    raise failures.cut_short()
                 return _completion(await stream.get_final_message())
         except anthropic.APIStatusError as error:
-            raise m.http_failure(error.status_code, str(error.body), error.response.headers) from None
+            if error.status_code == 200:
+                raise progress.failure(str(error.body)) from None
+            raise failures.http_failure(error.status_code, str(error.body), error.response.headers) from None
         except anthropic.APIConnectionError as error:
-            raise m.connection_failure(error) from None
+            raise failures.connection_failure(error) from None
         except (ValueError, RuntimeError) as error:  # the SDK could not parse what was streamed
-            raise m.CallFailed("transient", str(error)) from None
+            raise failures.CallFailed("transient", str(error)) from None
 
 
 def _messages(history: m.History) -> list[dict[str, Any]]:
@@ -87,17 +98,29 @@ def _messages(history: m.History) -> list[dict[str, Any]]:
 
 def _completion(message: anthropic.types.Message) -> m.Completion:
     if message.stop_reason not in _STOPS:  # schema_enforcement_failed, or a reason newer than this code
-        raise m.CallFailed("transient", f"The reply was discarded: its stop reason is {message.stop_reason}.")
-    # The API refuses a history that has blank text, or a reply that ends with thinking.
-    blocks = [b for b in message.content if b.type != "text" or b.text.strip()]
-    while blocks and "thinking" in blocks[-1].type:
-        blocks.pop()
-    text = [b.text for b in blocks if b.type == "text"]
+        raise failures.discarded(str(message.stop_reason), _usage(message.usage))
+    blocks = message.content
+    text = [b.text for b in blocks if b.type == "text" and b.text.strip()]
     if message.stop_details and message.stop_details.explanation:
         text.append(message.stop_details.explanation)
     calls = [m.Call(b.id, b.name, json.dumps(b.input)) for b in blocks if b.type == "tool_use"]
     raw = [{k: v for k, v in b.to_dict(exclude_none=True).items() if k != "parsed_output"} for b in blocks]
-    counts = message.usage
+    stop, region = _STOPS[message.stop_reason], message.usage.inference_geo or ""
+    return m.Completion(stop, "\n".join(text), calls, _replayable(raw), _usage(message.usage), region=region)
+
+
+def _replayable(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The API refuses blank text, a reply that ends with thinking, and thinking that has changed position."""
+    kept: list[dict[str, Any]] = []
+    for block in reversed(blocks):
+        if block["type"] == "text" and not block["text"].strip():
+            if any("thinking" in later["type"] for later in kept):
+                kept.append(_PLACEHOLDER)
+        elif kept or "thinking" not in block["type"]:
+            kept.append(block)
+    return kept[::-1]
+
+
+def _usage(counts: anthropic.types.Usage) -> Usage:
     read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
-    usage = Usage((counts.input_tokens or 0) + read + written, counts.output_tokens, read, written)
-    return m.Completion(_STOPS[message.stop_reason], "\n".join(text), calls, raw, usage)
+    return Usage((counts.input_tokens or 0) + read + written, counts.output_tokens, read, written)

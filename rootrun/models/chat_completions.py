@@ -1,11 +1,13 @@
 """The Chat Completions API, as Gemini, xAI, DeepSeek, Mistral, OpenRouter, Ollama and llama.cpp serve it."""
 
 import json
+import re
 import secrets
 from collections.abc import Sequence
 from typing import Any
 
 from rootrun.events import Usage
+from rootrun.models import failures
 from rootrun.models import messages as m
 from rootrun.models.openai_client import OpenAIClient, function_spec
 
@@ -17,6 +19,7 @@ _STOPS: dict[str, m.Stop] = {
     "content_filter": "refused",
     "model_length": "context_full",
 }
+_MALFORMED = re.compile("function_call_filter|malformed_|unexpected_tool_call", re.I)  # all are Gemini's
 
 
 class ChatCompletions(OpenAIClient):
@@ -39,9 +42,10 @@ class ChatCompletions(OpenAIClient):
         reply = _Reply()
         # The SDK's own stream helper fails on tool calls that have no index.
         completions = self._client.chat.completions
-        async with self._failures(), await completions.create(stream=True, **request) as stream:
+        async with self._failures() as progress, await completions.create(stream=True, **request) as stream:
             async for chunk in stream:
                 reply.add(chunk.to_dict(warnings=False))
+                progress.output = reply.begun
         return reply.completion()
 
 
@@ -75,8 +79,11 @@ class _Reply:
         self.by_index: dict[int | None, dict[str, Any]] = {}
         self.finish: str | None = None
         self.usage: Usage | None = None
+        self.tier = ""
+        self.begun = False  # whether any output has streamed
 
     def add(self, chunk: dict[str, Any]) -> None:
+        self.tier = str(chunk.get("service_tier") or self.tier)
         if counts := chunk.get("usage"):
             prompt, cache = counts.get("prompt_tokens") or 0, counts.get("prompt_tokens_details") or {}
             # Gemini and xAI count reasoning in the total only.
@@ -85,7 +92,10 @@ class _Reply:
             self.usage = Usage(prompt, output, read, written)
         for choice in chunk.get("choices") or ():
             self.finish = choice.get("finish_reason") or self.finish
+            if _MALFORMED.search(native := choice.get("native_finish_reason") or ""):  # from OpenRouter
+                self.finish = native
             delta = choice.get("delta") or {}
+            self.begun |= any(piece for key, piece in delta.items() if key != "role")
             if isinstance(parts := delta.get("content"), list):  # Mistral's reasoning models
                 delta["content"] = "".join(part.get("text", "") for part in parts)
                 for part in parts:
@@ -135,10 +145,12 @@ class _Reply:
 
     def completion(self) -> m.Completion:
         if not self.finish:
-            raise m.cut_short()
+            raise failures.cut_short()
+        if _MALFORMED.search(self.finish):
+            return m.Completion("malformed", self.message["content"], [], [], self.usage, self.tier)
         stop = _STOPS.get(self.finish.partition(":")[0])  # Gemini: "content_filter: RECITATION"
         if not stop:
-            raise m.CallFailed("transient", f"The reply was discarded: its finish reason is {self.finish}.")
+            raise failures.discarded(self.finish, self.usage)
         calls = []
         for call in self.calls:
             function = call["function"]
@@ -154,4 +166,6 @@ class _Reply:
         if self.thinking:
             message["content"] = self.thinking + ([{"type": "text", "text": text}] if text else [])
         raw = [message] if calls or text else []
-        return m.Completion("refused" if refusal else stop, refusal or text, calls, raw, self.usage)
+        return m.Completion(
+            "refused" if refusal else stop, refusal or text, calls, raw, self.usage, self.tier
+        )

@@ -1,13 +1,14 @@
 """A configured model: where it is served, and what it costs."""
 
 import os
+import re
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import anyio
 
-from rootrun.config import AgentConfig
+from rootrun.config import AgentConfig, Price
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 # Above this, some vendors' rates rise, and one call's reservation would take much of a node's budget.
 DEFAULT_CONTEXT = 270_000
 UNKNOWN_CONTEXT = 128_000
+# Inference that is kept in one region costs this much more. genai-prices does not list it.
+REGIONAL = 1.1
+_REGIONAL_URL = re.compile(r"https://(\w+\.api\.openai\.com|api\.\w+\.mistral\.ai)\b")
+_OLLAMA_CLOUD = re.compile(r"[:-]cloud$|//ollama\.com\b")
 
 
 class Model:
@@ -41,6 +46,9 @@ class Model:
         self.endpoint = Endpoint(
             config.model_id, family, url, key, max_tokens, config.effort, config.vendor, sdk_defaults
         )
+        local = config.vendor == "ollama" and not any(map(_OLLAMA_CLOUD.search, (url, config.model_id)))
+        self._price = config.price or (Price(input=0, output=0) if local else None)
+        self._served = {("", "")}  # each tier and region that a reply has named
         try:
             self.worst_case(1)
         except LookupError:
@@ -71,11 +79,16 @@ class Model:
         if self._adapter:
             await self._adapter.close()
 
-    def cost(self, usage: Usage) -> float:
-        if price := self.config.price:
+    def cost(self, usage: Usage, tier: str = "", region: str = "") -> float:
+        if price := self._price:
             # `price` has no cache rates, so reads get no discount and writes cost the usual 25% extra.
             return ((usage.input + usage.cache_write / 4) * price.input + usage.output * price.output) / 1e6
-        return float(self._list_price(usage).total_price)
+        regional = region not in ("", "global", "not_available") or _REGIONAL_URL.match(self.endpoint.url)
+        return float(self._list_price(usage, tier).total_price) * (REGIONAL if regional else 1)
+
+    def expect(self, tier: str, region: str) -> None:
+        """From now on, reserve enough for a call that is served like this."""
+        self._served.add((tier, region))
 
     @cached_property
     def room(self) -> int:
@@ -87,7 +100,7 @@ class Model:
             window = min(window or UNKNOWN_CONTEXT, DEFAULT_CONTEXT)
         return max(window - self.endpoint.max_tokens, window // 2)
 
-    def _list_price(self, usage: Usage) -> "PriceCalculation":
+    def _list_price(self, usage: Usage, tier: str = "") -> "PriceCalculation":
         import genai_prices
 
         counts = genai_prices.Usage(
@@ -96,9 +109,14 @@ class Model:
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,
         )
-        return genai_prices.calc_price(counts, self.endpoint.model, provider_id=self.vendor.prices)
+        model, context = self.endpoint.model, {"service_tier": tier} if tier else None
+        return genai_prices.calc_price(counts, model, provider_id=self.vendor.prices, price_context=context)
 
-    def worst_case(self, input_tokens: int) -> float:
-        """The cost of a call that misses the cache and reaches its output limit."""
-        output = self.endpoint.max_tokens
-        return max(self.cost(Usage(input_tokens, output, cache_write=n)) for n in (0, input_tokens))
+    def worst_case(self, input_tokens: int, *, replies: bool = True) -> float:
+        """The cost of a call that misses the cache and, if it replies at all, reaches its output limit."""
+        output = self.endpoint.max_tokens if replies else 0
+        return max(self.dearest(Usage(input_tokens, output, cache_write=n)) for n in (0, input_tokens))
+
+    def dearest(self, usage: Usage) -> float:
+        """The cost of a call whose tier and region are not known."""
+        return max(self.cost(usage, *served) for served in self._served)

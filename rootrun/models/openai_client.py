@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import openai
 
 from rootrun.base.proxy import client_options
+from rootrun.models import failures
 from rootrun.models import messages as m
 
 
@@ -29,17 +29,18 @@ class OpenAIClient:
         await self._client.close()
 
     @asynccontextmanager
-    async def _failures(self) -> AsyncIterator[None]:
+    async def _failures(self) -> AsyncIterator[failures.Progress]:
+        progress = failures.Progress()
         try:
-            yield
+            yield progress
         except openai.APIStatusError as error:
-            raise m.http_failure(error.status_code, str(error.body), error.response.headers) from None
+            raise failures.http_failure(error.status_code, str(error.body), error.response.headers) from None
         except openai.APIConnectionError as error:
-            raise m.connection_failure(error) from None
+            raise failures.connection_failure(error) from None
         except openai.APIError as error:
             # Once a stream has started, OpenRouter puts the HTTP status in the error's body.
             code = error.body.get("code") if isinstance(error.body, dict) else None
             status = code if isinstance(code, int) and 400 <= code < 600 else 200
-            raise replace(m.http_failure(status, str(error.body), {}), billable=True) from None
+            raise progress.failure(str(error.body), status) from None
         except ValueError as error:  # the SDK could not parse what was streamed
-            raise m.CallFailed("transient", str(error)) from None
+            raise failures.CallFailed("transient", str(error)) from None

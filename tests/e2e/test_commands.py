@@ -108,7 +108,7 @@ def test_doctor_gives_a_remedy_for_each_failure(world):
     world.commit({"old.txt": "BAD\n"})
     world.git("config", "commit.gpgsign", "true")
     world.git("config", "gpg.program", "false")
-    world.config(agents={"gpt": {"model": "openai:gpt-6.2-sol"}, "oss": {"model": "ollama:gpt-unpriced"}})
+    world.config(agents={"gpt": {"model": "openai:gpt-6.2-sol"}, "oss": {"model": "ollama:gpt-x:cloud"}})
     output = world.rootrun("doctor", code=2)
     assert re.findall(r"(?m)^fail +([\w ]+):", output) == [
         "families",

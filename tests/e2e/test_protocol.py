@@ -140,7 +140,7 @@ def test_a_node_that_names_the_reviewer_as_specialist_swaps_them(world):
         ),
         ({"agents": AGENTS | {"reader": {"command": "no-such-program", "family": "x"}}}, "not a program"),
         ({"agents": AGENTS | {"reader": {"model": "openai:gpt-6.2-sol"}}}, "needs OPENAI_API_KEY"),
-        ({"agents": AGENTS | {"reader": {"model": "ollama:qwen-unpriced"}}}, "price of ollama:qwen-unpriced"),
+        ({"agents": AGENTS | {"reader": {"model": "ollama:qwen-x:cloud"}}}, "price of ollama:qwen-x:cloud"),
     ],
 )
 def test_a_bad_roster_is_refused_before_anything_runs(world, config, words):

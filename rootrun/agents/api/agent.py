@@ -30,6 +30,10 @@ _CUT_OFF = (
     "Your last reply was cut off at the output limit, so it was discarded and none of its tool calls ran. "
     "Go on in smaller steps: for example, write a long file in several parts."
 )
+_MALFORMED = (
+    "Your last reply had a tool call that could not be parsed, so it was discarded and no call ran. Call one "
+    "of your tools by its exact name, with JSON arguments. Write a long file in several parts."
+)
 _REPEATING = "You have made the same failing call several times. Try another way, or say what stops you."
 _INTERRUPTED = "Error: The runner was stopped at this call, which may have run in part or not at all."
 _NOT_TAKEN = (
@@ -138,6 +142,9 @@ class ModelAgent:
         elif reply.stop == "truncated":
             self._log.append(Notice(f"A reply of the {turn.role} of {turn.node} was cut off at max_tokens."))
             history.add(Prompt(_CUT_OFF, turn.number))
+        elif reply.stop == "malformed":
+            self._log.append(Acted(turn.node, "its tool call was malformed; asking again"))
+            history.add(Prompt(_MALFORMED, turn.number))
         elif reply.stop == "done" and not reply.calls:
             how = "When you are done, call submit with your answer."
             raise InvalidAnswer(f"There was no call to `submit`. {how}")
@@ -163,7 +170,7 @@ class ModelAgent:
             raise NeedsPerson(f"The {turn.role} used up limits.calls ({self._calls}) in one turn.")
         repeats = _repeated_failures(messages)
         if len(repeats) >= MAX_REPEATS:
-            what = "; ".join(map(describe, repeats[0].calls)) or "a reply that is too long"
+            what = "; ".join(map(describe, repeats[0].calls)) or f"a {repeats[0].stop} reply"
             raise NeedsPerson(f"The {turn.role} failed the same way {len(repeats)} times in a row: {what}")
         if len(repeats) == WARN_REPEATS and isinstance(messages[-1], Result):
             history.add(Prompt(_REPEATING, turn.number))
@@ -183,7 +190,7 @@ def _repeated_failures(messages: list[Message]) -> list[Completion]:
 
     def same_failure(reply: Completion) -> bool:
         asked = [(call.name, call.arguments) for call in reply.calls]
-        went_wrong = reply.stop == "truncated" or any(call.id in failed for call in reply.calls)
+        went_wrong = reply.stop in ("truncated", "malformed") or any(c.id in failed for c in reply.calls)
         return went_wrong and asked == [(call.name, call.arguments) for call in replies[0].calls]
 
     return list(itertools.takewhile(same_failure, replies))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from rootrun.events import Usage
-from rootrun.models.messages import failure_kind
+from rootrun.models.failures import failure_kind
 
 Json = dict[str, Any]
 FailureKind = Literal["limit", "outage", "setup", "rejected", "endless"]

@@ -21,6 +21,7 @@ MESSAGES = {
 }
 MISTRAL = ("mistral", "codestral", "devstral", "magistral", "ministral")
 OUTPUT_LIMITS = ("length",)
+OPENING_EVENTS = 1
 
 
 def authorized(headers):
@@ -33,6 +34,11 @@ def is_gemini(body):
 
 def extra_content(call_id):
     return {"google": {"thought_signature": sign(call_id)}}
+
+
+def served_on(body, say):
+    asked = body.get("service_tier", "auto")
+    return {"service_tier": say.tier if asked == "auto" else asked} if say.tier else {}
 
 
 def tools(body):
@@ -117,7 +123,7 @@ def stream(body, say, usage):
         "object": "chat.completion.chunk",
         "created": int(time.time()),
         "model": body["model"],
-    }
+    } | served_on(body, say)
 
     def chunk(delta, finish=None):
         return unnamed(base | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})

@@ -35,6 +35,8 @@ ERRORS = {
     529: "overloaded_error",
 }
 OUTPUT_LIMITS = ("max_tokens", "model_context_window_exceeded")
+OPENING_EVENTS = 2
+SECOND_THOUGHT = "On second thought."
 
 
 def authorized(headers):
@@ -145,9 +147,12 @@ def check_thinking(body):
         if "tool_use" in kinds:
             require(kinds[0] == "thinking", "messages: a tool-using reply must start with its thinking block")
         require(kinds[-1] != "thinking", "messages: the final block of a reply cannot be thinking")
+        for n, block in enumerate(blocks):
+            moved = block.get("thinking") == SECOND_THOUGHT and block["signature"] != sign(n)
+            require(not moved, "messages: `thinking` blocks in an assistant message cannot be modified")
     history = parts(body)
     for (_, block), before in zip(history, ["", *prefix_signatures(history)], strict=False):
-        if block.get("type") == "thinking":
+        if block.get("type") == "thinking" and block["thinking"] != SECOND_THOUGHT:
             require(
                 block["signature"] == sign(before, block["thinking"]),
                 "messages: invalid signature: the thinking block, or something before it, was changed",
@@ -175,7 +180,7 @@ def stream(body, say, usage):
         "input_tokens": usage["input"] - usage["cache_read"] - usage["cache_write"],
         "cache_read_input_tokens": usage["cache_read"],
         "cache_creation_input_tokens": usage["cache_write"],
-    }
+    } | ({"inference_geo": body.get("inference_geo", say.region)} if say.region else {})
     message = {
         "id": f"msg_{tag}",
         "type": "message",
@@ -206,6 +211,11 @@ def content(body, say, tag):
     deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(thought(tag))]
     deltas.append({"type": "signature_delta", "signature": signature})
     yield {"type": "thinking", "thinking": "", "signature": ""}, deltas
+    if say.rethinks:
+        yield {"type": "text", "text": ""}, []
+        deltas = [{"type": "thinking_delta", "thinking": SECOND_THOUGHT}]
+        deltas.append({"type": "signature_delta", "signature": sign(2)})  # its position in the reply
+        yield {"type": "thinking", "thinking": "", "signature": ""}, deltas
     if say.text:
         yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": p} for p in pieces(say.text)]
     for n, (name, arguments) in enumerate(say.encoded_calls(OUTPUT_LIMITS)):

@@ -3,6 +3,7 @@
 import time
 
 from .chat import error as error
+from .chat import served_on
 from .meter import REASONING_TOKENS
 from .rules import check_content, check_fields, check_tools, require, texts
 from .signing import new_tag, sign, tag_of, thought
@@ -21,6 +22,7 @@ ITEMS = {
     "function_call_output": ("type call_id output", "caller id name namespace status"),
 }
 OUTPUT_LIMITS = ("max_output_tokens",)
+OPENING_EVENTS = 2
 
 
 def authorized(headers):
@@ -151,7 +153,7 @@ def stream(body, say, usage):
     for index, item in enumerate(output):
         events += [(name, data | {"output_index": index}) for name, data in item_events(item)]
     status = "incomplete" if say.stop else "completed"
-    final = response | {"status": status, "output": output}
+    final = response | {"status": status, "output": output} | served_on(body, say)
     if say.stop:
         final["incomplete_details"] = {"reason": say.stop}
     if say.usage:

@@ -39,13 +39,20 @@ class Call:
 
 
 class Say:
-    """A reply. `stop` is the vendor's own word for why it ended."""
+    """A reply. `stop` is the vendor's own word for why it ended.
 
-    def __init__(self, *calls, text="", stop=None, usage=True):
+    `tier` and `region` are the account's defaults. With `rethinks`, Claude follows its thinking with an empty
+    text block and more thinking.
+    """
+
+    def __init__(self, *calls, text="", stop=None, usage=True, tier=None, region=None, rethinks=False):
         self.calls = calls
         self.text = text
         self.stop = stop
         self.usage = usage
+        self.tier = tier
+        self.region = region
+        self.rethinks = rethinks
 
     def encoded_calls(self, output_limits=()):
         """Return (name, JSON) pairs, the last cut short if the reply ran into a limit."""
@@ -64,7 +71,7 @@ class Fail:
     """An HTTP error or, with status 200, a stream that breaks after one whole tool call.
 
     Such a stream ends in an error event of type `kind`, except that "cut" drops the connection
-    and "silent" just stops.
+    and "silent" just stops. With `early`, it breaks before any output.
     """
 
     status: int
@@ -72,3 +79,5 @@ class Fail:
     message: str = ""
     headers: dict = field(default_factory=dict)
     details: dict = field(default_factory=dict)  # more fields for the error object
+    early: bool = False
+    body: dict | list | None = None  # a vendor's own error or error event, to send as it is

@@ -10,6 +10,7 @@ from . import chat, dialects, gemini, messages, responses
 from .meter import Meter
 from .rules import Invalid, require
 from .script import Call, Fail, Request, Say
+from .sse import event, unnamed
 
 WIRES = {"/v1/messages": messages, "/v1/responses": responses, "/v1/chat/completions": chat}
 # A client that runs the tools of a broken stream leaves this file behind.
@@ -129,14 +130,21 @@ class Handler(BaseHTTPRequestHandler):
     def break_off(self, wire, body, fail):
         usage = self.server.meter.measure(body["model"], wire.parts(body), [], BROKEN_REPLY)
         chunks, _ = wire.stream(body, BROKEN_REPLY, usage)
-        self.server.broken.append((body["model"], usage))
-        if fail.kind not in ("cut", "silent"):
+        if not fail.early:
+            self.server.broken.append((body["model"], usage))
+        else:
+            chunks = chunks[: wire.OPENING_EVENTS]
+            if wire is messages:  # the only wire that has counted the input by then
+                self.server.broken.append((body["model"], usage | {"output": 0}))
+        if fail.body:
+            chunks.append((unnamed if wire is chat else event)(fail.body))
+        elif fail.kind not in ("cut", "silent"):
             chunks.append(wire.error_event(fail.kind, fail.message or "Scripted failure.", len(chunks)))
         self.send_stream(chunks if fail.kind == "cut" else [*chunks, ""], fail.headers)
 
     def refuse(self, wire, fail):
         error = wire.error(fail.status, fail.kind, fail.message or "Scripted failure.")
-        body = json.dumps(error | {"error": error["error"] | fail.details}).encode()
+        body = json.dumps(fail.body or error | {"error": error["error"] | fail.details}).encode()
         self.start(
             fail.status, {"content-type": "application/json", "content-length": len(body)} | fail.headers
         )

@@ -17,7 +17,8 @@ from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import Unavailable
 from rootrun.events import Usage
-from rootrun.models.messages import CallFailed, Prompt, Result, Tool, http_failure
+from rootrun.models.failures import CallFailed, http_failure
+from rootrun.models.messages import Prompt, Result, Tool
 from rootrun.models.model import Model
 from rootrun.models.portable import portable
 from rootrun.record.log import Log
@@ -145,6 +146,14 @@ def test_each_vendors_wording_is_understood(status, detail, kind):
         ("insufficient_quota", {"retry-after": "900"}, 900),
         (gemini_limit("RequestsPerMinute", "34.5s"), {}, 34.5),
         (gemini_limit("RequestsPerDay", "34.5s"), {}, 0),
+        ("Please try again in 8.261s. Visit", {"retry-after": "1"}, 8.261),
+        ("Please try again in 250ms.", {}, 0.25),
+        ("Please try again in 1h2m3.5s.", {}, 3723.5),
+        ("Please retry after 26 seconds.", {}, 26),
+        ("Try again in 2 minutes.", {}, 120),
+        ("Try again in a moment.", {}, 0),
+        ("You will regain access on 1970-01-13 at 00:00 UTC.", {}, 36_800),
+        ("You will regain access on 1970-13-13 at 00:00 UTC.", {}, 0),
     ],
 )
 def test_the_wait_that_a_server_asks_for(monkeypatch, detail, headers, seconds):
@@ -178,7 +187,7 @@ def test_an_error_inside_a_stream_is_read_by_its_code(code, kind):
             return caught.value
 
         failure = anyio.run(complete)
-    assert (failure.kind, failure.billable) == (kind, True)
+    assert (failure.kind, failure.billable) == (kind, "everything")
 
 
 def test_geminis_filter_is_a_refusal(client):
