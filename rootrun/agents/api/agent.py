@@ -13,7 +13,7 @@ from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
 from rootrun.agents.transcripts import call_text, conversation_name
-from rootrun.agents.turn import InvalidAnswer, Turn, TurnContext
+from rootrun.agents.turn import Agent, InvalidAnswer, Turn, TurnContext
 from rootrun.base.text import quoted
 from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson
@@ -39,6 +39,9 @@ _INTERRUPTED = "Error: The runner was stopped at this call, which may have run i
 _NOT_TAKEN = (
     "Error: An earlier call in this reply failed, so the answer was not taken. Submit again after it."
 )
+_UNCHECKED = "The answer is checked after the other calls in this reply have run."
+_REFUSED = "Error: The answer was not taken, for the reason that follows."
+_STEP_OVER = "That step is over."
 _REVISED = (
     "The developer has just said this about the node. It outranks the node and any finding. "
     "Take it into your work, and submit only after that, even if you have submitted already."
@@ -71,7 +74,7 @@ def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
             yield "result", text
 
 
-class ModelAgent:
+class ModelAgent(Agent):
     def __init__(self, name: str, config: AgentConfig, services: Services) -> None:
         self.label = f"{name} ({config.model})"
         self._caller = Caller(Model(name, config), services)
@@ -91,6 +94,7 @@ class ModelAgent:
         while True:
             answer = await self._act(turn, toolbox, history)
             if not compaction.asked(history) and (news := _unheard(guidance(), turn, history)):
+                _close_calls(history, refused=True)
                 history.add(Prompt("\n\n".join([_REVISED, *news]), turn.number))
             elif answer is not None:
                 return answer
@@ -110,15 +114,14 @@ class ModelAgent:
         # The hash covers the repr of `Tool`, so that class and its fields must keep their names.
         name = conversation_name(turn, f"{self.label}{system}{tools}")
         history = Transcript(self._log.transcripts(turn.node) / f"{name}.jsonl")
-        reply, results = history.last_reply()
-        unanswered = reply.calls[len(results) :] if reply else []
+        reply, _ = history.last_reply()
+        unanswered = history.unanswered()
         if history.turn(turn.number) and not turn.correction:
             # The turn is resumed. Only the first call can have begun, and a side effect must not repeat.
             if unanswered and unanswered[0].name not in _REPEATABLE:
                 history.add(Result(unanswered[0].id, _INTERRUPTED, error=True))
             return history
-        for call in unanswered:
-            history.add(Result(call.id, _INTERRUPTED, error=True))
+        _close_calls(history, refused=bool(turn.correction))
         if turn.correction:
             history.add(Prompt(f"Your answer could not be used. {turn.correction}", turn.number))
         elif reply and reply.stop in _FATAL_STOPS:
@@ -154,12 +157,14 @@ class ModelAgent:
                 result = await toolbox.run(call)
             elif any(earlier.error for earlier in results):
                 result = Result(call.id, _NOT_TAKEN, error=True)
+            elif call is not reply.calls[-1]:  # some servers match results to calls by their order
+                result = Result(call.id, _UNCHECKED)
             else:
-                result = Result(call.id, "Received.")
+                break  # its result waits until the answer has been checked
             history.add(result)
             results.append(result)
-        taken = (call for call, result in zip(reply.calls, results, strict=True) if not result.error)
-        answers = {call.arguments for call in taken if call.name == "submit"}
+        taken = [call for call, result in zip(reply.calls, results, strict=False) if not result.error]
+        answers = {call.arguments for call in taken + history.unanswered() if call.name == "submit"}
         if len(answers) > 1:
             raise InvalidAnswer("Call `submit` once, with the whole answer.")
         return answers.pop() if answers else None
@@ -174,6 +179,16 @@ class ModelAgent:
             raise NeedsPerson(f"The {turn.role} failed the same way {len(repeats)} times in a row: {what}")
         if len(repeats) == WARN_REPEATS and isinstance(messages[-1], Result):
             history.add(Prompt(_REPEATING, turn.number))
+
+
+def _close_calls(history: Transcript, refused: bool) -> None:
+    """Give the last reply's open calls their results, which must come before another prompt."""
+    calls = history.unanswered()
+    if [call.name for call in calls] == ["submit"]:
+        history.add(Result(calls[0].id, _REFUSED if refused else _STEP_OVER, error=refused))
+        return
+    for call in calls:
+        history.add(Result(call.id, _INTERRUPTED, error=True))
 
 
 def _unheard(guidance: list[str], turn: Turn, history: Transcript) -> list[str]:

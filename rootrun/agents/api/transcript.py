@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from rootrun.base.masking import mask_json
-from rootrun.models.messages import Completion, Message, Prompt, Result
+from rootrun.models.messages import Call, Completion, Message, Prompt, Result
 
 _READER: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
 
@@ -56,6 +56,10 @@ class Transcript:
                 return message if isinstance(message, Completion) else None, results
             results.insert(0, message)
         return None, []
+
+    def unanswered(self) -> list[Call]:
+        reply, results = self.last_reply()
+        return reply.calls[len(results) :] if reply else []
 
     def tokens(self, preamble_bytes: int, bytes_per_token: int) -> int:
         """The next request's size: the vendor's last count, and an allowance for the bytes since."""

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from rootrun.agents.api.agent import ModelAgent
-from rootrun.agents.turn import Turn, TurnContext, ask, schema_of
+from rootrun.agents.turn import InvalidAnswer, Turn, TurnContext, ask, schema_of
 from rootrun.base.clock import Clock
 from rootrun.config import AgentConfig
 from rootrun.config.vendors import VENDORS
@@ -187,6 +187,29 @@ def test_an_accounts_dearer_default_is_declined_or_charged(seat, model, default,
     assert seat.log.state.spend == pytest.approx(billed_usd(seat.server) * factor)
     first, second = seat.logged(Reserved)
     assert second.usd / first.usd == pytest.approx(factor, abs=0.03)
+
+
+def tool_results(request):
+    blocks = (block for message in request.body["messages"] for block in message["content"])
+    return [(block["content"], block["is_error"]) for block in blocks if block["type"] == "tool_result"]
+
+
+def test_an_answer_gets_its_result_only_when_it_has_been_checked(seat):
+    async def check(answer):
+        if answer.status == "wait":
+            raise InvalidAnswer("There is nothing to wait for.")
+
+    unfit, unusable = (Say(Call("submit", {"status": status})) for status in ("finished", "wait"))
+    seat.run(WIRES["anthropic"], unfit, unusable, Say(READY), Say(READY), nodes="aa", check=check)
+    last = seat.server.requests[-1]
+    refused = ("Error: The answer was not taken, for the reason that follows.", True)
+    assert tool_results(last) == [refused, refused, ("That step is over.", False)]
+    assert "status: Input should be" in last.prompts[1] and "nothing to wait for" in last.prompts[2]
+
+
+def test_an_answer_that_other_calls_follow_is_not_said_to_be_taken(seat):
+    seat.run(WIRES["anthropic"], Say(Call("submit", {}), Call("look", {})), Say(READY))
+    assert "is checked after the other calls" in tool_results(seat.server.requests[1])[0][0]
 
 
 def price(model, tier="", **options):
