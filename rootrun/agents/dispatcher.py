@@ -44,6 +44,8 @@ class Dispatcher:
                 label = ", then ".join(self.registry.get(name).label for name in names)
                 if role not in ("researcher", "planner") or names != agents.get("specialist"):
                     labels.setdefault(role, {})[label] = None
+                    for name in names:
+                        self.registry.get(name).check_role(role)
         return {role: ", ".join(found) for role, found in labels.items()}
 
     async def ask(

@@ -62,6 +62,10 @@ class Agent(Protocol):
     async def take(self, turn: Turn, context: TurnContext) -> str:
         """The answer, as JSON that has not been validated."""
 
+    def check_role(self, role: Role) -> None:
+        """Raise RootrunError if the agent could not fill this role."""
+        return None
+
     async def aclose(self) -> None:
         return None  # most agents keep no connection open
 

@@ -61,7 +61,7 @@ _SETUP_HINTS = {
         "Use a key that belongs to one workspace, or export "
         "ANTHROPIC_CUSTOM_HEADERS='anthropic-workspace-id: ID'"
     ),
-    "valid API key|Incorrect API key|API key expired|API_KEY_INVALID": "Check the agent's key, or renew it",
+    "valid API key|Incorrect API key|API key expired|API_KEY_INVALID": "{key}",
     r"model_not_found|model not exist|(invalid|unknown|not a valid).model|model \S+ does not exist": (
         "Check the agent's model id"
     ),
@@ -113,9 +113,10 @@ def failure_kind(status: int, detail: str = "") -> Kind:
     return "rejected" if status == 200 and _REJECTED.search(detail) else "transient"
 
 
-def setup_hint(detail: str) -> str:
+def setup_hint(detail: str, key: str = "Check the agent's key, or renew it") -> str:
     """The remedy for an error that every node would meet, or '' if its wording is not known."""
-    return next((hint for words, hint in _SETUP_HINTS.items() if re.search(words, detail, re.I)), "")
+    hints = (hint for words, hint in _SETUP_HINTS.items() if re.search(words, detail, re.I))
+    return next(hints, "").format(key=key)
 
 
 def token_allowance(detail: str) -> int | None:

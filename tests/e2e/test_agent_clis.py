@@ -32,6 +32,8 @@ from tests.support.agents import context, services
 from tests.support.loopback import Call, Fail, Say, messages, responses
 from tests.support.loopback.dialects import TOKEN, program
 from tests.support.offline import offline_world
+from tests.support.scripts import billed_usd
+from tests.support.vendor_errors import ERRORS
 from tests.support.world import AGENTS, LOG, SUPPORT, needs, node, wait_for
 
 BIN = SUPPORT / "npm/node_modules/.bin"
@@ -670,3 +672,58 @@ def test_a_cli_runs_the_gate_and_lands_with_no_further_run(world, cli):
     assert re.findall(r"The gate is (\w+)", world.play.results("implement")) == ["red", "green"]
     assert (world.file("a.txt"), len(world.lines("gated"))) == ("good", 2)
     assert "Edited after" not in world.message()
+
+
+@pytest.mark.parametrize("name", [name for name, row in ERRORS.items() if "cli" in row])
+def test_a_vendors_error_means_the_same_behind_a_cli(world, name):
+    row = ERRORS[name]
+    before = [shell("true")] if row["outcome"] == "shrink" else []
+    world.play.replies["plan"] = [*before, row["reply"], *([gives({"nodes": []})] if before else [])]
+    ended = world.call(one_turn, row["cli"])
+    assert ended.get("error") == {"pause": "Unavailable", "stop": "RootrunError"}.get(row["outcome"]), ended
+    assert row.get("hint", "") in ended.get("text", "")
+    last = world.vendor.requests[-1]
+    assert (steps(last), last.replies) == (["plan"], 0)
+
+
+@confined
+def test_a_reviewer_under_claude_code_runs_code_but_cannot_write(world):
+    world.config(agents={"writer": AGENTS["writer"], "cli": {"cli": "claude"}})
+    command = 'echo "ran-$((6 * 7))"; echo changed > a.txt; touch "$TMPDIR/x" && echo scratch-$?; env'
+    world.play.replies["review"] = [shell(command), gives(CLEAN)]
+    world.drain()
+    output = world.play.results("review")
+    assert "ran-42" in output and "Read-only file system" in output and "scratch-0" in output
+    assert "dummy" not in output and OWN_TOOLS.search(output)
+
+
+def test_codex_is_refused_as_reviewer_where_its_sandbox_cannot_start(world):
+    refusal = "bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted"  # as on Ubuntu 24.04
+    real = shutil.which("bwrap") or "false"
+    script = (
+        f'#!/bin/sh\ncase "$1" in --help|--version) exec {real} "$1";; esac\necho "{refusal}" >&2\nexit 1\n'
+    )
+    world.home_file("bin/bwrap", script)
+    (world.home / "bin/bwrap").chmod(0o755)
+    world.env["PATH"] = f"{world.home}/bin{os.pathsep}{world.env['PATH']}"
+    world.config(agents={"writer": AGENTS["writer"], "cli": {"cli": "codex"}})
+    said = world.drain(code=2)
+    assert refusal in said and "bwrap-userns-restrict" in said
+    assert not world.lines("turns") and world.vendor.requests == []
+
+
+@slow
+def test_claude_code_is_charged_for_its_region(world):
+    with_key(world, "claude")
+    world.play.replies["implement"] = [
+        Say(Call("Bash", {"command": "echo one > a.txt"}), region="us"),
+        Say(Call("StructuredOutput", {"status": "ready", "message": "Add a"}), region="us"),
+    ]
+    world.drain()
+    assert world.status()["spend_usd"] == pytest.approx(billed_usd(world.vendor) * 1.1, abs=1e-4)
+
+
+@slow
+def test_an_allowance_that_no_call_of_codex_fits_stops_the_run(world):
+    world.play.replies["plan"] = [ERRORS["larger-than-a-minutes-tokens-in-a-stream"]["reply"]]
+    assert world.call(one_turn, "codex")["error"] == "RootrunError"

@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Reader
 from rootrun.agents.turn import Turn
-from rootrun.config import AgentConfig
+from rootrun.config import AgentConfig, Role
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.workspace import CliHost
@@ -65,6 +65,10 @@ class Adapter(ABC):
             return f"Check the key in {self.config.api_key_env}"
         key = VENDORS[self.vendor].key_env
         return f"Run `{self.log_in}`, or pay by the token with `api_key_env: {key}` in the agent's config"
+
+    def check_role(self, role: Role) -> None:
+        """Raise RootrunError if the CLI cannot fill this role on this machine."""
+        return None
 
     @abstractmethod
     async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch: ...

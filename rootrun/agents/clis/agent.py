@@ -19,9 +19,10 @@ from rootrun.agents.gate_access import HOW_TO_RUN_THE_PROGRAM
 from rootrun.agents.transcripts import conversation_name
 from rootrun.agents.turn import TRIES, Agent, InvalidAnswer, Turn, TurnContext, TurnFailed
 from rootrun.base.text import one_line
-from rootrun.config import AgentConfig
+from rootrun.config import AgentConfig, Role
 from rootrun.errors import Fault, NeedsPerson, RootrunError, Unavailable
 from rootrun.events import Acted
+from rootrun.models.failures import setup_hint, token_allowance
 from rootrun.system.process import describe
 from rootrun.workspace import AgentFiles, CliHost, Output, Report
 
@@ -37,7 +38,12 @@ def create(name: str, config: AgentConfig, services: Services) -> "CliAgent":
 def check(name: str, config: AgentConfig, root: Path) -> str:
     cli = _logged_in(name, config)
     paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
-    return f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
+    described = f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
+    try:
+        cli.check_role("reviewer")
+    except RootrunError as error:  # it may be meant only as a specialist
+        return f"{described} {error.cause} {error.hint}"
+    return described
 
 
 def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
@@ -58,6 +64,9 @@ class CliAgent(Agent):
         self._cli, self._log, self._services = cli, services.log, services
         self._meter = Meter(name, cli, services)
 
+    def check_role(self, role: Role) -> None:
+        self._cli.check_role(role)
+
     async def take(self, turn: Turn, context: TurnContext) -> str:
         brief = turn.system if turn.role == "specialist" else turn.system + turn.prompt
         session = Session(self._log.transcripts(turn.node), conversation_name(turn, self.label + brief))
@@ -65,9 +74,13 @@ class CliAgent(Agent):
             await self._meter.admit(turn)
             resumed = bool(session.id)
             monitor, ending = await self._run(turn, context.workspace, session)
+            kind = monitor.outcome.kind if isinstance(monitor.outcome, Failed) else None
+            if kind == "too_long" and (resumed or monitor.calls):
+                self._log.append(Acted(turn.node, "its session is too long; starting a new one"))
+                session.switch_to(None)
+                ending = "had a session that was too long for its vendor."
             # A kill can leave half a reply in a session, and the vendor then rejects all that follows.
-            rejected = isinstance(monitor.outcome, Failed) and monitor.outcome.kind == "rejected"
-            if resumed and (rejected or not monitor.started):
+            elif resumed and (kind == "rejected" or not monitor.started):
                 self._log.append(Acted(turn.node, "its session cannot be resumed; starting a new one"))
                 session.switch_to(None)  # not saved: if a new one fails too, the session was not the cause
             elif isinstance(monitor.outcome, Finished):
@@ -100,10 +113,13 @@ class CliAgent(Agent):
     def _error(self, turn: Turn, failure: Failed) -> Exception:
         title, said = self._cli.title, one_line(failure.text, 600)
         if failure.kind == "setup":
-            hint = f"{self._cli.remedy}. Check the model id and address too, then run the same command."
-            return RootrunError(f"{title} was refused. {said}", hint)
-        if failure.kind in ("rejected", "endless"):
-            kind = Fault if failure.kind == "rejected" else NeedsPerson
+            usual = f"{self._cli.remedy}. Check the model id and address too"
+            remedy = setup_hint(failure.text, key=self._cli.remedy) or usual
+            return RootrunError(f"{title} was refused. {said}", f"{remedy}, then run the same command.")
+        if token_allowance(failure.text):  # even a new session's first call is too large
+            return RootrunError(f"{title} was refused. {said}", "Get a higher rate limit from the vendor.")
+        if failure.kind in ("rejected", "too_long", "endless"):
+            kind = NeedsPerson if failure.kind == "endless" else Fault
             return kind(f"The {turn.role} stopped: {title} could not continue. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
@@ -115,6 +131,7 @@ async def _run_on_host(
     """The part of a run that needs the worktree. It reports each line of output, raw and translated."""
     if await anyio.to_thread.run_sync(lambda: cli.login) != login:  # or its spend would be counted wrongly
         raise RootrunError(f"{cli.title} is not logged in as it is on the coordinator.", f"{cli.remedy}.")
+    await anyio.to_thread.run_sync(cli.check_role, turn.role)  # a worker's machine may differ
     read_only = turn.role != "specialist"
     shell = await host.shell(read_only)
     if turn.gate:

@@ -23,6 +23,7 @@ _STREAM = "--print --output-format stream-json --verbose --include-partial-messa
 _ISOLATED = "--restricted --safe-mode --strict-mcp-config --disable-slash-commands --permission-prompts none"
 _WRITER = "--tools Bash,Read,Edit,Write,Grep,Glob --allowedTools Bash --permission-mode acceptEdits"
 _READER = "--tools Read,Grep,Glob --permission-mode dontAsk"
+_READER_WITH_SHELL = "--tools Bash,Read,Grep,Glob --allowedTools Bash --permission-mode dontAsk"
 _SWITCHES = (
     "CLAUDE_CODE_NO_MODEL_FALLBACK",  # the commit names the model, and its price is charged
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK",  # a call that does not stream shows no progress
@@ -33,12 +34,15 @@ _PROTECTED = (
     "Edit and Write refuse files that configure tools, such as .pre-commit-config.yaml. "
     "If your write set has one, change it with Bash."
 )
+_READ_ONLY = "Bash runs code, but it has no network and can write only to $TMPDIR."
 
 _FAILURE_KINDS: dict[str, FailureKind] = {
     "authentication_failed": "setup",
     "oauth_org_not_allowed": "setup",
     "cloud_credential_error": "setup",
     "model_not_found": "setup",
+    "account_on_hold": "setup",
+    "verification_required": "setup",
     "rate_limit": "limit",
     "billing_error": "limit",
     "overloaded": "outage",
@@ -56,7 +60,13 @@ class Claude(Adapter):
     tokens = ("CLAUDE_CODE_OAUTH_TOKEN",)
 
     async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
-        arguments = f"{_STREAM} {_ISOLATED} {_WRITER if turn.role == 'specialist' else _READER}".split()
+        if turn.role == "specialist":
+            tools, notes = _WRITER, [_PROTECTED]
+        elif shell.policy and turn.role != "judge":  # only the sandbox keeps a shell from writing
+            tools, notes = _READER_WITH_SHELL, [_READ_ONLY]
+        else:
+            tools, notes = _READER, []
+        arguments = f"{_STREAM} {_ISOLATED} {tools}".split()
         arguments += ["--add-dir", shell.shared, "--model", self.model]
         arguments += ["--json-schema", json.dumps(turn.schema)]
         arguments += ["--effort", self.config.effort] if self.config.effort else []
@@ -69,9 +79,8 @@ class Claude(Adapter):
             "CLAUDE_CODE_TMPDIR": shell.tmp,
         }
         env |= dict.fromkeys(_SWITCHES, "1")
-        how = "End this step by calling StructuredOutput with your answer."
-        if turn.role == "specialist":
-            how = f"{_PROTECTED} {how}"
+        how = " ".join([*notes, "End this step by calling StructuredOutput with your answer."])
+        if tools != _READER:
             # This file is read after the snapshot of the user's shell, which sets PATH.
             exports = "".join(f"export {name}={shlex.quote(v)}\n" for name, v in shell.variables.items())
             env["CLAUDE_ENV_FILE"] = await host.write_scratch("environment.sh", exports)
@@ -150,7 +159,8 @@ class _Events:
 
     def _used(self, reports: list[Json], names: tuple[str, ...]) -> Used:
         fresh, output, read, written = (sum(report.get(name) or 0 for report in reports) for name in names)
-        return Used(self._before + Usage(fresh + read + written, output, read, written))
+        region = (self._calls[-1].get("inference_geo") if self._calls else None) or ""
+        return Used(self._before + Usage(fresh + read + written, output, read, written), region)
 
     def _outcome(self, result: Json) -> Failed | Finished:
         text = result.get("result") or " ".join(result.get("errors", []))
@@ -160,8 +170,10 @@ class _Events:
             return Finished("")
         if not result.get("is_error"):
             return Finished(text)
-        kind = _FAILURE_KINDS.get(self._error) or stream.kind_of_status(result.get("api_error_status") or 400)
-        return Failed(kind, text, self._resets if kind == "limit" else None)
+        status = result.get("api_error_status") or 400
+        kind = _FAILURE_KINDS.get(self._error) or stream.kind_of_text(text) or stream.kind_of_status(status)
+        text += f" ({self._error})" if kind == "setup" and self._error in _FAILURE_KINDS else ""
+        return Failed(kind, text, self._resets or stream.reset_time(text) if kind == "limit" else None)
 
     def _describe(self, call: Json) -> str:
         given = call["input"]

@@ -16,8 +16,10 @@ from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Activity, CliEvent, Failed, FailureKind, Finished, Json, Started, Used
 from rootrun.agents.clis.strict import relaxed, strict
 from rootrun.agents.turn import Turn
+from rootrun.config import Role
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
+from rootrun.models.failures import token_allowance
 from rootrun.system.sandbox import Policy, existing
 from rootrun.workspace import CliHost
 from rootrun.workspace.clis import Shell
@@ -40,12 +42,17 @@ _SETTINGS: Json = {
 
 # Codex reports only the text of an error. The first pattern that matches decides its kind.
 _FAILURE_KINDS: dict[FailureKind, str] = {
-    "rejected": "context window",
+    "too_long": "context window",
     "limit": "usage limit|out of credits|spend cap|quota exceeded|rate limit",
     "setup": "environment variable|(sign|log) in again|upgrade to plus|model is not supported|model_not_found"
     "|model.* does not exist|unsupported_value",
     "outage": "stream disconnected|connection failed|timed out|at capacity|high demand|reading the server",
 }
+_MEND_SANDBOX = (
+    "Let bubblewrap make user namespaces, or give that role to another agent. On Ubuntu 24.04, run "
+    "`sudo apt install bubblewrap apparmor-profiles`, copy bwrap-userns-restrict from "
+    "/usr/share/apparmor/extra-profiles/ to /etc/apparmor.d/, and run `sudo systemctl reload apparmor`."
+)
 _COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
@@ -81,6 +88,12 @@ class Codex(Adapter):
             how += f" Its schema:\n\n{json.dumps(turn.schema)}"
         return Launch([*arguments, *(["resume", session.id] if session.id else []), "-"], env, how)
 
+    def check_role(self, role: Role) -> None:
+        # A specialist uses Codex's sandbox only where rootrun's own works, and both need the same things.
+        if role != "specialist" and self._sandbox_error:
+            cause = f"Agent '{self.name}' could read no file as {role}: Codex's sandbox does not start."
+            raise RootrunError(f"{cause} {self._sandbox_error}", _MEND_SANDBOX)
+
     def reader(self, turn: Turn, worktree: str, session: Session) -> stream.Reader:
         return _Events(turn.schema, worktree).read
 
@@ -91,6 +104,14 @@ class Codex(Adapter):
             return "metered"
         elsewhere = self._connection.keys() & {"openai_base_url", "model_providers"}  # may not need a login
         return "none" if "Not logged in" in said and not elsewhere else "plan"
+
+    @cached_property
+    def _sandbox_error(self) -> str:
+        """Codex tells only its model that commands cannot start, and the model may answer all the same."""
+        tried = self._output("sandbox", "--config", 'sandbox_mode="read-only"', "--", "true")
+        # Unlike a turn, this reads all of the user's config, so other failures prove nothing.
+        found = re.search(r"(?m)^.*(bwrap:|sandbox-exec:|bubblewrap is unavailable).*", tried.stderr)
+        return found[0] if found and tried.returncode else ""
 
     @cached_property
     def _connection(self) -> Json:
@@ -201,10 +222,12 @@ def _used(usage: Json) -> Used:
 
 
 def _kind_of_message(message: str, otherwise: FailureKind) -> FailureKind:
+    if token_allowance(message):
+        return "too_long"
     if status := re.search(r"(?:unexpected status|last status:) (\d{3})", message):
         return stream.kind_of_status(int(status[1]))
     matching = (kind for kind, words in _FAILURE_KINDS.items() if re.search(words, message, re.I))
-    return next(matching, otherwise)
+    return next(matching, None) or stream.kind_of_text(message) or otherwise
 
 
 def _reset_time(message: str) -> float | None:

@@ -6,6 +6,7 @@ from dataclasses import astuple, replace
 from rootrun.agents.backends import Services
 from rootrun.agents.clis.adapter import Adapter
 from rootrun.agents.clis.session import NOTHING, Session
+from rootrun.agents.clis.stream import Used
 from rootrun.agents.turn import Turn
 from rootrun.events import Charged, Notice, Usage
 from rootrun.models.model import Model
@@ -21,15 +22,15 @@ class Meter:
         if self._prices and self._prices.worst_case(1):
             await self._budget.admit(turn.node)
 
-    def count(self, turn: Turn, session: Session, total: Usage) -> bool:
+    def count(self, turn: Turn, session: Session, used: Used) -> bool:
         """Charge the part of a session's total that is new, and say whether there was any."""
-        counts = zip(astuple(total), astuple(session.charged), strict=True)
+        counts = zip(astuple(used.total), astuple(session.charged), strict=True)
         usage = Usage(*(max(0, now - before) for now, before in counts))
         if usage == NOTHING:
             return False
         # Cached tokens are part of the input, even if a server reports fewer input tokens than that.
         billed = replace(usage, input=max(usage.input, usage.cache_read + usage.cache_write))
-        self._charge(turn, self._prices.cost(billed) if self._prices else 0, billed)
+        self._charge(turn, self._prices.cost(billed, region=used.region) if self._prices else 0, billed)
         session.charged += usage
         session.save()
         return True

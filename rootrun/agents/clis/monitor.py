@@ -38,7 +38,7 @@ class Monitor:
             case Activity():
                 self._progress(event.text)
             case Used():
-                if self._meter.count(self._turn, self._session, event.total):
+                if self._meter.count(self._turn, self._session, event):
                     self.calls += 1
                 if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
                     self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
@@ -60,7 +60,7 @@ class Monitor:
         self._log.append(Acted(self._turn.node, one_line(f"retrying: {failure.text}", 120)))
         distant = (failure.until or 0) > time.time() + LONGEST_WAIT
         self.outcome = failure if distant else replace(failure, until=None)
-        # A login that has expired is renewed after the first refusal.
-        if distant or self._retries > (2 if failure.kind == "setup" else self._limits.retries):
+        # A login that has expired is renewed after the first refusal. No retry makes a request shorter.
+        if distant or self._retries > {"setup": 2, "too_long": 0}.get(failure.kind, self._limits.retries):
             self.scope.cancel()
         self.scope.deadline = min(self.scope.deadline, anyio.current_time() + PATIENCE)

@@ -1,15 +1,16 @@
 """What a CLI prints, translated into events that are the same for every CLI."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from rootrun.events import Usage
-from rootrun.models.failures import failure_kind
+from rootrun.models.failures import failure_kind, wait_in
 
 Json = dict[str, Any]
-FailureKind = Literal["limit", "outage", "setup", "rejected", "endless"]
+FailureKind = Literal["limit", "outage", "setup", "rejected", "too_long", "endless"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Activity:
 @dataclass(frozen=True)
 class Used:
     total: Usage  # of the whole session
+    region: str = ""  # where the vendor says that it ran the model
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ def kind_of_status(status: int) -> FailureKind:
     if (kind := failure_kind(status)) == "quota" or status == 429:
         return "limit"
     return "setup" if kind == "setup" else "outage" if kind in ("transient", "busy") else "rejected"
+
+
+def kind_of_text(text: str) -> FailureKind | None:
+    """A CLI passes on its vendor's wording, which says more than the status, as it does for an API agent."""
+    kinds: dict[str, FailureKind] = {"quota": "limit", "setup": "setup", "too_long": "too_long"}
+    return kinds.get(failure_kind(400, text))
+
+
+def reset_time(text: str) -> float | None:
+    return time.time() + seconds if (seconds := wait_in(text)) else None
 
 
 def json_object(text: str | bytes) -> Json:
