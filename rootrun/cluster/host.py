@@ -155,7 +155,7 @@ class Host:
                 value = await getattr(workspace, request.method)(*request.args, **options)
                 if request.save:
                     with suppress(Fault):  # the agent may still fix the cause before its turn ends
-                        await workspace.snapshot()
+                        await workspace.tree.snapshot()  # this leaves its background jobs running
         except Exception as error:
             value = _picklable(error)
         del self._calls[request.id]
@@ -183,6 +183,8 @@ class Host:
             for call in self._calls.values():
                 call.scope.cancel()
             await asyncio.wait(self.tasks, timeout=0.1)
+        for workspace in self._workspaces.values():
+            await workspace.end_jobs()
         self._locks.close()
         del _hosts[self._link]
         if not _hosts:

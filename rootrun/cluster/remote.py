@@ -21,9 +21,10 @@ POLL_REPORTS_SECONDS = 0.25
 
 # The methods that run on a worker. The first argument of some is a snapshot, which is sent with the call.
 SENDS_SNAPSHOT = {"move", "run_tests", "run_hooks", "regenerate"}
-SAVES = {"write", "run"}  # a conversation resumes from its last tool call, so each one's files must be kept
+# A conversation resumes from its last tool call, so each one's files must be kept.
+SAVES = {"write", "run", "start_job"}
 OPERATIONS = SENDS_SNAPSHOT | SAVES | {"read", "write_scratch", "run_agent", "run_on_host", "snapshot"}
-OPERATIONS |= {"left_out", "unsaved_files", "prepare_read_only"}
+OPERATIONS |= {"left_out", "unsaved_files", "prepare_read_only", "locate", "end_jobs"}
 
 
 class RemoteWorkspace:

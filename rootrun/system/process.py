@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO, Literal
@@ -22,9 +22,12 @@ from rootrun.system.locks import locked
 
 MAX_OUTPUT_BYTES = 200_000_000
 EARLIER_DRAIN_SECONDS = 60
+SANDBOXED_GUARD_SECONDS = 20
 POLL_SECONDS = 0.2
 LONGEST_POLL_SECONDS = 1.0
 ACKNOWLEDGE = sys.platform == "darwin"  # macOS can lose a socket that is closed while it is being passed
+KILLED = 137
+GUARD_SERVER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py")))
 
 Status = int | Literal["timeout", "flood"]
 
@@ -40,48 +43,90 @@ async def run(
     stderr: IO[bytes],
     stdin: bytes | IO[bytes] = b"",
     timeout: float | None = None,
+    via: socket.socket | None = None,
 ) -> Status:
     """The exit status, or why the command was stopped. All of its processes have ended on return.
 
     Input and output use files instead of pipes, so nothing can deadlock.
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
-    if any("\0" in word for word in command):
-        raise ValueError("A command cannot contain a NUL character.")
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs, tempfile.TemporaryFile() as source:
-            if isinstance(stdin, bytes):
-                source.write(stdin)
-                source.seek(0)
-                stdin = source
-            files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
-            socket.send_fds(guards()[0], [b"?" if ACKNOWLEDGE else b"."], [*files, *inherited_locks])
-            if ACKNOWLEDGE:
-                guards()[0].recv(1)
-        ours.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
+    child = Child(command, cwd=cwd, env=env, stdout=stdout, stderr=stderr, stdin=stdin, via=via)
+    try:
+        return await child.wait(math.inf if timeout is None else timeout)
+    finally:
+        await child.stop()
+
+
+class Child:
+    """A command that runs until it exits, `stop` is called or rootrun ends.
+
+    `via` is the socket of a guard server inside a sandbox, for a command that is to join that sandbox.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: IO[bytes],
+        stderr: IO[bytes],
+        stdin: bytes | IO[bytes] = b"",
+        via: socket.socket | None = None,
+    ) -> None:
+        if any("\0" in word for word in command):
+            raise ValueError("A command cannot contain a NUL character.")
+        self._outputs = stdout, stderr
+        # A command can suspend a guard that shares its sandbox, so no wait for such a guard is endless.
+        self._patience = SANDBOXED_GUARD_SECONDS if via else None
+        with ExitStack() as on_failure:
+            self._lifeline, theirs = socket.socketpair()
+            on_failure.enter_context(self._lifeline)
+            with theirs, tempfile.TemporaryFile() as source:
+                if isinstance(stdin, bytes):
+                    source.write(stdin)
+                    source.seek(0)
+                    stdin = source
+                files = [file.fileno() for file in (theirs, stdin, stdout, stderr)]
+                server, locks = (via, []) if via else (guards()[0], inherited_locks)
+                socket.send_fds(server, [b"?" if ACKNOWLEDGE else b"."], [*files, *locks])
+                if ACKNOWLEDGE:
+                    server.recv(1)
+            self._lifeline.settimeout(self._patience)
+            self._lifeline.sendall(marshal.dumps(([program(command[0]), *command[1:]], str(cwd), dict(env))))
+            self._lifeline.setblocking(False)
+            on_failure.pop_all()
+
+    def poll(self) -> int | None:
+        """The exit status, or None while it runs."""
         try:
-            return await _wait(ours, (stdout, stderr), math.inf if timeout is None else timeout)
-        finally:
+            return int(self._lifeline.recv(8, socket.MSG_PEEK) or KILLED)  # no reply: the guard was killed
+        except BlockingIOError:
+            return None
+        except ConnectionResetError:
+            return KILLED
+
+    async def wait(self, seconds: float) -> Status:
+        """Time in which rootrun was stopped does not count, since the command may have been stopped too."""
+        while max(os.fstat(file.fileno()).st_size for file in self._outputs) <= MAX_OUTPUT_BYTES:
+            began = anyio.current_time()
+            with anyio.move_on_after(min(POLL_SECONDS, seconds)):
+                await anyio.wait_readable(self._lifeline)
+            # If the timer and the reply are both due, the timer wins, so the socket is asked in either case.
+            if (status := self.poll()) is not None:
+                return status
+            seconds -= min(anyio.current_time() - began, LONGEST_POLL_SECONDS)
+            if seconds <= 0:
+                return "timeout"
+        return "flood"
+
+    async def stop(self) -> None:
+        """All of its processes have ended on return."""
+        with self._lifeline:
             with suppress(OSError):
-                ours.shutdown(socket.SHUT_WR)
-            with anyio.CancelScope(shield=True):
-                await anyio.wait_readable(ours)
-
-
-async def _wait(guard: socket.socket, outputs: Sequence[IO[bytes]], seconds: float) -> Status:
-    """Time in which rootrun was stopped does not count, since the command may have been stopped as well."""
-    while max(os.fstat(file.fileno()).st_size for file in outputs) <= MAX_OUTPUT_BYTES:
-        began = anyio.current_time()
-        with anyio.move_on_after(min(POLL_SECONDS, seconds)):
-            await anyio.wait_readable(guard)
-        # If the timer and the reply are both due, the timer wins, so the socket is asked in either case.
-        with suppress(BlockingIOError):
-            return int(guard.recv(8, socket.MSG_DONTWAIT) or 137)  # no reply means that the guard was killed
-        seconds -= min(anyio.current_time() - began, LONGEST_POLL_SECONDS)
-        if seconds <= 0:
-            return "timeout"
-    return "flood"
+                self._lifeline.shutdown(socket.SHUT_WR)
+            with anyio.move_on_after(self._patience, shield=True):
+                await anyio.wait_readable(self._lifeline)
 
 
 @asynccontextmanager
@@ -122,9 +167,8 @@ def guards() -> tuple[socket.socket, subprocess.Popen[bytes]]:
     """The process that forks guards. It ends when its socket closes, as it does when rootrun exits."""
     ours, theirs = socket.socketpair()
     with theirs:
-        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
         stdin, null = theirs.fileno(), subprocess.DEVNULL
-        server = subprocess.Popen(command, stdin=stdin, stdout=null, stderr=null, start_new_session=True)
+        server = subprocess.Popen(GUARD_SERVER, stdin=stdin, stdout=null, stderr=null, start_new_session=True)
     return ours, server
 
 

@@ -45,6 +45,7 @@ TRUST = {
     "mise": ("XDG_STATE_HOME", "~/.local/state", "mise"),
     "direnv": ("XDG_DATA_HOME", "~/.local/share", "direnv"),
 }
+VARIABLES = {"TMPDIR": "/tmp"}  # what bubblewrap sets, for a command that joins its sandbox later
 _NO_NETWORK = "Network is unreachable|ENETUNREACH|EAI_AGAIN|Could not resolve|failure in name resolution"
 _TMP = Path("/tmp")
 _IS_MAC = sys.platform == "darwin"

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from rootrun.system.process import Status
 from rootrun.workspace.clis import Shell
+from rootrun.workspace.paths import Reach
 from rootrun.workspace.results import GateResult
 
 T = TypeVar("T")
@@ -39,16 +40,27 @@ class AgentFiles(Protocol):
     path: str
     confined: bool  # whether a sandbox enforces `read_only`
 
-    async def read(self, path: str) -> bytes:
-        """Raises OSError for a path outside the worktree, as it does for a missing one."""
+    async def read(self, path: str, reach: Reach = "worktree") -> bytes:
+        """Raises OSError for a path that is out of reach, as it does for a missing one."""
+
+    async def locate(self, path: str, reach: Reach) -> str:
+        """The absolute path of a file or folder. Raises OSError if it is out of reach."""
 
     async def write(self, path: str, content: bytes) -> None: ...
 
     async def write_scratch(self, name: str, text: str) -> str:
         """Store text where `read` can reach it but no commit will, and return the path."""
 
-    async def run(self, command: str, timeout: float, *, read_only: bool = False) -> Output:
-        """Run a model's shell command in the sandbox, without API keys."""
+    async def run(self, command: str, timeout: float, *, read_only: bool = False, group: str = "") -> Output:
+        """Run a model's shell command in the sandbox, without API keys. It can reach the group's jobs."""
+
+    async def start_job(self, command: str, wait: float, *, read_only: bool, group: str) -> Output:
+        """Like `run`, but after `wait` seconds the status is "timeout" and the command goes on.
+
+        It ends at `end_jobs`, or when the runner takes a snapshot or checks one out.
+        """
+
+    async def end_jobs(self, group: str) -> None: ...
 
     async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
         """Run one of the user's own programs, with the user's environment. `keep` keeps its edits."""

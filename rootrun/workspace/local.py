@@ -1,6 +1,5 @@
 """A workspace on this machine: one pooled worktree."""
 
-import errno
 import os
 import shutil
 import tempfile
@@ -15,19 +14,18 @@ from rootrun.errors import NeedsPerson
 from rootrun.git.program import without_git_variables
 from rootrun.git.submodules import submodule_commands
 from rootrun.system import process, sandbox
-from rootrun.workspace import CliHost, Output, Report, T
+from rootrun.workspace import CliHost, Output, Report, T, paths
 from rootrun.workspace.caches import Caches
 from rootrun.workspace.clis import Shell, make_shell, run_watched
 from rootrun.workspace.hook_output import fails_alike, opens_dot_git
 from rootrun.workspace.hooks import describe, run_hooks
+from rootrun.workspace.jobs import Jobs
 from rootrun.workspace.logs import finish_log
 from rootrun.workspace.private_git import PrivateGit
 from rootrun.workspace.results import GateResult, Green, Red, SetupFailed
 from rootrun.workspace.settings import WorkspaceSettings
 from rootrun.workspace.setup import Setup
 from rootrun.workspace.worktree import Worktree
-
-MAX_FILE_BYTES = 20_000_000
 
 
 class LocalWorkspace:
@@ -39,6 +37,7 @@ class LocalWorkspace:
         self._settings = settings
         self._gate_timeout = settings.config.limits.gate_minutes * 60
         self._private_git = PrivateGit(tree, settings.template)
+        self._jobs: dict[str, Jobs] = {}  # by group
         self._files_to_copy = settings.included | settings.hooks.ignored_files
         run_setup = partial(self._run_all, "setup", settings.config.setup)
         self._setup = Setup(self._private_git, settings.config.setup, run_setup, settings.stores)
@@ -55,8 +54,24 @@ class LocalWorkspace:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.tree.path).free
 
-    async def run(self, command: str, timeout: float, *, read_only: bool = False) -> Output:
-        return await self._run_untrusted("shell", ["bash", "-c", command], timeout, read_only=read_only)
+    async def run(self, command: str, timeout: float, *, read_only: bool = False, group: str = "") -> Output:
+        jobs = self._jobs.get(group)
+        done = await self._run_untrusted("shell", ["bash", "-c", command], timeout, read_only, jobs)
+        return Output(done.status, done.text + await jobs.news()) if jobs else done
+
+    async def start_job(self, command: str, wait: float, *, read_only: bool, group: str) -> Output:
+        jobs = self._jobs.setdefault(group, Jobs(self._private_git))
+        policy = self._policy(read_only, self._settings.config.confine.network) if self.confined else None
+        env = await self._environment() | _cache_variables(policy, read_only)
+        return await jobs.start(command, env, policy, self._new_log("background"), wait)
+
+    async def end_jobs(self, group: str | None = None) -> None:
+        """With no group, every job ends, and its group is told at its next command."""
+        for name, jobs in list(self._jobs.items()):
+            if group in (name, None):
+                await jobs.end()
+        if group is not None:
+            self._jobs.pop(group, None)
 
     async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
         command = [self._settings.programs.get(command[0], command[0]), *command[1:]]
@@ -71,7 +86,7 @@ class LocalWorkspace:
                 )
             finally:  # the program's own git may have been ended along with it
                 (self.tree.git_dir / "index.lock").unlink(missing_ok=True)
-            out.seek(max(0, out.seek(0, os.SEEK_END) - MAX_FILE_BYTES))
+            out.seek(max(0, out.seek(0, os.SEEK_END) - paths.MAX_FILE_BYTES))
             printed = out.read()
             errors.write(printed)
         last_line = printed.rstrip().rpartition(b"\n")[2].decode(errors="replace")
@@ -105,29 +120,31 @@ class LocalWorkspace:
         self._private_git.discard()
         self.tree.set_head(self._repo.parent(str(self.tree.label.work)))
 
-    async def read(self, path: str) -> bytes:
-        folder = Path(path).parent
-        if folder in (self.tree.scratch, self._shared_folder()):
-            file = self._checked_path(Path(path).name, folder)
-        else:
-            file = self._checked_path(path, self.tree.path)
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise OSError(errno.EFBIG, f"it is over {MAX_FILE_BYTES:,} bytes")
-        return file.read_bytes()
+    async def read(self, path: str, reach: paths.Reach = "worktree") -> bytes:
+        file = paths.resolved(path, self.tree.path)
+        if self._is_own(file):
+            return paths.read(file)
+        file = Path(await self.locate(path, reach))
+        if not self.confined:
+            return paths.read(file)
+        return await paths.read_confined(file, self._policy(True, False), await self._environment())
+
+    async def locate(self, path: str, reach: paths.Reach) -> str:
+        file = paths.resolved(path, self.tree.path)
+        if self._is_own(file):
+            return str(file)
+        if reach == "shell" and self.confined:  # the sandbox decides, and its /tmp is not ours
+            return str(paths.absolute(path, self.tree.path))
+        if reach == "worktree":
+            raise paths.outside(self.tree.path)
+        paths.check_library(file, self._repo.root, self._settings.config.confine.hidden)
+        return str(file)
 
     async def write(self, path: str, content: bytes) -> None:
-        file = self._checked_path(path, self.tree.path)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        # Renaming a draft means that a kill or a full disk leaves no half file, and no hard link is followed.
-        draft = self.tree.scratch / "draft"
-        draft.unlink(missing_ok=True)
-        draft.write_bytes(content)
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
+        paths.write(paths.in_worktree(path, self.tree.path), content, self.tree.scratch / "draft")
 
     def delete(self, path: str) -> None:
-        self._checked_path(path, self.tree.path).unlink(missing_ok=True)
+        paths.in_worktree(path, self.tree.path).unlink(missing_ok=True)
 
     async def write_scratch(self, name: str, text: str) -> str:
         file = self._shared_folder() / name
@@ -135,6 +152,7 @@ class LocalWorkspace:
         return str(file)
 
     async def snapshot(self) -> str:
+        await self.end_jobs()
         return await self.tree.snapshot()
 
     async def left_out(self, paths: Sequence[str]) -> list[str]:
@@ -178,6 +196,7 @@ class LocalWorkspace:
         return Green(self._repo.snapshot(await self.tree.write_tree(), work), "")
 
     async def _check_out(self, work: str) -> str | None:
+        await self.end_jobs()  # a hook must not pass because of a server that the commit does not start
         await anyio.to_thread.run_sync(self._clear_scratch)
         await self.tree.check_out(work)
         if self._files_to_copy:
@@ -219,22 +238,29 @@ class LocalWorkspace:
         return None
 
     async def _run_untrusted(
-        self, name: str, command: list[str], timeout: float, read_only: bool = False, **variables: str
+        self,
+        name: str,
+        command: list[str],
+        timeout: float,
+        read_only: bool = False,
+        jobs: Jobs | None = None,
+        **variables: str,
     ) -> Output:
         """Run a model's command or code: in the sandbox, without keys, and on the private git folder."""
         env = await self._environment() | variables
         log, as_link = self._new_log(name), name == "gate" and self.tree.hook_opens_dot_git
+        via = jobs.entrance() if jobs else None
         if self.confined:
             network = name in ("setup", "regenerate") or self._settings.config.confine.network
             policy = self._policy(read_only, network)
             if as_link:  # the rule would follow the link
                 del policy.rules[self.tree.path / ".git"]
-            command = sandbox.confined(command, policy)
-            env |= {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if read_only else {}
+            command = command if via else sandbox.confined(command, policy)
+            env |= _cache_variables(policy, read_only) | (sandbox.VARIABLES if via else {})
         async with self._private_git.in_place(as_link):
             with log.open("ab") as out:
                 status = await process.run(
-                    command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout
+                    command, cwd=self.tree.path, env=env, stdout=out, stderr=out, timeout=timeout, via=via
                 )
         text = await finish_log(log)
         if self.confined and status != 0 and not read_only and (cause := sandbox.explain(text, policy)):
@@ -265,12 +291,13 @@ class LocalWorkspace:
         os.close(handle)
         return Path(path)
 
-    def _checked_path(self, path: str, folder: Path) -> Path:
-        file = Path(os.path.realpath(folder / path))
-        if not file.is_relative_to(folder) or ".git" in map(str.lower, file.relative_to(folder).parts):
-            raise OSError(errno.EACCES, "it is outside the worktree, or in .git")
-        if path.startswith("/") or ".." in Path(path).parts:
-            raise OSError(errno.EINVAL, "give the path from the repository root, with no leading / or '..'")
-        if file.exists() and not file.is_file():
-            raise OSError(errno.EISDIR, "it is not a regular file")
-        return file
+    def _is_own(self, file: Path) -> bool:
+        """Whether it is in the worktree, or is a log or a text that an agent may have been told of."""
+        return paths.is_inside(file, self.tree.path) or file.parent in (
+            self.tree.scratch,
+            self._shared_folder(),
+        )
+
+
+def _cache_variables(policy: sandbox.Policy | None, read_only: bool) -> dict[str, str]:
+    return {"XDG_CACHE_HOME": str(policy.tmp / "cache")} if policy and read_only else {}

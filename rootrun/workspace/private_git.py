@@ -98,6 +98,7 @@ class PrivateGit:
         self.template = template
         self.common_dir = tree.private.joinpath("git", *template.common_dir.parts[-2:])
         self.git_dir = self._linked_git_dir = self.common_dir / "worktrees" / tree.path.name
+        self._users = 0
 
     def discard(self) -> None:
         shutil.rmtree(self.common_dir, ignore_errors=True)
@@ -116,10 +117,13 @@ class PrivateGit:
     async def in_place(self, as_link: bool = False) -> AsyncIterator[None]:
         """Point the worktree at this folder. It is kept until `discard`, so a model can stage or stash."""
         self._put_in_place(as_link)  # a thread would spend longer waiting for the interpreter than working
+        self._users += 1
         try:
             yield
         finally:
-            self.tree.point_at(self.tree.git_dir)
+            self._users -= 1
+            if not self._users:  # replacing `.git` would undo its read-only mount in a running sandbox
+                self.tree.point_at(self.tree.git_dir)
 
     def _put_in_place(self, as_link: bool) -> None:
         if not (self.git_dir / "gitdir").exists():

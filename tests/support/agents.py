@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 
 from rootrun.agents.backends import Services
+from rootrun.agents.tools.action import ToolContext
 from rootrun.agents.tools.builtin import builtin_tools
 from rootrun.agents.turn import TurnContext
 from rootrun.config import Limits
@@ -14,4 +15,4 @@ def services(log, **limits):
 
 
 def context(workspace, role):
-    return TurnContext(workspace, lambda: nullcontext(builtin_tools(workspace, role)))
+    return TurnContext(workspace, lambda: nullcontext(builtin_tools(ToolContext(workspace, role))))

@@ -18,7 +18,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from rootrun.agents.tools.builtin import PAGE_CHARACTERS, Failure, Refusal
+from rootrun.agents.tools.action import PAGE_CHARACTERS, Failure, Refusal
 from rootrun.agents.turn import BoundTool
 from rootrun.base.proxy import client_options
 from rootrun.base.text import excerpt

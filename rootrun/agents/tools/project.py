@@ -10,7 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from rootrun.agents.tools.builtin import Bash, ReadOnlyBash, Refusal, builtin_tools
+from rootrun.agents.tools.action import Refusal, ToolContext
+from rootrun.agents.tools.builtin import builtin_tools
+from rootrun.agents.tools.shell import Bash, ReadOnlyBash
 from rootrun.agents.tools.skills import Skills
 from rootrun.agents.turn import BoundTool, Turn, schema_of
 from rootrun.config import Config
@@ -48,18 +50,20 @@ class ProjectTools:
         self, turn: Turn, workspace: AgentFiles, research: Research
     ) -> AsyncIterator[list[BoundTool]]:
         """All the tools of the turn's role, the built-in ones first."""
-        tools = builtin_tools(workspace, turn.role) + self._skills.tools()
+        context = ToolContext(workspace, turn.role)
+        tools = builtin_tools(context) + self._skills.tools()
         if turn.role == "specialist" or workspace.confined:  # unconfined, a script could write anywhere
             shell = Bash if turn.role == "specialist" else ReadOnlyBash
             for name, script in self._config.scripts.items():
                 if turn.role in script.roles:
                     about = f"{script.description or ''} It runs `{script.run}`.".strip()
-                    run = partial(_run_script, shell, workspace, script.run)
+                    run = partial(_run_script, shell, context, script.run)
                     tools.append(BoundTool(Tool(name, about, schema_of(_Arguments)), run))
         if turn.role in ("specialist", "planner"):
             tool = Tool("research", _RESEARCH, schema_of(_Question))
             tools.append(BoundTool(tool, partial(self._research, research, turn)))
         async with AsyncExitStack() as stack:
+            stack.push_async_callback(context.close)
             for name, server in self._config.mcp.items():
                 if turn.role in server.roles:
                     from rootrun.agents.tools.mcp import connected  # slow to import
@@ -85,6 +89,6 @@ class ProjectTools:
             raise Refusal(f"{cause} Find it out yourself.") from None
 
 
-async def _run_script(shell: type[Bash], workspace: AgentFiles, script: str, arguments: str) -> str:
+async def _run_script(shell: type[Bash], context: ToolContext, script: str, arguments: str) -> str:
     command = f"{script} {shlex.join(_Arguments.model_validate_json(arguments).args)}"
-    return await shell(command=command, timeout=3600).run(workspace)
+    return await shell(command=command, timeout=3600).run(context)

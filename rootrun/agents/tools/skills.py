@@ -6,7 +6,7 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from rootrun.agents.tools.builtin import Refusal
+from rootrun.agents.tools.action import Refusal
 from rootrun.agents.turn import BoundTool, schema_of
 from rootrun.base.text import excerpt, one_line
 from rootrun.errors import suggest
