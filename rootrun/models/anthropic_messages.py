@@ -88,6 +88,9 @@ def _messages(history: m.History) -> list[dict[str, Any]]:
             case m.Result():
                 text = entry.text or ("Error." if entry.error else "")  # an empty error is refused
                 result = {"tool_use_id": entry.call, "content": text, "is_error": entry.error}
+                if image := entry.image:
+                    source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
+                    result["content"] = [{"type": "text", "text": text}, {"type": "image", "source": source}]
                 role, blocks = "user", [{"type": "tool_result", **result}]
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks

@@ -51,7 +51,12 @@ class ChatCompletions(OpenAIClient):
 
 def _messages(history: m.History, family: str, vendor: str) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
-    for entry in history:
+    images: list[dict[str, Any]] = []  # a tool's message can hold only text, so they follow the last one
+    for entry in [*history, None]:
+        if images and not isinstance(entry, m.Result):
+            messages += [{"role": "assistant", "content": "Done."}] if family == "mistral" else []
+            messages.append({"role": "user", "content": images})
+            images = []
         last = messages[-1]["role"] if messages else None
         match entry:
             case m.Completion() if vendor == "deepseek":  # it needs the field even with no reasoning
@@ -60,6 +65,11 @@ def _messages(history: m.History, family: str, vendor: str) -> list[dict[str, An
                 messages += entry.wire
             case m.Result():
                 messages.append({"role": "tool", "tool_call_id": entry.call, "content": entry.text})
+                if entry.image:
+                    images.append({"type": "text", "text": entry.text})
+                    images.append({"type": "image_url", "image_url": {"url": entry.image.url}})
+            case m.Prompt() if last == "user" and isinstance(messages[-1]["content"], list):
+                messages[-1]["content"].append({"type": "text", "text": entry.text})
             case m.Prompt() if last == "user":  # many chat templates insist that roles alternate
                 messages[-1]["content"] += f"\n\n{entry.text}"
             case m.Prompt():

@@ -38,11 +38,22 @@ class Completion:
 
 
 @dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
 class Result:
     call: str
     text: str
     error: bool = False  # the tool could not run the call
     failed: bool = False  # `error` is set, or the call's command did not exit 0
+    image: Image | None = None
 
 
 Message = Prompt | Completion | Result

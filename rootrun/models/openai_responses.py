@@ -46,6 +46,10 @@ def _items(entry: m.Message) -> list[dict[str, Any]]:
             return entry.wire
         case m.Prompt():
             return [{"role": "user", "content": entry.text}]
+        case m.Result(image=m.Image() as image):
+            shown = {"type": "input_image", "image_url": image.url, "detail": "high"}
+            output = [{"type": "input_text", "text": entry.text}, shown]
+            return [{"type": "function_call_output", "call_id": entry.call, "output": output}]
         case m.Result():
             return [{"type": "function_call_output", "call_id": entry.call, "output": entry.text}]
 

@@ -15,6 +15,7 @@ from rootrun.models.failures import CallFailed, setup_hint, token_allowance
 from rootrun.models.messages import Completion, Stop, Tool
 from rootrun.models.model import Model
 from rootrun.models.portable import portable, restored
+from rootrun.models.vision import visible_to
 
 _CHECK_ALL = "Check the agent's key, model id and address"
 _RAISE_ALLOWANCE = "Lower the agent's `max_tokens`, or get a higher rate limit from the vendor"
@@ -87,7 +88,8 @@ class Caller:
         call = await self._budget.reserve(turn.node, usd)
         usage = None
         try:
-            reply = await client.complete(system, tools, history.conversation)
+            messages = visible_to(self.model.endpoint.model, history.conversation)
+            reply = await client.complete(system, tools, messages)
             self.model.expect(reply.tier, reply.region)
             if usage := _believable(reply.usage, may_be_empty=reply.stop == "malformed"):
                 usd = self.model.cost(usage, reply.tier, reply.region)

@@ -2,13 +2,15 @@
 
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from rootrun.base.masking import mask_json
 from rootrun.models.messages import Call, Completion, Message, Prompt, Result
+
+IMAGE_BYTES = 15_000  # what an image counts as. Vendors scale it down, and charge by its area
 
 _READER: TypeAdapter[Message] = TypeAdapter(Message, config={"defer_build": True})
 
@@ -67,6 +69,8 @@ class Transcript:
         for message in reversed(self.conversation):
             if isinstance(message, Completion) and message.usage:
                 return message.usage.input + message.usage.output + size // bytes_per_token
+            if isinstance(message, Result) and message.image:
+                size, message = size + IMAGE_BYTES, replace(message, image=None)
             size += len(json.dumps(asdict(message)))
         return (size + preamble_bytes) // bytes_per_token
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from rootrun.agents.tools.action import Action, Failure, Refusal, ToolContext
 from rootrun.agents.tools.files import Edit, Read, Write
+from rootrun.agents.tools.images import Caption
 from rootrun.agents.tools.search import Search
 from rootrun.agents.tools.shell import Bash, ReadOnlyBash
 from rootrun.agents.turn import BoundTool, explain, schema_of
@@ -43,7 +44,10 @@ class Toolbox:
                 raise Refusal(f"You have no tool '{call.name}'. Yours are {names} and submit.")
             bound, arguments = self._bound[call.name], call.arguments or "{}"
             _refuse_unknown(bound.tool, arguments)
-            return Result(call.id, mask_own(await bound.run(arguments)))
+            said = await bound.run(arguments)
+            return Result(
+                call.id, mask_own(str(said)), image=said.image if isinstance(said, Caption) else None
+            )
         except Failure as failure:
             return Result(call.id, mask_own(str(failure)), failed=True)
         except ValidationError as error:

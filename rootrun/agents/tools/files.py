@@ -5,6 +5,7 @@ import re
 from pydantic import Field
 
 from rootrun.agents.tools.action import PAGE_CHARACTERS, Action, Refusal, ToolContext
+from rootrun.agents.tools.images import as_image
 from rootrun.base.text import plural
 
 LINE_CHARACTERS = 2000
@@ -13,7 +14,7 @@ _LINE_END = re.compile(rb"\r?\n")
 
 
 class Read(Action):
-    """Read a text file, with line numbers. A long file comes in pages. For folders, use search."""
+    """Read an image, or a text file with line numbers, in pages. For folders, use search."""
 
     path: str = Field(description="From the repository root, or absolute, as for a log or a library.")
     offset: int = Field(1, ge=1, description="The first line to show.")
@@ -21,6 +22,8 @@ class Read(Action):
 
     async def run(self, context: ToolContext) -> str:
         data = await context.workspace.read(self.path, context.reach)
+        if image := as_image(self.path, data):
+            return image
         if b"\0" in data[:8000]:
             return f"{self.path} is binary, {len(data):,} bytes."
         # Only \n ends a line, so that the numbers agree with those of search and of a diff.

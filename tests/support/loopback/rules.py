@@ -9,6 +9,12 @@ NOT_STRICT = {
     "openai": "oneOf allOf not if then else dependentRequired dependentSchemas uniqueItems",
 }
 
+IMAGES = {
+    "image": ["type source"],
+    "image_url": ["type image_url"],
+    "input_image": ["type image_url", "detail"],
+}
+
 
 class Invalid(Exception):
     """The request earns a 400."""
@@ -32,19 +38,33 @@ def check_text(text, where):
 
 
 def check_content(content, where, part_type, optional=""):
-    """Check content that is a string or a list of text parts."""
+    """Check content that is a string or a list of text and image parts."""
     require(content, f"{where}: content must be non-empty")
     if isinstance(content, str):
         check_text(content, where)
         return
     for n, part in enumerate(content):
+        if part.get("type") in IMAGES:
+            check_image(part, f"{where}.{n}", part_type)
+            continue
         check_fields(part, f"{where}.{n}", "type text", optional)
         require(part["type"] == part_type, f"{where}.{n}.type: must be {part_type}")
         check_text(part["text"], f"{where}.{n}")
 
 
+def check_image(part, where, text_type):
+    require((part["type"] == "input_image") == (text_type == "input_text"), f"{where}.type: unknown here")
+    check_fields(part, where, *IMAGES[part["type"]])
+    if part["type"] == "image":
+        check_fields(part["source"], f"{where}.source", "type media_type data")
+        url = "data:{media_type};{type},{data}".format(**part["source"])
+    else:
+        url = part["image_url"]["url"] if part["type"] == "image_url" else part["image_url"]
+    require(re.fullmatch(r"data:image/(png|jpeg|webp);base64,[\w+/]+=*", url), f"{where}: not an image")
+
+
 def texts(content):
-    return [content] if isinstance(content, str) else [part["text"] for part in content]
+    return [content] if isinstance(content, str) else [part["text"] for part in content if "text" in part]
 
 
 def check_tools(tools, schema_key, vendor):
