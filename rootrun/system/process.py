@@ -77,6 +77,7 @@ class Child:
         if any("\0" in word for word in command):
             raise ValueError("A command cannot contain a NUL character.")
         self._outputs = stdout, stderr
+        self._status: int | None = None
         # A command can suspend a guard that shares its sandbox, so no wait for such a guard is endless.
         self._patience = SANDBOXED_GUARD_SECONDS if via else None
         with ExitStack() as on_failure:
@@ -99,12 +100,14 @@ class Child:
 
     def poll(self) -> int | None:
         """The exit status, or None while it runs."""
-        try:
-            return int(self._lifeline.recv(8, socket.MSG_PEEK) or KILLED)  # no reply: the guard was killed
-        except BlockingIOError:
-            return None
-        except ConnectionResetError:
-            return KILLED
+        if self._status is None:
+            try:
+                self._status = int(self._lifeline.recv(8) or KILLED)  # no reply: the guard was killed
+            except BlockingIOError:
+                pass
+            except ConnectionResetError:
+                self._status = KILLED
+        return self._status
 
     async def wait(self, seconds: float) -> Status:
         """Time in which rootrun was stopped does not count, since the command may have been stopped too."""

@@ -78,8 +78,10 @@ class Jobs:
             status, f"{shown}\n[It is still running. Its output goes to {log}.{stop}]{news}".lstrip("\n")
         )
 
-    async def news(self) -> str:
-        """A note on each job that has ended since the last call."""
+    async def news(self, last: process.Status = 0) -> str:
+        """A note on each job that has ended since the last call. `last` is how the latest command ended."""
+        if last == process.KILLED and self._sandbox:  # the whole sandbox may be ending, so none must join it
+            await self._sandbox[0].wait(process.LONGEST_POLL_SECONDS)
         for job in list(self._running):
             if (status := job.child.poll()) is not None:
                 await self._note_end(job, f"exited {status}")
@@ -103,11 +105,8 @@ class Jobs:
                 ours, theirs = socket.socketpair()
                 stack.enter_context(ours).settimeout(process.SANDBOXED_GUARD_SECONDS)
                 server = sandbox.confined(process.GUARD_SERVER, policy)
-                with (
-                    theirs,
-                    open(theirs.fileno(), "rb", closefd=False) as stdin,
-                    open(os.devnull, "wb") as null,
-                ):
+                null = stack.enter_context(Path(os.devnull).open("wb"))  # noqa: SIM115 - the stack closes it
+                with theirs, open(theirs.fileno(), "rb", closefd=False) as stdin:
                     child = process.Child(
                         server, cwd=self._cwd, env=env, stdin=stdin, stdout=null, stderr=null
                     )

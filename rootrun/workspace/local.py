@@ -57,7 +57,7 @@ class LocalWorkspace:
     async def run(self, command: str, timeout: float, *, read_only: bool = False, group: str = "") -> Output:
         jobs = self._jobs.get(group)
         done = await self._run_untrusted("shell", ["bash", "-c", command], timeout, read_only, jobs)
-        return Output(done.status, done.text + await jobs.news()) if jobs else done
+        return Output(done.status, done.text + await jobs.news(done.status)) if jobs else done
 
     async def start_job(self, command: str, wait: float, *, read_only: bool, group: str) -> Output:
         jobs = self._jobs.setdefault(group, Jobs(self._private_git))

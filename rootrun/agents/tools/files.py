@@ -51,6 +51,8 @@ class Write(Action):
     content: str
 
     async def run(self, context: ToolContext) -> str:
+        if self.path.endswith("/"):
+            raise Refusal("Give the path of a file. Its folders are created for you.")
         await context.workspace.write(self.path, self.content.encode())
         return f"Wrote {self.path}."
 

@@ -56,7 +56,8 @@ class Search(Action):
         path = posixpath.normpath(self.path).removeprefix(f"{workspace.path}/")
         path = "." if path == workspace.path else path
         if not re.match(r"/|~/|\.\.(/|$)", path):
-            done = await workspace.run(self._in_repository(path, perl), SECONDS, read_only=True)
+            link = f"[ -L {shlex.quote(path)} ] && exit {_NO_FILES}"  # git would search the link's own text
+            done = await workspace.run(link + self._in_repository(path, perl), SECONDS, read_only=True)
             if done.status != _NO_FILES:
                 return done
         parts = path.split("/")
@@ -82,7 +83,7 @@ class Search(Action):
         return f"""
             [ "$({{ {tracked} -- {where}; {new} -- {where}; }} 2>&1 | head -n 1)" ] || exit {_NO_FILES}
             {_GIT} {grep} --recurse-submodules -- {where} || [ $? = 1 ] || exit 128
-            {new} -z -- {where} | xargs -0r {_GIT} --literal-pathspecs {grep} --untracked --
+            {new} -z -- {where} | xargs -0r {_GIT} --literal-pathspecs {grep} --no-index --exclude-standard --
             exit 0"""
 
     def _in_folder(self, start: str, glob: str, perl: bool) -> str:

@@ -87,3 +87,15 @@ def test_the_gate_runs_without_jobs_and_the_model_is_told(workspace):
         assert "It is still running" in await bash("sleep 600", background=True)
 
     turn(tool := Tools(workspace), steps)
+
+
+@needs_bubblewrap
+def test_the_shell_recovers_if_a_command_kills_the_jobs_sandbox(workspace):
+    async def steps(bash):
+        await bash("sleep 600", background=True)
+        said = await bash("read -r _ _ _ server _ < /proc/$PPID/stat; kill -9 $server; sleep 600")
+        said += await bash("echo alive")
+        assert "`sleep 600` exited 137" in said and "alive" in said
+        assert "It is still running" in await bash("sleep 600", background=True)
+
+    turn(Tools(workspace), steps)

@@ -109,6 +109,12 @@ def test_search_skips_no_file_in_silence(tool):
         assert "nothing was searched" in tool("search", pattern="hit", path=path)
 
 
+def test_search_enters_a_named_link_and_a_new_repository(tool):
+    tool("bash", command="git init -q inner; echo hit > inner/f; ln -s inner link")
+    assert tool("search", pattern="hit") == "inner/f:1:hit\n"
+    assert tool("search", pattern="hit", path="link") == f"[In {tool.path}/inner]\nf:1:hit\n"
+
+
 @pytest.mark.parametrize("name", ["read", "search", "write", "edit", "bash"])
 def test_an_unknown_argument_is_refused(name):
     answer = Tools(SimpleNamespace(path="."))(name, glob="*.py")
