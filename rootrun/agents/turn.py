@@ -129,9 +129,9 @@ def schema_of(kind: type[BaseModel]) -> dict[str, Any]:
     root = kind.model_json_schema()
 
     def plain(schema: dict[str, Any]) -> dict[str, Any]:
-        if "$ref" in schema:
-            return plain(root["$defs"][schema["$ref"].rpartition("/")[2]])
         schema = schema.get("anyOf", [{}])[0] | schema
+        if "$ref" in schema:
+            schema = root["$defs"][schema["$ref"].rpartition("/")[2]] | schema
         kept = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
         if "items" in schema:
             kept["items"] = plain(schema["items"])

@@ -43,6 +43,9 @@ def find_landings(
         _find_lost(project, copies, state.onto, base, dropped, landed)
     questions = _find_lost(project, copies, tip, base, lost, landed) if lost else {}
     _find_followed(project, copies, tip, base, landed)
+    landed |= {
+        id: replace(landed[id], inside=True) for id in landed if _has_grown(project, id, landed[id], tip)
+    }
     questions |= _reverted(project, copies, tip, base, landed)
     return landed, {id: found for id, found in questions.items() if not _answered(project, id)}
 
@@ -105,6 +108,20 @@ def _find_followed(project: Project, copies: Copies, tip: str, base: str, landed
         landed[id] = replace(
             landed[id], unnamed=unnamed, age=ages.get(dated, len(ages)) if dated else landed[id].age
         )
+
+
+def _has_grown(project: Project, id: str, landing: Landing, tip: str) -> bool:
+    """Whether a person has squashed other files into the node's commit, and kept its trailers."""
+    repo, records = project.repo, project.log.state.nodes
+    logged = records[id].landed
+    if not logged or logged.commit == landing.commit or logged.commit not in repo.objects:
+        return False
+    named = [
+        records[name] for name in {id, *(found["Node"] for found in project.branch.trailers(landing.commit))}
+    ]
+    events = (event for record in named for event in (*record.followed, record.last_landed) if event)
+    known = {path for event in events if event.commit in repo.objects for path in repo.changed(event.commit)}
+    return not known.issuperset(repo.changed(landing.commit)) and not repo.contains(tip, logged.commit)
 
 
 def _holders(project: Project, copies: Copies, tip: str, base: str, commits: list[str]) -> dict[str, str]:

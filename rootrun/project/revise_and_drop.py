@@ -1,6 +1,5 @@
 """Recording that a node is to be revised, dropped or brought back. A drain does the work."""
 
-
 from rootrun import events as ev
 from rootrun.errors import RootrunError
 from rootrun.project.answers import record_answer

@@ -348,3 +348,12 @@ def test_a_persons_change_to_a_generated_file_is_not_discarded(world):
     world.on_branch("echo m > m.txt && echo *.txt > HOT && git add . && git commit -qm Mine")
     world.drop("a")
     assert "It conflicts in HOT" in world.drain(code=3)
+
+
+def test_a_drop_does_not_take_what_a_person_has_squashed_into_the_commit(world):
+    with_changelog(world, "a")
+    world.on_branch("echo m > mine && git add mine && git commit -q --amend --no-edit")
+    assert "holds other work" in world.drop("a", code=2)
+    world.commit({"new": "upstream\n"})
+    world.drain("--onto", "main")
+    assert "holds other work" in world.drop("a", code=2)

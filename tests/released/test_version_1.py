@@ -50,9 +50,9 @@ def test_a_paused_run_continues(world):
     world.rootrun("approve", "graph.yaml", "unapproved")
     with serving(world, lambda _: Say(READY)) as server:
         world.drain()
-    # The server has checked its signatures on the stored replies, so this is the very same conversation.
+    # The tools have changed since, which voids the vendor's signatures, so the record is sent as text.
     [request] = server.requests
-    assert (request.replies, request.results[-1]) == (2, "talk\n\n[exit 0]")
+    assert (request.replies, "talk\n\n[exit 0]" in request.prompts[0]) == (0, True)
     assert world.landed()[:3] == ["a", "b", "c"]
     assert sorted(world.landed()[3:]) == ["approved", "disputed", "talk", "unapproved"]
     assert sorted(world.lines("turns")) == ["disputed.recheck", "disputed.reconcile", "talk.review"]

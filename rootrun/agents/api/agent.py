@@ -127,6 +127,8 @@ class ModelAgent(Agent):
         elif reply and reply.stop in _FATAL_STOPS:
             notes = f"That conversation ended because {_FATAL_STOPS[reply.stop]}. {reply.text}"
             history.add(compaction.fresh_start(turn, history, notes))
+        elif not history.messages and (earlier := compaction.interrupted_elsewhere(turn, history.path)):
+            history.add(earlier)
         else:
             history.add(Prompt(turn.prompt, turn.number))
         return history
