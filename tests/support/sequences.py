@@ -159,7 +159,8 @@ class Run(RuleBasedStateMachine):
             return
         token = self._token(id)
         if self._try(api.Resolve(id, action, token if action == "guide" else "")):
-            self.asked[id] = set() if action == "accept" else self.asked[id]
+            if action == "accept" or (action == "skip" and self._read_status()["nodes"][id]["commit"]):
+                self.asked[id] = set()  # as it stands, or without the follow-up that was asked for
             self.dropped -= {id, DEPS[id]} if action != "skip" else set()
             self.asked[id] |= {token} if action == "guide" else set()
         self._check(f"answer {id} {action} {token}")
@@ -222,7 +223,7 @@ class Run(RuleBasedStateMachine):
         crash = Path(said.split()[-1]).read_text() if "bug in rootrun" in said else ""
         self.story.append(f"exit {code}: {', '.join(re.findall(r'(?m)^ *[0-9:]+  (.{,40})', said))}")
         self.said = re.sub(r"(?m)^(  .*)?\n", "", said) + crash
-        assert code in (0, 3, -signal.SIGKILL)
+        assert code in (0, 3, -signal.SIGKILL), f"exit {code}"
         if "Cannot replay commit" in said:  # the hint's way to leave a person's commit out
             old = said.partition("git cherry-pick -x")[2].split("`")[0].split()[-1]
             self._as_person(f"git switch {BRANCH}; git commit --allow-empty -m 'Drop {old}'", True, old)
