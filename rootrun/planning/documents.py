@@ -10,6 +10,7 @@ from rootrun.base.text import one_line, printable, quoted
 from rootrun.roles.planning import Plan
 
 _AS_ASKED = "## The request"
+_NOTES = "### Working in this code"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ def asked_in(requirements: str) -> str:
     return found[0].strip() if found else ""
 
 
+def notes_in(plan: str) -> list[str]:
+    """The notes for specialists, without the escapes that writing them again will add."""
+    found = re.search(rf"(?ms)^{_NOTES}\s*$(.*?)(?=^#|\Z)", plan)
+    items = re.split(r"(?m)^[-*] ", found[1]) if found else []
+    return [re.sub(r"\\(?=[<#]|!\[|``)", "", item.strip()) for item in items if item.strip()]
+
+
 def _requirements(plan: Plan) -> str:
     return _joined(
         f"# {_line(plan.title)}: requirements",
@@ -84,6 +92,7 @@ def _plan(plan: Plan, requirements: str) -> str:
         "## How",
         _prose(plan.how),
         _section("### The code today", (f"`{cited.path}`: {cited.role}" for cited in plan.code)),
+        _section(_NOTES, plan.notes or ()),
         _section("### New paths", (f"`{path}`" for path in plan.new_paths)),
         "### Decisions",
         "\n".join(decisions),

@@ -16,6 +16,7 @@ from rootrun.errors import NeedsPerson, Undecided
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
 from rootrun.graph.implied.tree import Tree, plain
+from rootrun.planning.documents import notes_in
 from rootrun.planning.session import Task, open_session
 from rootrun.record.log import Log
 from rootrun.roles.planning import Plan, Survey
@@ -41,16 +42,22 @@ class Planner:
         parts = {
             "The request": request,
             "What you found": survey.findings,
+            "Your notes, which are put in the plan for you": "\n".join(survey.notes or ()),
             "The approaches": "\n\n".join(f"{a.name}: {a.summary}" for a in survey.approaches),
             "The developer's answers": "\n".join(answers),
             "Assumed, for want of an answer": "\n".join(assumed),
         }
         plan = await self.ask("plan", parts, Plan, self._check_paths)
-        return plan.model_copy(update={"assumptions": list(dict.fromkeys(assumed + plan.assumptions))})
+        plan.assumptions = list(dict.fromkeys(assumed + plan.assumptions))
+        plan.notes = list(dict.fromkeys([*(survey.notes or ()), *(plan.notes or ())]))
+        return plan
 
     async def revise(self, requirements: str, plan: str, change: str) -> Plan:
         parts = {"The requirements": requirements, "The plan": plan, "The change": change}
-        return await self.ask("revise", parts, Plan, self._check_paths)
+        revised = await self.ask("revise", parts, Plan, self._check_paths)
+        if revised.notes is None:
+            revised.notes = notes_in(plan)
+        return revised
 
     async def ask(self, step: str, parts: dict[str, str], kind: type[A], check: Check[A] = None) -> A:
         self._turns += 1

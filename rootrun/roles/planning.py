@@ -19,6 +19,9 @@ class Question(Answer):
 
 class Survey(Answer):
     findings: str = Field(description="How the code works today where the request touches it, with paths.")
+    notes: list[str] | None = Field(
+        default=None, description="For those who write the code: how to test, conventions and traps."
+    )
     approaches: list[Approach] = Field(min_length=1, max_length=9, description="The recommended one first.")
     questions: list[Question] = Field(max_length=10)
 
@@ -49,6 +52,9 @@ class Plan(Answer):
     done: list[str] = Field(min_length=1, description="The acceptance.")
     how: str = Field(min_length=1, description="The design, in paragraphs.")
     code: list[Cited]
+    notes: list[str] | None = Field(
+        default=None, description="For those who write the code: how to test, conventions and traps."
+    )
     new_paths: list[str] = Field(description="The files and folders that the plan creates.")
     decisions: list[Decision] = Field(min_length=1)
     when: list[str] = Field(min_length=1, description="The stages, in order.")

@@ -20,6 +20,7 @@ from tests.support.world import needs
 
 SURVEY = {
     "findings": "Notes are kept by `notes/store.py`.",
+    "notes": ["Test with `make quick`.", "An id is <text>."],
     "approaches": [
         {"name": "Scan", "summary": "Read every title."},
         {"name": "Index", "summary": "Keep words."},
@@ -105,6 +106,7 @@ def test_request_plan_graph_council_and_drain_as_one_story(world):
                 return submit(verdict="approve")
             case "implement":
                 assert "D2: The command prints titles." in request.system
+                assert "- Test with `make quick`.\n- An id is \\<text>.\n" in request.system
                 path = re.search(r"Write set: (\S+)", request.prompts[0])[1]
                 return Say(
                     Call("write", {"path": path, "content": "pass\n"}), Call("submit", {"status": "ready"})
