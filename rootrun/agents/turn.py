@@ -31,6 +31,15 @@ class BoundTool:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """A part of a prompt that gives way to `instead` in a conversation that has been sent `known`."""
+
+    part: str
+    known: str
+    instead: str = ""
+
+
+@dataclass(frozen=True)
 class Turn:
     node: str
     role: Role
@@ -42,6 +51,8 @@ class Turn:
     schema: dict[str, Any]  # of the answer
     early: bool = False  # the node's deps have not all landed
     correction: str = ""  # what was wrong with the last answer
+    continues: str = ""  # text that marks an earlier conversation of the role, which this turn may continue
+    repeats: tuple[Repeat, ...] = ()
     gate: str = ""  # the program that runs the gate, for a specialist that has no `gate` tool
 
 

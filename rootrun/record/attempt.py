@@ -44,6 +44,7 @@ class WorkFacts:
 @dataclass
 class ReviewFacts:
     reviewed: str | None = None  # the snapshot that the reviewer last saw
+    ruled: str | None = None  # the snapshot that had been reviewed at the foreman's latest ruling
     recheck_due: bool = False
     accounted: list[str] = field(default_factory=list)  # the snapshots that may land without another review
     disputes: dict[str, Dispute] = field(default_factory=dict)
@@ -129,6 +130,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             case ev.Strayed():
                 self.disputes[event.finding.id] = Dispute(event.finding)
             case ev.Ruled():
+                self.ruled = self.reviewed
                 for ruling in event.rulings:
                     dispute = self.disputes[ruling.finding]
                     dispute.ruling, dispute.open = ruling, ruling.uphold
