@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from rootrun.agents.backends import BACKENDS, load
 from rootrun.agents.turn import Turn
 from rootrun.base.text import excerpt, printable
+from rootrun.models.messages import Message, Prompt
 
 TAIL_BYTES = 2_000_000  # of each file
 MAX_FILES = 30
@@ -21,6 +23,25 @@ def conversation_name(turn: Turn, identity: str) -> str:
     """A specialist has one conversation per node and `identity`. Other roles have one per turn."""
     name = "specialist" if turn.role == "specialist" else f"{turn.number:03}-{turn.step}"
     return f"{name}-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def continued_name(folder: Path, turn: Turn, identity: str) -> str:
+    """The latest conversation that the turn may continue, or else its own. A resumed turn finds the same."""
+    own = conversation_name(turn, identity)
+    if not turn.continues or (folder / f"{own}.jsonl").exists():
+        return own
+    files = folder.glob(f"[0-9]*-{own.rpartition('-')[2]}.jsonl")
+    marked = (file.stem for file in files if turn.continues.encode() in file.read_bytes())
+    return max(marked, key=lambda name: int(name.partition("-")[0]), default=own)
+
+
+def without_repeats(turn: Turn, conversation: Iterable[Message]) -> str:
+    """The turn's prompt, less what the conversation already holds."""
+    prompt, sent = turn.prompt, [message.text for message in conversation if isinstance(message, Prompt)]
+    for repeat in turn.repeats:
+        if any(repeat.known in text for text in sent):
+            prompt = prompt.replace(f"\n\n{repeat.part}", repeat.instead and f"\n\n{repeat.instead}", 1)
+    return prompt
 
 
 def conversations(folder: Path) -> list[dict[str, Any]]:

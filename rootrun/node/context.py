@@ -8,7 +8,7 @@ from rootrun import events as ev
 from rootrun.agents.assignments import RoleAgents
 from rootrun.agents.dispatcher import Dispatcher
 from rootrun.agents.gate_access import RunGate
-from rootrun.agents.turn import A, Check, Turn, schema_of
+from rootrun.agents.turn import A, Check, Repeat, Turn, schema_of
 from rootrun.base.text import excerpt
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Config, Role
@@ -119,6 +119,8 @@ class NodeContext:
             request={key: value for key, value in facts.items() if value or isinstance(value, list)},
             schema=schema_of(kind),
             early=bool(self.ahead) and role == "specialist",
+            continues=brief.continues,
+            repeats=tuple(Repeat(*repeat) for repeat in brief.repeats),
         )
         if role != "specialist" and any(role in server.roles for server in self.settings.config.mcp.values()):
             self.work.workspace.invalidate()  # nothing stops an MCP server from writing

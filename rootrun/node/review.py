@@ -12,12 +12,12 @@ from rootrun.roles.prompting import Brief
 
 async def review(node: NodeContext) -> ev.Reviewed:
     step, attempt, work = node.step, node.attempt, node.work.snapshot
-    brief = await _brief(node)
+    seen = attempt.reviewed if step == "recheck" else None
+    brief = await _brief(node, seen)
     if attempt.upheld:
         brief.add("Upheld findings, with the replies", quoted(disputes_text(attempt.upheld)))
-    if step == "recheck" and attempt.reviewed:
-        edits = node.work.repo.diff(work, node.work.comparable(attempt.reviewed))
-        brief.add("The edits since the review", await node.work.for_prompt("edits.diff", edits))
+    if seen:
+        brief.add("The edits since the review", await _edits_since(node, seen))
     facts = dispute_facts(attempt.upheld, attempt.upheld) if step == "recheck" or attempt.upheld else {}
     answer, agent = await node.ask("reviewer", brief, facts, Review)
     first = len(attempt.disputes) + 1
@@ -45,7 +45,9 @@ async def rule(node: NodeContext) -> ev.Ruled:
         subtasks(node, [ruling for ruling in answer.rulings if ruling.finding in ids])
 
     earlier = [dispute for dispute in node.attempt.disputes.values() if dispute.ruling]
-    brief = await _brief(node)
+    seen = _last_ruled(node)
+    update = f"## The edits since your last ruling\n\n{await _edits_since(node, seen)}" if seen else ""
+    brief = await _brief(node, seen, update)
     if earlier:
         brief.add("Earlier findings, rulings and replies", quoted(disputes_text(earlier)))
     if added := node.view.graph.added:
@@ -60,7 +62,8 @@ async def rule(node: NodeContext) -> ev.Ruled:
     return ev.Ruled(node.id, agent, rulings, subtasks(node, given))
 
 
-async def _brief(node: NodeContext) -> Brief:
+async def _brief(node: NodeContext, seen: str | None, update: str = "") -> Brief:
+    """A conversation that was shown the snapshot `seen` continues, and gets `update` for the whole change."""
     await node.work.workspace.prepare_read_only()
     brief = node.brief()
     if node.attempt.revised:
@@ -69,7 +72,7 @@ async def _brief(node: NodeContext) -> Brief:
         lead = "The node has landed once already."
         brief.add("A follow-up", f"{lead} It is open again because {node.attempt.stale}.")
     if node.attempt.proof:
-        brief.add("Its tests, on the old code", quoted(node.attempt.proof))
+        brief.add_once("Its tests, on the old code", quoted(node.attempt.proof))
     if gated := node.attempt.last_gate:
         _add_gate_result(node, brief, gated)
     if node.attempt.unchanged:
@@ -77,10 +80,34 @@ async def _brief(node: NodeContext) -> Brief:
         brief.add("The claim under review", lead, quoted(node.attempt.message))
         return brief
     if node.attempt.message:
-        brief.add("The specialist's commit message", quoted(node.attempt.message))
+        brief.add_once("The specialist's commit message", quoted(node.attempt.message))
     diff = node.work.repo.diff(node.work.snapshot)
-    brief.add("The whole change", await node.work.for_prompt("change.diff", diff))
+    brief.continues = _version(node, seen) if seen else ""
+    whole = await node.work.for_prompt("change.diff", diff)
+    if seen:
+        brief.add_once("The whole change", whole, known=brief.continues, instead=update)
+    else:
+        brief.add("The whole change", whole)
+    brief.parts.append(_version(node, node.work.snapshot))
     return brief
+
+
+def _version(node: NodeContext, snapshot: str) -> str:
+    """This sentence is how a later step finds the conversation that has seen these files."""
+    return f"The checkout is at version {node.work.repo.tree(snapshot)[:12]} of the change."
+
+
+def _last_ruled(node: NodeContext) -> str | None:
+    """The snapshot that the foreman last saw, unless it conflicts with what has landed since."""
+    ruled, work = node.attempt.ruled, node.work
+    if not ruled or ruled not in work.repo.objects:
+        return None
+    return None if work.merger.move(ruled, work.parent)[1] else ruled
+
+
+async def _edits_since(node: NodeContext, seen: str) -> str:
+    edits = node.work.repo.diff(node.work.snapshot, node.work.comparable(seen))
+    return await node.work.for_prompt("edits.diff", edits)
 
 
 def _add_gate_result(node: NodeContext, brief: Brief, gated: ev.Tried | ev.Gated) -> None:

@@ -35,7 +35,9 @@ class Briefs:
         # revise.md is the planner's prompt.
         wording = self.wording["revision" if step == "revise" else step]
         brief = Brief([f"# Step: {step} (node {id})", wording])
-        brief.add("The node", self.node(id, record.attempt.widened))
+        # An edited node may be back at an earlier text, which the conversation holds but has moved on from.
+        add = brief.add if step in ("implement", "revise") or record.attempt.earlier_text else brief.add_once
+        add("The node", self.node(id, record.attempt.widened))
         if record.guidance:
             brief.add("Guidance", _GUIDANCE, *map(quoted, record.guidance))
         return brief

@@ -18,9 +18,17 @@ class Brief:
     """One step's prompt."""
 
     parts: list[str] = field(default_factory=list)
+    continues: str = ""  # text that marks the role's earlier conversation, if this step may continue it
+    repeats: list[tuple[str, str, str]] = field(default_factory=list)  # a section, `known` and `instead`
 
     def add(self, title: str, *paragraphs: str) -> None:
         self.parts += [f"## {title}", *paragraphs]
+
+    def add_once(self, title: str, *paragraphs: str, known: str = "", instead: str = "") -> None:
+        """Add a section that `instead` replaces in a conversation that holds it, or holds `known`."""
+        self.add(title, *paragraphs)
+        section = str(Brief([f"## {title}", *paragraphs]))
+        self.repeats.append((section, known or section, str(Brief([instead]))))
 
     def __str__(self) -> str:
         # File names that are not UTF-8 arrive as lone surrogates, which cannot be sent to a model.

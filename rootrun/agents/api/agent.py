@@ -12,7 +12,7 @@ from rootrun.agents.api.calls import Caller, preamble_bytes
 from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
-from rootrun.agents.transcripts import call_text, conversation_name
+from rootrun.agents.transcripts import call_text, continued_name, without_repeats
 from rootrun.agents.turn import Agent, InvalidAnswer, Turn, TurnContext
 from rootrun.base.text import quoted
 from rootrun.config import AgentConfig
@@ -112,7 +112,7 @@ class ModelAgent(Agent):
         """Open the turn's conversation, and add whatever it needs in order to continue."""
         # Vendors sign reasoning against the model, system prompt and tools, so these identify a conversation.
         # The hash covers the repr of `Tool`, so that class and its fields must keep their names.
-        name = conversation_name(turn, f"{self.label}{system}{tools}")
+        name = continued_name(self._log.transcripts(turn.node), turn, f"{self.label}{system}{tools}")
         history = Transcript(self._log.transcripts(turn.node) / f"{name}.jsonl")
         reply, _ = history.last_reply()
         unanswered = history.unanswered()
@@ -130,7 +130,7 @@ class ModelAgent(Agent):
         elif not history.messages and (earlier := compaction.interrupted_elsewhere(turn, history.path)):
             history.add(earlier)
         else:
-            history.add(Prompt(turn.prompt, turn.number))
+            history.add(Prompt(without_repeats(turn, history.conversation), turn.number))
         return history
 
     async def _act(self, turn: Turn, toolbox: Toolbox, history: Transcript) -> str | None:
