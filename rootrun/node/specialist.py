@@ -17,7 +17,8 @@ from rootrun.landing.lander import FORBID_CHECK
 from rootrun.node.amendments import propose_amendment
 from rootrun.node.candidate import candidate
 from rootrun.node.context import NodeContext
-from rootrun.node.specialist_brief import HANDOVER_CHARACTERS, specialist_brief
+from rootrun.node.landed_work import HANDOVER_CHARACTERS
+from rootrun.node.specialist_brief import specialist_brief
 from rootrun.node.tests_first import TEST_FILE, prove_tests_fail
 from rootrun.project.project import Project
 from rootrun.roles.answers import Work

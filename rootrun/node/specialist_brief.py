@@ -5,11 +5,10 @@ from typing import Any
 from rootrun.base.text import excerpt, quoted
 from rootrun.git.migration_numbers import numbers_text, taken_numbers
 from rootrun.node.context import NodeContext, dispute_facts
+from rootrun.node.landed_work import handovers, what_landed
 from rootrun.project.staleness import Stale
 from rootrun.roles.briefs import disputes_text, node_text
 from rootrun.roles.prompting import Brief
-
-HANDOVER_CHARACTERS = 2000
 
 
 async def specialist_brief(node: NodeContext, base_failure: str | None) -> tuple[Brief, dict[str, Any]]:
@@ -24,9 +23,10 @@ async def specialist_brief(node: NodeContext, base_failure: str | None) -> tuple
     elif node.step == "implement" and (stale := node.view.stale.get(node.id)):
         await _add_staleness(node, brief, stale)
         facts["stale"] = stale.why
-    if node.step in ("implement", "catch-up") and (handovers := _handovers(node)):
-        brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handovers.items()))
-        facts["handovers"] = handovers
+    handed = handovers(node) if node.step in ("implement", "catch-up") else {}
+    if handed:
+        brief.add("Hand-overs from its deps", *(quoted(f"{id}: {text}") for id, text in handed.items()))
+        facts["handovers"] = handed
     if attempt.reread:
         reads = ", ".join(node.definition.reads)
         lead = f"Others have changed {reads} since your last turn. Your work is kept."
@@ -36,8 +36,7 @@ async def specialist_brief(node: NodeContext, base_failure: str | None) -> tuple
         brief.add("The node has changed", lead, quoted(node_text(attempt.earlier_text)))
     if node.ahead:
         brief.add("Not landed yet", briefs.wording["early"], *map(briefs.node, node.ahead))
-    if attempt.behind and (commits := _landed_meanwhile(node, attempt.behind)):
-        landed = "\n".join(f"{repo.message(commit)}\n{repo.diff(commit)}" for commit in commits)
+    if landed := what_landed(node, told=handed.values()):
         brief.add("What has landed", await node.work.for_prompt("landed.diff", landed))
     if attempt.conflicts:
         brief.add("Conflicts", briefs.wording["conflicts"], quoted("\n".join(attempt.conflicts)))
@@ -54,15 +53,10 @@ async def specialist_brief(node: NodeContext, base_failure: str | None) -> tuple
         if base_failure:
             lead = "The hook also fails on the untouched base, with every file staged. There it says:"
             brief.add("The base is red too", lead, quoted(excerpt(base_failure, 5000)))
+    if attempt.handover and any(node.id in deps for deps in node.view.graph.deps.values()):
+        lead = "Other nodes will build on this. If your edits make it wrong, give a new `handover`."
+        brief.add_once("Your hand-over", lead, quoted(attempt.handover))
     return brief, facts
-
-
-def _landed_meanwhile(node: NodeContext, since: str) -> list[str]:
-    """The commits of its ancestors, and of other nodes that changed its write set, oldest first."""
-    repo, graph = node.work.repo, node.view.graph
-    of_ancestors = node.landed_since(since, node.work.parent, graph.ancestors(node.id))
-    commits = node.landed_since(since, node.work.parent, node.view.landed)
-    return [commit for commit in commits if commit in of_ancestors or node.holds_any(repo.changed(commit))]
 
 
 async def _add_revised_commit(node: NodeContext, brief: Brief, commit: str) -> None:
@@ -85,14 +79,3 @@ async def _add_staleness(node: NodeContext, brief: Brief, stale: Stale) -> None:
     changes = [repo.diff(tip, node.settings.base, stale.reads)] if stale.reads else []
     if changes := changes + list(map(repo.diff, redone)):
         brief.add("What has changed", await node.work.for_prompt("changed.diff", "\n".join(changes)))
-
-
-def _handovers(node: NodeContext) -> dict[str, str]:
-    """If a specialist wrote no hand-over, its commit message is used."""
-    landed, records = node.view.landed, node.log.state.nodes
-    return {
-        id: records[id].attempt.handover
-        or excerpt(node.work.repo.message(landed[id]).partition("\nRootrun-Graph:")[0], HANDOVER_CHARACTERS)
-        for id in node.view.graph.deps[node.id]
-        if id in landed
-    }
