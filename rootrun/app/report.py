@@ -10,12 +10,14 @@ from rootrun.planning.council_record import CouncilRecord
 from rootrun.project.project import Project
 from rootrun.project.status import read_status
 from rootrun.record.log import Log
+from rootrun.record.phases import Phase, entered
 from rootrun.record.timeline import Timeline
 
 _USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "spend_usd", "subscription_calls")
 _NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config", "only")
 _REVIEWS = ("reviews", "raised", "upheld")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
+_EARLY = entered("", Phase.IMPLEMENT, early=True).doing
 
 Tally = defaultdict[str, float]
 
@@ -50,6 +52,7 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
         "spend_usd": log.state.spend,  # with the reservations of calls that a kill left uncharged
         "drains": len(counts.harnesses),
         "parallelism": {"peak": timeline.most_agents, "average": round(busy / seconds, 2) if seconds else 0},
+        "overlap": _overlap(counts, timeline),
         "fixes": counts.fixes.total(),
         "findings": {key: sum(r[key] for r in counts.reviewers.values()) for key in ("raised", "upheld")},
         "out_of_scope": [
@@ -76,6 +79,9 @@ class _Counts:
         self.gate, self.fixes = Counter[str](), Counter[str]()
         self.harnesses: list[dict[str, Any]] = []
         self.escalations = 0
+        self.early: dict[str, None] = {}  # the nodes that started before their deps had landed
+        self.catch_up: Tally = defaultdict(float)  # what those nodes used in catching up
+        self._doing: dict[str, str] = {}
         self._raised_by: dict[tuple[str, str], str] = {}
 
     def apply(self, event: ev.Event) -> None:
@@ -87,6 +93,12 @@ class _Counts:
                 amounts = 1, tokens.input, tokens.cache_read, tokens.output, event.usd, event.subscription
                 for key, amount in zip(_USAGE, amounts, strict=True):
                     used[key] += amount
+                    if event.node in self.early and self._doing[event.node] == Phase.CATCH_UP:
+                        self.catch_up[key] += amount
+            case ev.Entered():
+                self._doing[event.node] = event.doing
+                if event.doing == _EARLY:
+                    self.early[event.node] = None
             case ev.Answered(step="fix"):
                 self.fixes[event.node] += 1
             case ev.Reviewed():
@@ -108,6 +120,19 @@ class _Counts:
     def _raise(self, node: str, finding: ev.Finding, reviewer: str) -> None:
         self._raised_by[node, finding.id] = reviewer = "rootrun" if finding.strays else reviewer
         self.reviewers[reviewer]["raised"] += 1
+
+
+def _overlap(counts: _Counts, timeline: Timeline) -> dict[str, Any]:
+    seconds: Tally = defaultdict(float)
+    for id, spans in timeline.as_json(running=False)["rows"]:
+        for _, doing, start, end in spans if id in counts.early else ():
+            seconds[doing] += end - start
+    catch_up = _total(counts.catch_up) | {"seconds": round(seconds[Phase.CATCH_UP], 1)}
+    return {
+        "early": list(counts.early),
+        "head_start_seconds": round(seconds[_EARLY], 1),
+        "catch_up": catch_up,
+    }
 
 
 def _total(*uses: Tally) -> dict[str, float]:

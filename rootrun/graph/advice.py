@@ -5,12 +5,12 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rootrun.base.writeset import WriteSet, reach
 from rootrun.graph.implied.tree import name_of, plain
 from rootrun.graph.nodes import Graph
-from rootrun.graph.simulator import simulate
+from rootrun.graph.simulator import CATCH_UP, Outcome, simulate
 
 MOST_PAIRS = 100
 
@@ -46,11 +46,21 @@ class Unordered:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """What it gains and costs to start nodes before their deps have landed."""
+
+    early: list[str]
+    speed_up: float  # compared with the same graph without overlap
+    extra_work: float  # the catch-up turns, as a share of the specialists' work
+
+
+@dataclass(frozen=True)
 class Advice:
     critical_path: list[str]  # each node depends on the one before, or writes a path that it writes
     speed_up: float  # compared with running one node at a time
     bottlenecks: list[Bottleneck]  # the worst first
     unordered: list[Unordered]  # MOST_PAIRS at most
+    overlap: Overlap
 
 
 def advise(graph: Graph, jobs: int, order: Sequence[str]) -> Advice:
@@ -68,9 +78,10 @@ def advise(graph: Graph, jobs: int, order: Sequence[str]) -> Advice:
         queues[broad] |= dict.fromkeys(writers[narrow])
     shared = sorted((p for p in queues if len(queues[p]) > 1), key=lambda p: -len(queues[p]))
     bottlenecks = [Bottleneck(p, list(queues[p]), _remedy(p, len(writers[p]))) for p in shared]
-    speed_up = round(len(order) / simulate(graph, jobs, dict.fromkeys(order, 1)).time, 2)
+    outcome = simulate(graph, jobs, dict.fromkeys(order, 1))
+    speed_up, overlap = round(len(order) / outcome.time, 2), _overlap(graph, jobs, outcome)
     unordered = list(itertools.islice(_unordered(graph, writes, overlaps), MOST_PAIRS))
-    return Advice(_critical_path(graph, writes, overlaps), speed_up, bottlenecks, unordered)
+    return Advice(_critical_path(graph, writes, overlaps), speed_up, bottlenecks, unordered, overlap)
 
 
 def mermaid(graph: Graph, advice: Advice) -> str:
@@ -85,6 +96,14 @@ def mermaid(graph: Graph, advice: Advice) -> str:
     lines += [f"{name[u.nodes[0]]} -.-|{label(u.path)}| {name[u.nodes[1]]}" for u in advice.unordered]
     lines.append(f"class {','.join(name[id] for id in advice.critical_path)} critical")
     return "\n    ".join(["flowchart LR", *lines, "classDef critical stroke-width:3px"])
+
+
+def _overlap(graph: Graph, jobs: int, outcome: Outcome) -> Overlap:
+    if not (early := [id for id, start in outcome.starts.items() if start.beside]):
+        return Overlap([], 1, 0)
+    nodes = {id: node.model_copy(update={"overlap": False}) for id, node in graph.nodes.items()}
+    without = simulate(replace(graph, nodes=nodes), jobs, dict.fromkeys(nodes, 1)).time
+    return Overlap(early, round(without / outcome.time, 2), round(CATCH_UP * len(early) / len(nodes), 3))
 
 
 def _merge_alike(writes: dict[str, WriteSet]) -> dict[str, WriteSet]:

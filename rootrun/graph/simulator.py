@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from rootrun.graph.nodes import Graph
 from rootrun.graph.scheduler import Scheduler
 
+CATCH_UP = 0.25  # the usual length of a catch-up turn, as a share of the node's work
+
 
 @dataclass
 class Start:
@@ -21,7 +23,7 @@ class Outcome:
     starts: dict[str, Start]  # in order
 
 
-def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float = 0.25) -> Outcome:
+def simulate(graph: Graph, jobs: int, work: Mapping[str, float], catch_up: float = CATCH_UP) -> Outcome:
     """A catch-up turn takes the fraction `catch_up` of the node's work. Reviews and hooks take no time."""
     scheduler, now, wave = Scheduler(graph, jobs), 0.0, 0
     before: Scheduler | None = None

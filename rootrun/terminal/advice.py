@@ -31,6 +31,10 @@ def slowdowns(advice: Advice) -> None:
     path = advice.critical_path
     say(f"\nCritical path, {plural(len(path), 'node')}: {_some(path, ' -> ')}")
     say(f"Expected speed-up: {advice.speed_up:.1f} x over one node at a time.")
+    if (overlap := advice.overlap).early:
+        gain = f"{overlap.speed_up:.1f} x the speed of `overlap: false`"
+        price = f"{plural(len(overlap.early), 'catch-up turn')}, about {overlap.extra_work:.0%} more work"
+        say(f"Starting early gives {gain}, and costs {price} for specialists.")
     if advice.bottlenecks:
         say("\nPaths that force nodes to take turns", "bold")
     for bottleneck in advice.bottlenecks[:SHOWN]:

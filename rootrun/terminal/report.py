@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rootrun.base.text import markdown_table, one_line
+from rootrun.base.text import markdown_table, one_line, plural
 from rootrun.terminal.table import aligned, clock, cost, usd
 
 Report = Mapping[str, Any]
@@ -63,6 +63,7 @@ def _summary(report: Report) -> dict[str, str]:
         **dict(zip(_USE, _use(report), strict=True)),
         "drains": str(report["drains"]),
         "agents at once": f"{reached['average']:.1f} on average, {reached['peak']} at most",
+        "early starts": _overlap(report.get("overlap", {})),
         "findings": f"{findings['raised']} raised, {findings['upheld']} upheld",
         "hook runs": "{runs}: {red} failed, {rewrote} changed files, {void} discarded".format(
             **report["gate"]
@@ -70,6 +71,14 @@ def _summary(report: Report) -> dict[str, str]:
         "fixes": str(report["fixes"]),
         "escalations": str(report["escalations"]),
     }
+
+
+def _overlap(overlap: Report) -> str:
+    if not overlap.get("early"):
+        return "none" if overlap else "-"  # a report that an older version saved does not say
+    time, *_, paid = _use(overlap["catch_up"])
+    ahead = f"{plural(len(overlap['early']), 'node')}, {clock(overlap['head_start_seconds'])} ahead"
+    return f"{ahead}; catching up took {time}" + (f" and cost {paid}" if paid != "-" else "")
 
 
 def _use(used: Report) -> list[str]:
