@@ -1,6 +1,7 @@
 """The OpenAI Responses API."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from rootrun.models import messages as m
 from rootrun.models.openai_client import OpenAIClient, function_spec
 
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
+_TAKES_BREAKPOINTS = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
 
 class OpenAIResponses(OpenAIClient):
@@ -25,6 +27,11 @@ class OpenAIResponses(OpenAIClient):
             "store": False,
             "service_tier": "default",  # a project's own default can cost several times the reservation
         }
+        if self._endpoint.sdk_defaults and _TAKES_BREAKPOINTS.match(self._endpoint.model):
+            # These models cache only the whole request, unless it marks the part that all nodes share.
+            shared = {"type": "input_text", "text": request.pop("instructions")}
+            shared["prompt_cache_breakpoint"] = {"mode": "explicit"}
+            request["input"].insert(0, {"role": "developer", "content": [shared]})
         if self._endpoint.effort:
             request["reasoning"] = {"effort": self._endpoint.effort}
         # The SDK's own stream helper raises on an incomplete reply, and adds fields that the API refuses.

@@ -55,7 +55,9 @@ def parts(body):
 
 
 def breakpoints(body):
-    return [len(parts(body)) - 1]
+    contents = ((n, item.get("content")) for n, item in enumerate(items(body), 2))
+    marked = ((n, part) for n, content in contents if isinstance(content, list) for part in content)
+    return [*(n for n, part in marked if "prompt_cache_breakpoint" in part), len(parts(body)) - 1]
 
 
 def check(body):
@@ -86,7 +88,7 @@ def check_item(item, where):
         require(item.get("phase") or not reply_of(item), f"{where}.phase: must be sent back")
     elif kind == "message":
         require(item["role"] in ("user", "system", "developer"), f"{where}.role: unknown role")
-        check_content(item["content"], f"{where}.content", "input_text")
+        check_content(item["content"], f"{where}.content", "input_text", "prompt_cache_breakpoint")
 
 
 def check_reasoning(history):

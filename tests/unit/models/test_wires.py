@@ -384,3 +384,14 @@ def test_even_a_malformed_schema_comes_out_plain(schema):
     sent = portable(Tool("tool", "", schema)).schema
     assert (sent["type"], type(sent["properties"]), schema) == ("object", dict, before)
     check_plain(sent)
+
+
+@pytest.mark.parametrize(("model", "is_shared"), [("gpt-6.2-sol", True), ("gpt-5.5", False)])
+def test_openai_is_told_where_the_prefix_that_nodes_share_ends(tmp_path, monkeypatch, model, is_shared):
+    with Server(lambda _: Say(text="Done.")) as server:
+        for node in "ab":
+            client = Client(tmp_path / node, monkeypatch)
+            client.history.messages[:] = [Prompt(f"Review {node}.", 1)]
+            client.call(server, f"openai:{model}")
+    assert [request.system for request in server.requests] == ["System."] * 2
+    assert bool(server.billed[1][1]["cache_read"]) == is_shared
