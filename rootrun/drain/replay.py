@@ -128,7 +128,9 @@ class Replay:
 
     def _owner(self, pick: Pick) -> str | None:
         """The node that can take the commit up again. One that is partway through a follow-up cannot."""
-        if not pick.node or (record := self._log.state.nodes[pick.node]).landed or record.attempt.carried:
+        if not pick.node or pick.node in self._view.dropped:
+            return None
+        if (record := self._log.state.nodes[pick.node]).landed or record.attempt.carried:
             return pick.node
         has_work = self._repo.ref(self._project.work_ref(pick.node)) and record.attempt.stale
         return None if has_work or record.busy or record.skipped or record.escalation else pick.node

@@ -31,7 +31,7 @@ def picks_of(project: Project, commits: Iterable[str], landed: Mapping[str, Land
 
     def pick(commit: str) -> Pick:
         named, inside = {found["Node"] for found in project.branch.trailers(commit)}, holds.get(commit, {})
-        id, *others = named or inside or [""]
+        id, *others = {*named, *inside} or [""]
         alone = not others and id in project.graph.nodes and not inside.get(id)
         return Pick(commit, id if alone else None, frozenset({*named, *inside}))
 

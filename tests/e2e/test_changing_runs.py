@@ -347,7 +347,7 @@ def test_a_persons_commit_is_replayed_although_the_branch_moves_under_its_hook(w
     pause = 'touch "$STAGE/in"; for _ in $(seq 1200); do test -e "$STAGE/go" && break; sleep 0.05; done'
     world.hook(f"if [ -e mine.txt ]; then {pause}; fi")
     drain = world.start("--onto", "main")
-    wait_for((world.stage / "in").exists)
+    wait_for(lambda: (world.stage / "in").exists() and world.landed())
     on_the_branch(world, {"meanwhile.txt": "mine too\n"})
     (world.stage / "go").touch()
     assert drain.wait(90) == 0

@@ -357,3 +357,13 @@ def test_a_drop_does_not_take_what_a_person_has_squashed_into_the_commit(world):
     world.commit({"new": "upstream\n"})
     world.drain("--onto", "main")
     assert "holds other work" in world.drop("a", code=2)
+
+
+def test_a_commit_that_a_dropped_node_shares_is_replayed_as_it_is(world):
+    world.graph(node("a"), node("b"), node("c"))
+    world.drain()
+    world.drop(dropped := world.landed()[1])
+    world.on_branch("git reset -q --soft HEAD^ && git commit -q --amend --no-edit")
+    world.commit({"new": "upstream\n"})
+    world.drain("--onto", "main", code=3)
+    assert (world.states()[dropped], world.files()) == ("escalated", {"a.txt", "b.txt", "c.txt", "new"})

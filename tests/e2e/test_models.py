@@ -40,7 +40,7 @@ def test_two_keys_and_no_config_are_enough(world):
         "responses",
         "anthropic",
     ]
-    assert by_step["implement"].tools == ["read", "search", "write", "edit", "bash", "research", "submit"]
+    assert " ".join(by_step["implement"].tools) == "read search write edit bash research gate submit"
     assert not {"write", "edit"} & {*by_step["review"].tools, *by_step["rule"].tools}
     assert by_step["review"].results[0] == "1\tone"
     assert "no tool 'write'" in by_step["review"].results[1]
