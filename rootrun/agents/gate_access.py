@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 
+from rootrun.agents.tools.action import Refusal
 from rootrun.agents.turn import BoundTool
 from rootrun.models.messages import Tool
 from rootrun.workspace import AgentFiles, CliHost, Report
@@ -33,7 +34,10 @@ exit "$(cat "$reply.status")"
 
 def gate_tool(run: RunGate) -> BoundTool:
     async def call(_: str) -> str:
-        return (await run())[1]
+        green, said = await run()
+        if not green:  # as an error, it also holds back an answer that the same reply submits
+            raise Refusal(said)
+        return said
 
     return BoundTool(Tool("gate", _ABOUT, {"type": "object", "properties": {}}), call)
 

@@ -19,6 +19,7 @@ A = TypeVar("A", bound=BaseModel)
 Check = Callable[[A], Awaitable[None]] | None  # raises InvalidAnswer for an answer that cannot be used
 
 TRIES = 3
+_COUNTS = {"minItems": "least", "maxItems": "most"}  # not every vendor takes these keys, so they are spelt out
 LONGEST_WAIT = 120  # seconds before a retry. If a vendor asks for more, the agent counts as unavailable
 
 
@@ -144,6 +145,8 @@ def schema_of(kind: type[BaseModel]) -> dict[str, Any]:
         if "$ref" in schema:
             schema = root["$defs"][schema["$ref"].rpartition("/")[2]] | schema
         kept = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+        if limits := [f"At {word} {schema[key]}." for key, word in _COUNTS.items() if key in schema]:
+            kept["description"] = " ".join([kept.get("description", ""), *limits]).strip()
         if "items" in schema:
             kept["items"] = plain(schema["items"])
         if "properties" in schema:

@@ -40,10 +40,10 @@ def test_a_model_has_a_tool_and_keeps_a_formatters_changes(world):
     world.graph(node("a"))
     world.hook(f'echo >> "$STAGE/gated"; {FORMATTER}; ! git grep BAD')
     bad, ugly = (Call("write", {"path": "a.txt", "content": text}) for text in ("BAD\n", "ugly\n"))
-    replies = Say(bad, Call("gate", {})), Say(ugly, Call("gate", {})), Say(READY)
+    replies = Say(bad, Call("gate", {}), READY), Say(ugly, Call("gate", {})), Say(READY)
     with serving(world, in_order(*replies), "anthropic") as server:
         world.drain()
-    assert "The gate is red" in server.requests[1].results[-1]
+    assert "The gate is red" in server.requests[1].results[-2]
     assert "The gate is green. The hook rewrote a.txt" in server.requests[2].results[-1]
     assert (world.file("a.txt"), len(world.lines("gated")), landed_as_reviewed(world)) == ("neat", 3, True)
 

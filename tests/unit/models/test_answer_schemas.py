@@ -4,6 +4,7 @@ from types import NoneType, UnionType
 from typing import Literal, get_args, get_origin
 
 import pytest
+from pydantic import BaseModel, Field
 
 from rootrun.agents.clis.strict import strict
 from rootrun.agents.tools.project import Report
@@ -54,3 +55,10 @@ def test_an_agent_cli_is_given_the_whole_schema(name):
     schema = schema_of(KINDS[name])
     assert described(schema) == declared(KINDS[name])
     assert described(strict(schema)) == declared(KINDS[name])
+
+
+def test_a_model_is_told_how_many_items_a_list_needs():
+    class Answer(BaseModel):
+        items: list[str] = Field(min_length=1, max_length=3, description="Best first.")
+
+    assert schema_of(Answer)["properties"]["items"]["description"] == "Best first. At least 1. At most 3."
