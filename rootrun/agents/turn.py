@@ -19,7 +19,10 @@ A = TypeVar("A", bound=BaseModel)
 Check = Callable[[A], Awaitable[None]] | None  # raises InvalidAnswer for an answer that cannot be used
 
 TRIES = 3
-_COUNTS = {"minItems": "least", "maxItems": "most"}  # not every vendor takes these keys, so they are spelt out
+_COUNTS = {
+    "minItems": "least",
+    "maxItems": "most",
+}  # not every vendor takes these keys, so they are spelt out
 LONGEST_WAIT = 120  # seconds before a retry. If a vendor asks for more, the agent counts as unavailable
 
 

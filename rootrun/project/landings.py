@@ -149,7 +149,12 @@ def _reverted(
             later += [] if project.branch.trailers(commit) else [commit]
             continue
         for place, other in enumerate(later):
-            if copies.reverts(other, commit) and not any(copies.holds(c, commit) for c in later[:place]):
+            if not copies.reverts(other, commit):
+                continue
+            if any(copies.holds(c, commit) for c in later[:place]):
+                # A person's commit has brought it back, so taking the node's own off would not remove it.
+                landed[nodes[commit]] = replace(landed[nodes[commit]], inside=True)
+            else:
                 why = f"Its commit {commit[:10]} was reverted by {other[:10]}."
                 questions[nodes[commit]] = Question(why, landed[nodes[commit]])
     return questions

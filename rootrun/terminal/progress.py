@@ -77,7 +77,9 @@ def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:
         case ev.Approved():
             return [("approved", "")]
         case ev.Answered():
-            return [(f"{r.finding} {r.action}: {one_line(r.note, 120)}".rstrip(": "), "") for r in event.replies]
+            return [
+                (f"{r.finding} {r.action}: {one_line(r.note, 120)}".rstrip(": "), "") for r in event.replies
+            ]
         case ev.Gated(result="red"):
             return [("`setup` failed" if event.setup_failed else "the hook failed", "yellow")]
         case ev.Tried(result="green" | "red"):

@@ -367,3 +367,9 @@ def test_a_commit_that_a_dropped_node_shares_is_replayed_as_it_is(world):
     world.commit({"new": "upstream\n"})
     world.drain("--onto", "main", code=3)
     assert (world.states()[dropped], world.files()) == ("escalated", {"a.txt", "b.txt", "c.txt", "new"})
+
+
+def test_a_node_that_a_person_has_reverted_and_reapplied_is_landed_and_cannot_be_dropped(world):
+    with_changelog(world, "a")
+    world.on_branch("git revert --no-edit HEAD && git revert --no-edit HEAD")
+    assert (world.states(), "other work" in world.drop("a", code=2)) == ({"a": "landed"}, True)

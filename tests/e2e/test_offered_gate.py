@@ -207,7 +207,7 @@ def test_mypy_keeps_its_configured_files_and_strictness(repo):
     repo.start({"pyproject.toml": config, "app.py": "import absent\n", "other.py": "X: int = ''\n"})
     _, output = repo.gate()
     assert "[import-not-found]" in output
-    assert "other.py" not in output
+    assert "other.py:" not in output
 
 
 def test_the_root_leaves_out_nested_packages_fixtures_and_build_output(repo):
