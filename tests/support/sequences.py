@@ -271,7 +271,7 @@ class Run(RuleBasedStateMachine):
             author, committer, tree, named, message, paths = entry.split("\0")
             if committer != "Person":
                 assert tree in world.lines("green"), f"an ungated tree: {message}"
-            if committer != "Person" and author != "Person":
+            if named and "Person" not in (author, committer):
                 strays = set(paths.split()) - {f"{named.strip()}.txt", "CHANGES"}
                 assert not strays or "was widened" in message or self.squashed, (
                     f"outside the write set: {strays}"
