@@ -1,14 +1,13 @@
 """Giving a turn to the first agent of its role, or to the next one while that agent is unavailable."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, nullcontext
-from dataclasses import replace
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from rootrun.agents.assignments import Assignments, RoleAgents
 from rootrun.agents.backends import AgentRegistry, Services
-from rootrun.agents.gate_access import RunGate, gate_program, gate_tool
+from rootrun.agents.gate_access import RunGate, WithGateProgram, gate_tool
 from rootrun.agents.tools.project import ProjectTools, Report
 from rootrun.agents.tools.skills import Skills, TrackedFiles
 from rootrun.agents.turn import A, BoundTool, Check, Turn, TurnContext, TurnFailed, ask
@@ -108,14 +107,11 @@ class Dispatcher:
             async with self._tools.open(turn, workspace, research) as tools:
                 yield [*tools, gate_tool(gate)] if gate else tools
 
-        async def take_turn() -> A:
-            agent, context = self.registry.get(name), TurnContext(workspace, open_tools, guidance)
-            offer = (
-                gate_program(workspace, gate) if gate and not self._is_api_agent(name) else nullcontext("")
-            )
-            async with offer as program:
-                return await ask(agent, replace(turn, gate=program), context, kind, self._minutes, check)
-
+        agent = self.registry.get(name)
+        agent = WithGateProgram(agent, gate) if gate and not self._is_api_agent(name) else agent
+        take_turn = partial(
+            ask, agent, turn, TurnContext(workspace, open_tools, guidance), kind, self._minutes, check
+        )
         family = self._family(name)
         if not _has_fallbacks(agents, turn) or family in self._log.state.nodes[turn.node].sides:
             return await take_turn()

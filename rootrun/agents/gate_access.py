@@ -4,13 +4,14 @@ import os
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import anyio
 
 from rootrun.agents.tools.action import Refusal
-from rootrun.agents.turn import BoundTool
+from rootrun.agents.turn import Agent, BoundTool, Turn, TurnContext
 from rootrun.models.messages import Tool
 from rootrun.workspace import AgentFiles, CliHost, Report
 
@@ -42,8 +43,19 @@ def gate_tool(run: RunGate) -> BoundTool:
     return BoundTool(Tool("gate", _ABOUT, {"type": "object", "properties": {}}), call)
 
 
+class WithGateProgram(Agent):
+    """The program stops working when the agent ends, so that no run overlaps the check of its answer."""
+
+    def __init__(self, agent: Agent, run: RunGate) -> None:
+        self.label, self._agent, self._run = agent.label, agent, run
+
+    async def take(self, turn: Turn, context: TurnContext) -> str:
+        async with _gate_program(context.workspace, self._run) as program:
+            return await self._agent.take(replace(turn, gate=program), context)
+
+
 @asynccontextmanager
-async def gate_program(workspace: AgentFiles, run: RunGate) -> AsyncIterator[str]:
+async def _gate_program(workspace: AgentFiles, run: RunGate) -> AsyncIterator[str]:
     """The path of a program that works for as long as the block lasts."""
 
     async def serve(seen: set[str]) -> None:

@@ -1,8 +1,8 @@
 """Provides workspaces on a cluster's workers. A person still gets a worktree on this machine."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
 from rootrun.cluster.leases import Leases
 from rootrun.cluster.link import Link
@@ -53,9 +53,10 @@ class ClusterProvider(WorkspaceProvider):
             cause = f"{lost.cause} {MAX_LOSSES} workers were lost while running this node."
             raise Fault(f"{cause} Check whether it exhausts their memory.") from None
 
-    @contextmanager
-    def beside(self, ref: str, workspace: Workspace) -> Iterator[Workspace]:
-        yield workspace  # if each node waited for a second slot, none might ever get one
+    async def _take_beside(self, ref: str, workspace: Workspace) -> Workspace:
+        """It shares the node's slot. If each node waited for a second one, none might ever get it."""
+        assert isinstance(workspace, RemoteWorkspace)
+        return await self._take(workspace.link, ref)
 
     def release(self, ref: str) -> None:
         super().release(ref)

@@ -31,12 +31,12 @@ class RemoteWorkspace:
     def __init__(self, link: Link, repo: Repo, ref: str, path: str, leases: Leases) -> None:
         self.confined = link.confined
         self.path = path
-        self._link, self._repo, self._ref, self._leases = link, repo, ref, leases
+        self.link, self._repo, self._ref, self._leases = link, repo, ref, leases
         self._free_bytes = 2**40
 
     @property
     def work(self) -> str | None:
-        return None if self._link.lost.done() else self._leases.get(self._ref)[1]
+        return None if self.link.lost.done() else self._leases.get(self._ref)[1]
 
     def invalidate(self) -> None:
         self._leases.set_work(self._ref, None)
@@ -48,7 +48,7 @@ class RemoteWorkspace:
         try:
             return str(await self._call("snapshot"))
         except Fault as fault:
-            raise Fault(f"In {self.path} on worker {self._link.name}: {fault}") from None
+            raise Fault(f"In {self.path} on worker {self.link.name}: {fault}") from None
 
     async def move(self, work: str) -> str | None:
         failure: str | None = await self._call("move", work)
@@ -62,7 +62,7 @@ class RemoteWorkspace:
         return partial(self._call, method)
 
     async def _call(self, method: str, *args: Any, report: Report | None = None, **options: Any) -> Any:
-        link, id, received = self._link, uuid.uuid4().hex, 0
+        link, id, received = self.link, uuid.uuid4().hex, 0
 
         def deliver(reports: dict[int, Any]) -> None:
             nonlocal received
@@ -102,7 +102,7 @@ class RemoteWorkspace:
             inbox = self._leases.inbox / uuid.uuid4().hex
             await anyio.to_thread.run_sync(packs.unpack, self._repo, inbox, reply.pieces)
         if self.work and reply.work != self.work:
-            self._link.known.extend(filter(None, [reply.work]))
+            self.link.known.extend(filter(None, [reply.work]))
             self._mark(reply.work)
         deliver(reply.reports)
 

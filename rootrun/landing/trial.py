@@ -1,6 +1,9 @@
 """Running the gate on unfinished work, for a specialist or a person who asks for that."""
 
+import os
+import stat
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from rootrun.base.text import one_line
 from rootrun.git.repo import Repo
@@ -29,11 +32,12 @@ async def copy_rewrites(repo: Repo, before: str, after: str, source: Workspace, 
     if not (paths := repo.changed(after, before)):
         return ""
     now = await target.snapshot()
-    for path in (path for path in paths if repo.version(now, path) == repo.version(before, path)):
-        try:
-            await target.write(path, await source.read(path))
-        except OSError:
-            continue  # such as a file that the hook deleted, which is reported below
+    for name, old, new in repo.changes(after, before):
+        # Writing would follow a link. What is not copied, such as a deletion too, is reported below.
+        is_file = new and all(stat.S_ISREG(entry[1]) for entry in (old, new) if entry)
+        if is_file and repo.version(now, path := os.fsdecode(name)) == repo.version(before, path):
+            with suppress(OSError):
+                await target.write(path, await source.read(path))
     missed = set(paths).intersection(repo.changed(await target.snapshot(), after))
     said = f"The hook rewrote {one_line(', '.join(paths), 1000)}, and the worktree now has those changes."
     return f"{said} It lacks those to {one_line(', '.join(sorted(missed)), 1000)}." if missed else said

@@ -17,11 +17,9 @@ async def run_gate_on_request(
     node: NodeContext, gate: Gate, workspaces: WorkspaceProvider
 ) -> tuple[bool, str]:
     """Whether it is green, and what to tell the specialist."""
-    if not node.work.workspace.work:
-        return False, "The gate cannot run while your answer is being checked."
     node.log.append(ev.Acted(node.id, "running the hook at the specialist's request"))
     try:
-        with workspaces.beside(node.work.ref, node.work.workspace) as workspace:
+        async with workspaces.beside(node.work.ref, node.work.workspace) as workspace:
             return await _run(node, gate, workspace)
     except Lost:
         raise
@@ -40,15 +38,8 @@ async def _run(node: NodeContext, gate: Gate, workspace: Workspace) -> tuple[boo
         return result
 
     before = await own.snapshot()
-    try:
-        work, failure = await gate.regenerate(workspace, before, node.policy)
-        result = Red(work, failure) if failure else await until_settled(run, work)
-        before = result.work if workspace is own else before
-    finally:
-        if workspace is own:
-            await own.move(before)
-    if workspace is own:  # where an agent's background process could have swayed the hook
-        return has_passed(result), verdict(result, "")
+    work, failure = await gate.regenerate(workspace, before, node.policy)
+    result = Red(work, failure) if failure else await until_settled(run, work)
     if has_passed(result):
         gate.remember_pass(result)
     return has_passed(result), verdict(result, await copy_rewrites(repo, before, result.work, workspace, own))

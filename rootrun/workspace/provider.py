@@ -1,7 +1,7 @@
 """Provides workspaces on this machine. cluster/provider.py extends it to provide them on workers."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from rootrun.workspace import Workspace
 from rootrun.workspace.local import LocalWorkspace
@@ -24,13 +24,16 @@ class WorkspaceProvider:
         """If the block raises Lost, the caller should start the node again, as it would after a kill."""
         yield self.local(ref)
 
-    @contextmanager
-    def beside(self, ref: str, workspace: Workspace) -> Iterator[Workspace]:
+    @asynccontextmanager
+    async def beside(self, ref: str, workspace: Workspace) -> AsyncIterator[Workspace]:
         """A worktree for a hook that runs while the ref's agent works, so that neither disturbs the other."""
         try:
-            yield self.local(f"{ref}{_BESIDE}")
+            yield await self._take_beside(f"{ref}{_BESIDE}", workspace)
         finally:
             self.release(f"{ref}{_BESIDE}")
+
+    async def _take_beside(self, ref: str, workspace: Workspace) -> Workspace:
+        return self.local(ref)
 
     def local(self, ref: str) -> LocalWorkspace:
         """A worktree on this machine, where a person can edit it."""

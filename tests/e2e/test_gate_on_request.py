@@ -68,17 +68,26 @@ def test_a_message_hook_still_judges_the_real_message(world):
     assert (world.lines("codes"), world.message().splitlines()[0]) == (["0"], "feat: a")
 
 
-def test_a_run_on_a_worker_keeps_the_work(world):
-    world.where = ["--cluster", "local:1"]
-    world.graph(node("a"))
-    world.hook(FORMATTER)
-    world.on("a.implement", "echo ugly > a.txt", ASK, "cat a.txt >> $STAGE/codes")
+@pytest.mark.parametrize("where", [[], ["--cluster", "local:1"]])
+@pytest.mark.parametrize("waits", [True, False])
+def test_edits_that_are_made_while_the_hook_runs_are_kept(world, where, waits):
+    world.where = where
+    world.graph(node("a", writes="a.txt b.txt"))
+    world.hook(f'touch "$STAGE/began"; until [ -e "$STAGE/go" ]; do sleep 0.05; done; {FORMATTER}')
+    late = """await '[ -e "$STAGE/began" ]'; echo late > b.txt; touch "$STAGE/go\""""
+    world.on("a.implement", "echo ugly > a.txt", '"$ROOTRUN_GATE" &', late, "wait" if waits else "")
     world.drain()
-    assert (world.lines("codes"), world.file("a.txt"), landed_as_reviewed(world)) == (
-        ["0", "neat"],
-        "neat",
-        True,
-    )
+    assert (world.file("a.txt"), world.file("b.txt")) == ("neat", "late")
+    assert landed_as_reviewed(world) or not waits
+
+
+def test_a_link_that_the_hook_changes_is_not_written_through(world):
+    world.commit({"one": "1\n", "two": "2\n"})
+    world.graph(node("a", writes="link"))
+    world.hook('[ "$(readlink link)" != one ] || { ln -sf two link; exit 1; }')
+    world.on("a.implement", "ln -s one link", ASK)
+    world.drain()
+    assert (world.file("one"), "It lacks those to link." in world.lines("said")[-1]) == ("1", True)
 
 
 @local_only
