@@ -44,7 +44,8 @@ case $ROOTRUN_STEP in
     rule) finding=$(grep -o '"id": *"F[0-9]*"' "$ROOTRUN_REQUEST" | tail -1 | cut -d: -f2)
         echo '{"rulings": [{"finding": '$finding', "uphold": true, "reason": "No."}]}'; exit ;;
 esac
-rm -f stray; touch $id.txt
+git cat-file -e HEAD:stray.$id 2>/dev/null || rm -f stray.$id
+touch $id.txt
 for file in $id.txt CHANGES; do
     grep -v '^[<=>]\{7\}\|BAD' $file | awk '!seen[$0]++' > next.tmp; cat next.tmp > $file
     for token in $(grep -o "token-$id[0-9]*" "$ROOTRUN_REQUEST"); do
@@ -52,7 +53,7 @@ for file in $id.txt CHANGES; do
     done
 done
 if trouble red; then echo BAD >> $id.txt; fi
-if trouble stray; then touch stray; fi
+if trouble stray; then touch stray.$id; fi
 [ ! -e "$STAGE/$id.crash" ] || exit 1
 if trouble blocked; then echo '{"status": "blocked", "message": "?"}'
 elif [ -z "$(git status --porcelain)" ]; then echo '{"status": "unchanged", "message": "It is there."}'; fi
