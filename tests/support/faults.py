@@ -202,4 +202,6 @@ def main():
 if __name__ == "__main__":
     from tests.support import faults  # under its own name, which the forked runner can import
 
+    __spec__ = None  # with these two gone, each forked runner does not run this module again
+    del __file__
     raise SystemExit(faults.main())
