@@ -12,6 +12,7 @@ import anyio
 
 from rootrun.agents.tools.action import Refusal
 from rootrun.agents.turn import Agent, BoundTool, Turn, TurnContext
+from rootrun.base.background import in_background
 from rootrun.models.messages import Tool
 from rootrun.workspace import AgentFiles, CliHost, Report
 
@@ -69,13 +70,8 @@ async def _gate_program(workspace: AgentFiles, run: RunGate) -> AsyncIterator[st
                     await workspace.write_scratch(f"{name}.status", "0" if green else "1")
 
     path, old = await workspace.run_on_host(_install, report=_ignore)
-    try:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(serve, old)
-            yield path
-            tasks.cancel_scope.cancel()
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from None
+    async with in_background(partial(serve, old)):
+        yield path
 
 
 async def _install(host: CliHost, report: Report) -> tuple[str, set[str]]:

@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 import anyio
 from pydantic import BaseModel, ValidationError
 
+from rootrun.base.background import in_background
 from rootrun.base.countdown import Countdown
 from rootrun.config import Role
 from rootrun.errors import Fault, NeedsPerson
@@ -97,19 +98,11 @@ async def ask(
     agent: Agent, turn: Turn, context: TurnContext, kind: type[A], minutes: float, check: Check[A]
 ) -> A:
     """Return a valid answer or raise NeedsPerson. An invalid answer is never accepted."""
-    outcome: A | Exception = NeedsPerson(
-        f"The {turn.role}'s {turn.step} turn ran past limits.turn_minutes ({minutes:g})."
-    )
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon((timer := Countdown(minutes * 60)).cancel_at_zero, tasks.cancel_scope)
-        try:
-            outcome = await _valid_answer(agent, turn, context, kind, check, timer)
-        except Exception as error:  # raised outside, where the task group does not wrap it
-            outcome = error
-        tasks.cancel_scope.cancel()
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+    timer = Countdown(minutes * 60)
+    with anyio.CancelScope() as limit:
+        async with in_background(partial(timer.cancel_at_zero, limit)):
+            return await _valid_answer(agent, turn, context, kind, check, timer)
+    raise NeedsPerson(f"The {turn.role}'s {turn.step} turn ran past limits.turn_minutes ({minutes:g}).")
 
 
 async def _valid_answer(

@@ -96,7 +96,6 @@ class Replay:
             author_of=old,
             wanted=lambda: wanted() and not self._is_dropped(pick),
             omit_if_empty=omit,
-            keeps_message=True,
         )
         ref, outcome = f"{self._project.refs}/carried-{entry.seat}", None
         try:
@@ -136,7 +135,7 @@ class Replay:
         return None if has_work or record.busy or record.skipped or record.escalation else pick.node
 
     def _is_dropped(self, pick: Pick) -> bool:
-        return bool(pick.nodes) and pick.nodes <= self._view.dropped.keys()
+        return pick.is_dropped(self._view.dropped)
 
     def _is_open(self, id: str, pick: Pick) -> bool:
         record = self._log.state.nodes[id]

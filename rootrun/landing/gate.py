@@ -28,9 +28,8 @@ class Gate:
         self.base_failure: str | None = None  # its output on the untouched base: "" if green, None if untried
         self.failed_trees: set[str] = set()
         self._repo = repo
-        self._passes: dict[
-            tuple[str, str], GateResult
-        ] = {}  # not logged, as the next drain's hook may differ
+        # These are not logged, as the next drain's hook may differ.
+        self._passes: dict[tuple[str, str], GateResult] = {}
         self._said: set[str] = set()
         # Only what is installed in a worktree can lead back to the checkout in ways that nothing redirects.
         self._imports_unchecked = bool(config.setup) or (repo.root / ".worktreeinclude").exists()

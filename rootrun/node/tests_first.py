@@ -6,9 +6,10 @@ from rootrun import events as ev
 from rootrun.agents.turn import InvalidAnswer
 from rootrun.base.text import excerpt
 from rootrun.landing.gate import Gate
+from rootrun.landing.trial import has_passed
 from rootrun.node.candidate import candidate
 from rootrun.node.context import NodeContext
-from rootrun.workspace.results import Green, MessageRefused, Rewrote, SetupFailed
+from rootrun.workspace.results import Green, Rewrote, SetupFailed
 
 TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)[/._]|[._](test|spec)\.|Tests?\.\w+$|conftest\.py$")
 
@@ -34,6 +35,6 @@ async def prove_tests_fail(node: NodeContext, gate: Gate) -> None:
     if isinstance(result, SetupFailed):
         lead = "The tests could not run on the old code, because `setup` failed with only your test files."
         raise InvalidAnswer(f"{lead} {excerpt(result.output, 5000)}")
-    if isinstance(result, Green | MessageRefused):
+    if has_passed(result):
         raise InvalidAnswer(f"{', '.join(tests)} also pass without the rest of your change. Make them fail.")
     node.log.append(ev.Proved(node.id, excerpt(result.output or "(no output)", 10_000)))

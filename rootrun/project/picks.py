@@ -19,6 +19,10 @@ class Pick:
     node: str | None  # None for a commit that is not a single node's, such as a person's or a squash
     nodes: frozenset[str]  # all whose work it holds
 
+    def is_dropped(self, dropped: Container[str]) -> bool:
+        """A commit goes only if it is some node's, and every node that it holds is dropped."""
+        return bool(self.nodes) and all(id in dropped for id in self.nodes)
+
 
 def picks_of(project: Project, commits: Iterable[str], landed: Mapping[str, Landing] = {}) -> list[Pick]:
     """For a commit without trailers, `landed` says whose it is, and otherwise the log does."""

@@ -2,7 +2,7 @@
 
 from rootrun.events import Carrying
 from rootrun.git.copies import Copies
-from rootrun.project.picks import Pick, dropped_nodes, picks_of
+from rootrun.project.picks import dropped_nodes, picks_of
 from rootrun.project.project import Project
 from rootrun.project.staleness import BranchState, rewritable
 
@@ -11,9 +11,6 @@ def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> 
     """None if nothing has been asked for beyond what the stored plan does already."""
     repo, state, tip, base = project.repo, project.log.state, str(branch.tip), str(project.base())
     dropped = dropped_nodes(project.graph, state).keys() - branch.questions.keys()
-
-    def is_dropped(pick: Pick) -> bool:
-        return bool(pick.nodes) and pick.nodes <= dropped
 
     if new_base:
         own = repo.own_commits(tip, base, new_base, state.onto or base)
@@ -27,7 +24,9 @@ def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> 
         revised = {stale.commit for id, stale in branch.stale.items() if _replaces(project, branch, id)}
         if revised or dropped & branch.commits.keys():
             line = list(rewritable(project, branch).picks.values())
-            changing = [p for p in line if is_dropped(p) or (p.commit in revised and p.node in branch.stale)]
+            changing = [
+                p for p in line if p.is_dropped(dropped) or (p.commit in revised and p.node in branch.stale)
+            ]
             if changing:
                 onto, picks = repo.parent(changing[0].commit), [*line[line.index(changing[0]) :], *picks]
     present = branch.commits.keys() | branch.replaying | dropped
@@ -36,7 +35,7 @@ def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> 
         for commit, ids in state.removed.items()
         if present.isdisjoint(ids) and project.graph.nodes.keys() >= set(ids) and commit in repo.objects
     ]
-    removed = {pick.commit: sorted(pick.nodes) for pick in picks if is_dropped(pick)}
+    removed = {pick.commit: sorted(pick.nodes) for pick in picks if pick.is_dropped(dropped)}
     if onto == tip and not (removed or restored):
         return None
     commits = [pick.commit for pick in picks if pick.commit not in removed] + restored

@@ -10,6 +10,7 @@ from typing import IO
 
 import anyio
 
+from rootrun.base.background import in_background
 from rootrun.base.masking import is_key
 from rootrun.system import process, sandbox
 from rootrun.workspace.environment import without_keys
@@ -74,13 +75,9 @@ async def run_watched(
                 await anyio.sleep(POLL_SECONDS)
 
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(follow)
+            async with in_background(follow):
                 prompt = stdin.encode(errors="replace")
                 status = await process.run(command, cwd=cwd, env=env, stdin=prompt, stdout=out, stderr=errors)
-                tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None  # such as a full disk, which callers know how to report
         finally:
             read_new_lines()
     return status
