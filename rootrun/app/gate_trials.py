@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rootrun.base.text import excerpt, one_line
+from rootrun.base.text import around_failure, excerpt, one_line
 from rootrun.config import Config
 from rootrun.git.program import git
 from rootrun.git.repo import Repo
@@ -82,7 +82,9 @@ class GateTrials:
             case Rewrote(work):
                 paths = one_line(", ".join(self._repo.changed(work, self._base)), 300)
                 return Check("gate", "warn", f"On HEAD the hook rewrites {paths}.", "Commit those edits.")
-        detail = f"The hook fails when it is run on every file of HEAD:\n{excerpt(result.output, 3000)}"
+        detail = (
+            f"The hook fails when it is run on every file of HEAD:\n{around_failure(result.output, 3000)}"
+        )
         remedy = await self._remedy(workspace, f"Fix that, and commit the fix. {OWN_ENVIRONMENT}")
         return Check("gate", "fail", detail, remedy)
 
@@ -110,7 +112,9 @@ class GateTrials:
         result = await self._gate(self._workspace(confine=confine), self._base) if sources else None
         if isinstance(result, Red):
             lead = "The hook fails once your checkout's source files are hidden, so it may be testing those"
-            return Check("imports", "warn", f"{lead}:\n{excerpt(result.output, 1500)}", OWN_ENVIRONMENT)
+            return Check(
+                "imports", "warn", f"{lead}:\n{around_failure(result.output, 1500)}", OWN_ENVIRONMENT
+            )
         return None
 
     async def _on_broken_files(self) -> Check | None:

@@ -7,6 +7,16 @@ from collections.abc import Iterable, Sequence
 from rootrun.base.masking import mask
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Programs follow a colour with the last two codes, which erase to the end of the line and reset the font.
+COLOUR = re.compile(r"\x1b\[[\d;:]{0,100}m|\x1b\[0?K|\x1b\(B")
+CARRIAGE_RETURN = "\u240d"
+# A test's name may hold the word "error" although it has passed, so the surer signs come first.
+_FAILURE_SIGNS = (
+    re.compile(
+        r"\.{3}Failed\s*$|\bFAIL(ED|URES)?\b|^(Traceback|not ok |\s*[✗✖\u00d7] )|(?i:\berror(\[\w+\])?:)"
+    ),
+    re.compile(r"(?i)\w\.[a-z]\w*:\d+:|(?<!\b0 )(?<!no )\b(errors?|failed)\b"),
+)
 
 
 def printable(text: str) -> str:
@@ -53,3 +63,27 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> st
         return f"| {' | '.join(escaped)} |".replace("@", "@<!-- -->")
 
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
+
+
+def without_colours(output: str) -> str:
+    return COLOUR.sub("", output)
+
+
+def failure_line(lines: Sequence[str]) -> int:
+    """The place of the line of a failed command's output that most likely says what is wrong."""
+    plain = list(map(without_colours, lines))
+    found = (n for sign in _FAILURE_SIGNS for n, line in enumerate(plain) if sign.search(line))
+    return next(found, max((n for n, line in enumerate(plain) if line.strip()), default=0))
+
+
+def around_failure(output: str, limit: int) -> str:
+    """An excerpt of a failed command's output that begins just before its failure, and keeps its end."""
+    lines = output.split("\n")
+    start = max(0, failure_line(lines) - 3) if len(output) > limit else 0
+    lead = f"[... {plural(start, 'line')} left out.]\n" if start else ""
+    return lead + excerpt("\n".join(lines[start:]), limit)
+
+
+def with_line_ends_shown(diff: str) -> str:
+    """Mark each changed line that ends in a carriage return, as `git diff` does on a terminal."""
+    return re.sub(r"(?m)^([-+].*)\r$", rf"\1{CARRIAGE_RETURN}", diff)

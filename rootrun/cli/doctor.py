@@ -7,7 +7,7 @@ from rootrun.app.doctor import examine
 from rootrun.cli.common import ConfigFile
 from rootrun.git.repo import Repo
 from rootrun.project.project import Project, config_for
-from rootrun.terminal import say
+from rootrun.terminal import say, say_output
 from rootrun.workspace.settings import TRIAL_BRANCH
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
@@ -28,7 +28,7 @@ def doctor(
             first, _, rest = check.detail.partition("\n")
             say(f"{check.result:4}  {check.name}: {first}", _STYLES[check.result])
             for text in filter(None, (rest.strip(), check.remedy and f"Hint: {check.remedy}")):
-                say(text, indent=6)
+                say_output(text, indent=6)
             results.append(check.result)
         return "fail" not in results
 

@@ -9,7 +9,7 @@ from rootrun.cli.signals import until_signal
 from rootrun.errors import RootrunError, Undecided
 from rootrun.project.node_names import find_node
 from rootrun.project.project import Project
-from rootrun.terminal import say
+from rootrun.terminal import say_output
 
 
 def gate(
@@ -24,5 +24,5 @@ def gate(
     else:
         raise RootrunError("The node is missing.", "Run `rootrun gate GRAPH NODE`.")
     green, said = until_signal(partial(try_gate, project, id))
-    say(said, wrap=False)
+    say_output(said)
     raise typer.Exit(0 if green else Undecided.exit_code)

@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator
+from functools import cache
 from io import BufferedRandom
 from itertools import chain, groupby
 from pathlib import Path
@@ -43,8 +44,10 @@ class Diff:
     def __init__(self, objects: pygit2.Repository, old: pygit2.Tree, new: pygit2.Tree) -> None:
         self._objects, self._old, self._new = objects, old, new
 
-    def text(self, only: Collection[str] | None) -> str:
+    def text(self, only: Collection[str] | None, all_text: bool = False) -> str:
+        """With `all_text`, a text file is shown even if an attribute such as `-diff` would hide it."""
         diff, text = self._with_renames(), bytearray()
+        forced = cache(lambda: self._with_renames(DiffOption.FORCE_TEXT))
         for place, delta in enumerate(diff.deltas):
             if only is not None and _path(delta.new_file) not in only:
                 continue
@@ -52,7 +55,8 @@ class Diff:
             if max(sizes := self._sizes(delta)) > limit:
                 text += _stub(delta, *sizes).encode()
             elif patch := diff[place]:
-                text += patch.data
+                is_hidden = all_text and patch.delta.is_binary and self._is_text(delta)
+                text += ((is_hidden and forced()[place]) or patch).data
         return text.decode(errors="replace")
 
     def shrunk(self) -> Iterator[str]:
@@ -91,6 +95,10 @@ class Diff:
         else:
             diff.find_similar()
         return diff
+
+    def _is_text(self, delta: pygit2.DiffDelta) -> bool:
+        files = filter(_is_blob, (delta.old_file, delta.new_file))
+        return not any(b"\0" in self._objects[file.id].read_raw() for file in files)
 
     def _is_large(self, delta: pygit2.DiffDelta) -> bool:
         return max(self._sizes(delta)) > LARGE_BYTES

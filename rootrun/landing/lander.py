@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rootrun import events as ev
-from rootrun.base.text import excerpt, slug
+from rootrun.base.text import around_failure, slug
 from rootrun.config import Config
 from rootrun.errors import NeedsApproval, NeedsPerson
 from rootrun.git import trailers
@@ -182,7 +182,7 @@ class Lander:
             await self.gate.try_base(workspace, self._repo.parent(work), candidate.message)
             if failure := self.gate.base_failure:
                 lead = "The hook also fails on the untouched base, with every file staged:"
-                self._record(ev.Notice(f"{lead}\n{excerpt(failure, 2000)}"))
+                self._record(ev.Notice(f"{lead}\n{around_failure(failure, 2000)}"))
         return result
 
     def _own_rewrites(self, snapshot: str, gated: str, rewritten: str) -> str | None:

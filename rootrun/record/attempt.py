@@ -1,11 +1,11 @@
 """The facts about one attempt of a node to produce a commit. node/protocol.py derives the next step."""
 
-import re
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from typing import Any
 
 from rootrun import events as ev
-from rootrun.base.text import one_line
+from rootrun.base.text import failure_line, one_line, without_colours
 
 
 @dataclass
@@ -16,6 +16,28 @@ class Dispute:
     ruling: ev.Ruling | None = None
     reply: ev.Reply | None = None
     open: bool = True  # until it is dismissed or rechecked, or a person overrules it
+    closed_by: str = ""  # what closed it, unless a ruling did: a recheck, a person, or an edit of the node
+    raised_again: "Dispute | None" = None  # the finding in which the recheck repeated this one
+
+    @property
+    def outcome(self) -> str:
+        action = self.reply.action if self.reply else ""
+        if self.ruling and not self.ruling.uphold:
+            return "left as out of scope" if self.ruling.out_of_scope else "dismissed"
+        if self.open:
+            return (
+                "awaits a ruling" if not self.ruling else f"{action}, not rechecked" if action else "upheld"
+            )
+        if again := self.raised_again:
+            if not (again.ruling and again.ruling.uphold):
+                return f"raised again as {again.finding.id} ({again.outcome})"
+            failed = "its rebuttal failed" if action == "rebutted" else "not fixed"
+            return f"{failed}: {'stands' if again.open else 'raised again'} as {again.finding.id}"
+        if self.closed_by == "person":
+            return f"accepted by a person, {'unchecked' if action == 'fixed' else 'unfixed'}"
+        if self.closed_by == "edit":
+            return "lapsed when the node began again"
+        return "its rebuttal was accepted" if action == "rebutted" else "fixed"
 
 
 @dataclass
@@ -103,7 +125,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
                 self.reread |= self.implemented and self.reads != event.reads
                 self.reads = event.reads
                 self._new_round()
-                self._close(self.unruled + self.upheld)
+                self._close(self.unruled + self.upheld, "edit")
                 self.reviewed, self.red, self.widened, self.answered_spec = None, None, [], ""
                 self.follows, self.implemented = event.follows, bool(event.follows)
             case ev.Lifted():
@@ -125,8 +147,10 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
                 self.agents["reviewer"] = event.agent
                 self.reviewed, self.recheck_due, self.fix_unreviewed = event.work, False, False
                 self.accounted, self.rewritten = [event.work], False
-                self._close(self.upheld)
-                self.disputes |= {finding.id: Dispute(finding) for finding in event.findings}
+                raised = {finding.id: Dispute(finding) for finding in event.findings}
+                _tie_repeats(self.upheld, [dispute for dispute in raised.values() if not dispute.finding.new])
+                self._close(self.upheld, "recheck")
+                self.disputes |= raised
             case ev.Strayed():
                 self.disputes[event.finding.id] = Dispute(event.finding)
             case ev.Ruled():
@@ -160,7 +184,7 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
             case "retry":
                 self.red, self.fixes, self.last_fix = None, 0, False
             case "accept":
-                self._close(self.unruled + self.upheld)
+                self._close(self.unruled + self.upheld, "person")
                 self.accepted = self.implemented = True
                 self.behind, self.conflicts, self.red, self.recheck_due = None, [], None, False
                 self.early, self.accounted = False, [event.work] if event.work else []
@@ -195,12 +219,25 @@ class Attempt(WorkFacts, ReviewFacts, GateFacts, PersonFacts):
     def _new_round(self) -> None:
         self.rebutted, self.fixes, self.accepted, self.last_fix = False, 0, False, False
 
-    def _close(self, disputes: list[Dispute]) -> None:
+    def _close(self, disputes: list[Dispute], by: str) -> None:
         for dispute in disputes:
-            dispute.open = False
+            dispute.open, dispute.closed_by = False, by
+
+
+def _tie_repeats(upheld: list[Dispute], repeats: list[Dispute]) -> None:
+    """A reviewer does not say which finding it repeats, so each goes with the one that is most like it."""
+
+    def likeness(pair: tuple[Dispute, Dispute]) -> tuple[bool, float]:
+        old, new = (dispute.finding for dispute in pair)
+        return old.path == new.path, SequenceMatcher(None, old.claim[:300], new.claim[:300]).ratio()
+
+    tied = set[str]()
+    for old, new in sorted(((old, new) for old in upheld for new in repeats), key=likeness, reverse=True):
+        if not old.raised_again and new.finding.id not in tied:
+            old.raised_again = new
+            tied.add(new.finding.id)
 
 
 def _failure_line(output: str) -> str:
-    """The line of a failed hook's output that most likely says what is wrong."""
-    lines = [line for line in output.splitlines() if line.strip()] or ["(no output)"]
-    return one_line(next((line for line in lines if re.search(r"(?i):\d+:|error|failed ", line)), lines[-1]))
+    lines = without_colours(output).splitlines() or [""]
+    return one_line(lines[failure_line(lines)]) or "(no output)"

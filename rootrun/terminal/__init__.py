@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from rootrun.base.text import printable
+from rootrun.base.text import printable, without_colours
 
 # A command must stay on one line, so that it can be copied.
 _COMMAND = re.compile(r"`[^`]*`|(?:^ *|(?<=: ) *)(?:rootrun|git|gh|cd|chmod|python3) .*")
@@ -25,12 +25,22 @@ def say(text: str = "", style: str = "", indent: int = 0, wrap: bool = True) -> 
         print(text, flush=True)  # noqa: T201 - twenty times quicker than rich
 
 
+def say_output(output: str, indent: int = 0, style: str = "") -> None:
+    """Print text that may hold a command's colours. They are kept on a terminal, and dropped elsewhere."""
+    if not on_terminal() or output == without_colours(output):
+        return say(without_colours(output), style, indent)
+    from rootrun.terminal import colours, screen
+
+    screen.out.print(colours.coloured(textwrap.indent(output, " " * indent)))
+
+
 def complain(text: str) -> None:
     from rootrun.terminal.screen import err, show
 
     with suppress(OSError), unless_gone(sys.stdout):
         sys.stdout.flush()  # if output is stuck in the buffer, Python exits with a code of its own
-    show(err, wrapped(printable(text), err.width) if err.is_terminal else printable(text), "red")
+    text = printable(without_colours(text))
+    show(err, wrapped(text, err.width) if err.is_terminal else text, "red")
 
 
 @contextmanager

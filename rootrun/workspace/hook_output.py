@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+from rootrun.base.text import without_colours
 
 
 def checks(output: str, passed: bool) -> dict[str, bool]:
@@ -13,7 +13,7 @@ def checks(output: str, passed: bool) -> dict[str, bool]:
 
 def doubt(output: str, managers: Sequence[str], branch: str) -> str:
     """Why a hook that passed may have proved nothing. A plain script's output cannot show that."""
-    output = _COLOUR.sub("", output)
+    output = without_colours(output)
     if skipped := re.findall(r"(?m)([^\s│].*?) \(skip\) (?:by condition|hook setting)", output):
         hint = "If that depends on the branch, give the graph a `branch:` for which the checks run."
         return f"The hook passed, but lefthook skipped {', '.join(skipped)} on {branch}. {hint}"
@@ -42,7 +42,7 @@ def fails_alike(output: str, on_base: str) -> bool:
 
 
 def _named_checks(output: str) -> dict[str, bool]:
-    output = _COLOUR.sub("", output)
+    output = without_colours(output)
     dotted = re.findall(r"(?m)^(\S.*?)\.{3,}(Passed|Failed)\r?$", output)
     named = {name: result == "Passed" for name, result in dotted}
     if "summary:" in output:

@@ -1,11 +1,13 @@
 """One git worktree: checking a snapshot out into it, and saving its files as a new snapshot."""
 
+import copy
 import filecmp
 import json
 import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -61,6 +63,7 @@ class Worktree:
         self.git_dir = git_dir
         self.scratch_is_stale = False  # the scratch folder still has the previous holder's files
         self._checked_out = label.work or ""  # the snapshot that was last checked out
+        self._index: Path | None = None  # set only in the copy that `preview` works with
         self._written = ""  # the label as it was last written to disk
         self._indexed: tuple[str, object] = "", None  # the tree in the index, and the index's stamp then
         self._is_clean = False  # the files matched the index, none was untracked, and nothing has run since
@@ -117,7 +120,7 @@ class Worktree:
 
     def _git(self, *args: str, stdin: str = "", index: Path | None = None, check: bool = True) -> str:
         env = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.path)}
-        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        env |= {"GIT_INDEX_FILE": str(index or self._index)} if index or self._index else {}
         return git(self.path, *args, stdin=stdin, env=env, check=check, options=self._hooks_off)
 
     @cached_property
@@ -185,16 +188,35 @@ class Worktree:
         self.mark(work)
         return work
 
-    async def write_tree(self, new_files: list[str] | None = None) -> str:
-        """Write the files as a tree. It includes these new files, or by default all that git does not ignore.
+    def preview(self) -> str | None:
+        """The snapshot that saving would make now. No file, index or ref is changed, so it needs no lock."""
+        if not (work := self.label.work):
+            return None
+        with tempfile.TemporaryDirectory() as folder, suppress(GitError, OSError):  # saving will say why
+            twin = copy.copy(self)
+            twin.scratch, twin._index = Path(folder), Path(folder, "index")
+            shutil.copy2(self.git_dir / "index", twin._index)
+            files = twin._write_tree(None, twin._look_inside)
+            is_edited = files != self.repo.tree(work)
+            return self.repo.snapshot(files, self.repo.parent(work), work) if is_edited else work
+        return None
 
-        This avoids `git add`, which would run git in nested repositories, under a config that a model wrote.
-        """
+    async def write_tree(self, new_files: list[str] | None = None) -> str:
+        """Write the files as a tree, with these new files, or by default all that git does not ignore."""
+        files = await anyio.to_thread.run_sync(self._write_tree, new_files, self._flatten)
+        self._indexed = files, self._index_stamp()
+        return files
+
+    def _write_tree(self, new_files: list[str] | None, open_nested: Callable[[str], None]) -> str:
+        """This avoids `git add`, which would run git in nested repositories, under a config from a model."""
         untracked = f"--untracked-files={'all' if new_files is None else 'no'}"
-        entries = await self._status(untracked, "--ignore-submodules=dirty")
-        while new_files is None and await self._flatten_nested_repositories(entries):
-            entries = await self._status(untracked, "--ignore-submodules=dirty")
-        untouched = await anyio.to_thread.run_sync(self._only_line_ends, entries)
+        entries = self._status(untracked, "--ignore-submodules=dirty")
+        while new_files is None and (nested := self._nested_repositories(entries)):
+            for path in nested:
+                self._git("update-index", "--force-remove", "--", path)
+                open_nested(path)
+            entries = self._status(untracked, "--ignore-submodules=dirty")
+        untouched = self._only_line_ends(entries)
         paths = [e[3:].rstrip("/") for e in entries if e[1] != " " and e not in untouched] + (new_files or [])
         for path in paths:
             if (file := self.path / path).is_file() and file.lstat().st_size > MAX_COMMITTED_BYTES:
@@ -204,13 +226,12 @@ class Worktree:
         kept = [path for path in paths if not self._is_gone(path) and not self._is_setup_file(path)]
         for flags, batch in ((["--force-remove"], gone), (["--add", "--remove", "--replace"], kept)):
             if batch:
-                await self.git("update-index", *flags, "-z", "--stdin", stdin="\0".join(batch) + "\0")
+                self._git("update-index", *flags, "-z", "--stdin", stdin="\0".join(batch) + "\0")
         if self.label.setup_files:  # a command agent may have staged them
             flags = ["-rfq", "--cached", "--ignore-unmatch", "--pathspec-from-file=-", "--pathspec-file-nul"]
             pathspecs = "\0".join(f":(literal){path}" for path in self.label.setup_files)
-            await self.git("rm", *flags, stdin=pathspecs)
-        self._indexed = await self.git("write-tree"), self._index_stamp()
-        return self._indexed[0]
+            self._git("rm", *flags, stdin=pathspecs)
+        return self._git("write-tree")
 
     def _only_line_ends(self, entries: list[str]) -> set[str]:
         """A file that was committed with CRLF before it got an `eol` rule looks changed once checked out."""
@@ -226,18 +247,22 @@ class Worktree:
                 shutil.rmtree(fresh)
         return found
 
-    async def _flatten_nested_repositories(self, entries: list[str]) -> bool:
-        """Turn each new repository that is not a submodule into plain files, or git would store only HEAD."""
+    def _nested_repositories(self, entries: list[str]) -> list[str]:
+        """The new repositories that are not submodules. Git would store only their HEAD."""
         new = (entry[3:].rstrip("/") for entry in entries if entry[0] in "?A")
         nested = [p for p in new if os.path.lexists(self.path / p / ".git")]
         nested = [p for p in nested if not (self.path / p).is_symlink()]
         modules = self.path / ".gitmodules"
         declared = modules.read_text("utf-8", "replace") if nested and modules.is_file() else ""
-        nested = [p for p in nested if f"path = {p}\n" not in declared and not self._is_setup_file(p)]
-        for path in nested:
-            (self.path / path / ".git").rename(self.scratch / f"nested-{uuid.uuid4().hex[:8]}.git")
-            await self.git("update-index", "--force-remove", "--", path)
-        return bool(nested)
+        return [p for p in nested if f"path = {p}\n" not in declared and not self._is_setup_file(p)]
+
+    def _flatten(self, nested: str) -> None:
+        (self.path / nested / ".git").rename(self.scratch / f"nested-{uuid.uuid4().hex[:8]}.git")
+
+    def _look_inside(self, nested: str) -> None:
+        """Git lists the files of any folder that the index has an entry in. This entry counts as deleted."""
+        empty = self._git("hash-object", "--stdin")
+        self._git("update-index", "--add", "--cacheinfo", "100644", empty, f"{nested}/{uuid.uuid4().hex}")
 
     def left_out(self, paths: Iterable[str]) -> list[str]:
         there = (path for path in paths if os.path.isfile(self.path / path) and not self._is_setup_file(path))
@@ -253,7 +278,8 @@ class Worktree:
 
     async def record_setup_files(self) -> bool:
         """Record all untracked files as setup files. Returns whether tracked files were changed as well."""
-        entries = await self._status("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+        flags = "--untracked-files=all", "--ignored=matching", "--ignore-submodules=all"
+        entries = await anyio.to_thread.run_sync(self._status, *flags)
         # A leftover __pycache__ keeps a deleted package importable.
         found = [e[3:].rstrip("/") for e in entries if e[0] in "?!" and "__pycache__" not in e]
         # A folder that ignores itself, as a virtual environment does, is listed file by file.
@@ -266,9 +292,9 @@ class Worktree:
         self.label.setup_files = found
         return any(entry[1] not in " ?!" for entry in entries)
 
-    async def _status(self, *flags: str) -> list[str]:
+    def _status(self, *flags: str) -> list[str]:
         command = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
-        return fields(await self.git(*command, *flags))
+        return fields(self._git(*command, *flags))
 
     def _index_stamp(self) -> object:
         """A value that changes whenever the index does, since git replaces the file to change it."""

@@ -48,3 +48,10 @@ def test_a_hook_that_tests_the_main_checkout(world):
 def test_a_hook_that_fails_only_in_the_sandbox(world):
     world.hook("touch ~/marker 2>/dev/null")
     assert "It passes outside the sandbox" in world.rootrun("doctor", code=2)
+
+
+def test_a_long_failure_is_shown_at_its_cause_with_its_colours_only_on_a_terminal(world):
+    world.hook("seq 2000; printf '\\033[31merror:\\033[0m no \\033[2Jtool\\n'; seq 2000; exit 1")
+    assert "2000\n      error: no \\x1b[2Jtool\n" in world.rootrun("doctor", code=2)
+    world.env |= {"FORCE_COLOR": "1", "TERM": "xterm"}
+    assert "\x1b[31merror:\x1b[0m no \\x1b[2Jtool" in world.rootrun("doctor", code=2)
