@@ -176,11 +176,17 @@ class NodeRunner:
         if upheld := node.attempt.upheld:
             claims = " ".join(f"{d.finding.id}: {d.finding.claim}" for d in upheld)
             return f"A finding still stands after the specialist's one reply. {claims}"
-        why = f"The hook still fails, and limits.fixes ({self.settings.config.limits.fixes}) is used up."
+        is_setup = node.attempt.red and node.attempt.red.setup_failed
+        what, where = (
+            ("`setup`", "in the config or on the branch")
+            if is_setup
+            else ("The hook", "on the branch or by --onto")
+        )
+        why = f"{what} still fails, and limits.fixes ({self.settings.config.limits.fixes}) is used up."
         if node.attempt.last_fix:
-            why = "The hook still fails, and the specialist found nothing in this node to change."
+            why = f"{what} still fails, and the specialist found nothing in this node to change."
         if self.lander.gate.base_failure or node.attempt.last_fix:
-            why += " It also fails on the untouched base. Fix that on the branch or by --onto, then --retry."
+            why += f" It also fails on the untouched base. Fix that {where}, then --retry."
         return why
 
     def _work(self, ref: str, workspace: Workspace) -> NodeWork:
