@@ -102,6 +102,7 @@ class DrainStarted(Event):
 class DrainEnded(Event):
     exit_code: int
     reason: str
+    hint: str = ""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rootrun.base.text import excerpt, printable
 from rootrun.models.messages import Message, Prompt
 
 TAIL_BYTES = 2_000_000  # of each file
-MAX_FILES = 30
+MAX_FILES = 500
 MAX_ENTRIES = 400
 MAX_ENTRY = 6000  # characters
 
@@ -47,7 +47,7 @@ def without_repeats(turn: Turn, conversation: Iterable[Message]) -> str:
 def conversations(folder: Path) -> list[dict[str, Any]]:
     """Read the masked files, for display. Only the end of a long one is kept, and `cut` says so."""
     found, readers = [], [load(key).read_transcript for key in BACKENDS]
-    for path in sorted(folder.glob("*.jsonl"), key=lambda path: path.stat().st_mtime)[-MAX_FILES:]:
+    for path in sorted(folder.glob("*.jsonl"), key=_place)[:MAX_FILES]:
         with path.open("rb") as file:
             skipped = file.seek(max(0, path.stat().st_size - TAIL_BYTES))
             lines = file.readlines()
@@ -58,8 +58,21 @@ def conversations(folder: Path) -> list[dict[str, Any]]:
                 entries += [entry for read in readers for entry in read(parsed) if entry[1]]
         shown = [(kind, excerpt(printable(text), MAX_ENTRY)) for kind, text in entries[-MAX_ENTRIES:]]
         name = path.stem.rpartition("-")[0].lstrip("0123456789").removeprefix("-")
-        found.append({"name": name, "entries": shown, "cut": bool(skipped) or len(entries) > MAX_ENTRIES})
+        cut = bool(skipped) or len(entries) > MAX_ENTRIES
+        found.append({"id": path.stem, "name": name, "entries": shown, "cut": cut})
     return found
+
+
+def every_conversation(folder: Path) -> list[dict[str, Any]]:
+    """With those that `archive` has moved aside. Each has the `round` that it was in, counted from 1."""
+    folders = [*sorted(folder.parent.glob(f"{folder.name}.*")), folder]
+    return [found | {"round": n} for n, each in enumerate(folders, 1) for found in conversations(each)]
+
+
+def _place(transcript: Path) -> tuple[int, str]:
+    """The specialist comes first, and then each turn by its number. Writing to a file never moves it."""
+    number = transcript.name.partition("-")[0]
+    return int(number) if number.isdigit() else -1, transcript.name
 
 
 def call_text(name: str, arguments: str) -> str:

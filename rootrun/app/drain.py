@@ -184,7 +184,8 @@ async def _supervise(
                 code, reason = 1, "A bug in rootrun ended the drain."
                 raise
             finally:
-                ended = DrainEnded(error.exit_code, error.cause) if error else DrainEnded(code, reason)
+                ending = (error.exit_code, error.cause, error.hint) if error else (code, reason, "")
+                ended = DrainEnded(*ending)
                 try:
                     project.log.append(ended)
                 except OSError:  # the disk is full, which is when a person most needs to be told

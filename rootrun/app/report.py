@@ -1,6 +1,7 @@
 """`rootrun report`: the time and money that a run took, and the problems that it caught."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,47 +10,50 @@ from rootrun import events as ev
 from rootrun.planning.council_record import CouncilRecord
 from rootrun.project.project import Project
 from rootrun.project.status import read_status
+from rootrun.project.stops import why_stopped
 from rootrun.record.log import Log
 from rootrun.record.phases import Phase, entered
 from rootrun.record.timeline import Timeline
 
-_USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "spend_usd", "subscription_calls")
+_USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "subscription_calls")
 _NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config", "only")
 _REVIEWS = ("reviews", "raised", "upheld")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
 _EARLY = entered("", Phase.IMPLEMENT, early=True).doing
 
-Tally = defaultdict[str, float]
+Sums = defaultdict[str, float]
 
 
 def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
     """The JSON report of the graph's run, or of an earlier run whose log is in `folder`."""
     counts, timeline = _Counts(), Timeline()
     log = Log(folder or project.folder, counts.apply, timed=timeline.apply)
-    for id, role, took in timeline.seconds_by_role():
-        counts.use[id, role]["seconds"] += took
-    seconds = timeline.seconds(running=False)
-    if folder:
-        states: dict[str, str] = {id: r.state for id, r in log.state.nodes.items() if r.attempt.text}
-    else:
-        states = {id: node.state for id, node in read_status(project).nodes.items()}
-    roles = sorted({role for _, role in counts.use})
-    by_node = defaultdict[str, dict[str, Tally]](dict)
-    for (id, role), used in counts.use.items():
-        by_node[id][role] = used
+    states: dict[str, str] = {id: r.state for id, r in log.state.nodes.items() if r.attempt.text}
+    running, stop, payers = False, None, timeline.payers()
+    if not folder:
+        status = read_status(project)
+        states = {id: node.state for id, node in status.nodes.items()}
+        running, stop = status.running, why_stopped(project, status)
+
+    def used(ids: Collection[str], role: str | None = None) -> dict[str, float]:
+        calls = (use for id in ids for who, use in counts.use[id].items() if role in (None, who))
+        return _total(*calls) | {
+            key: round(n, 6) for key, n in asdict(timeline.of(ids, running, role)).items()
+        }
+
     nodes = {
-        id: {"state": state, **_total(*by_node[id].values()), "fixes": counts.fixes[id]}
-        | {"roles": {role: _total(used) for role, used in by_node[id].items()}}
+        id: {"state": state, **used([id]), "fixes": counts.fixes[id]}
+        | {"roles": {role: used([id], role) for role in timeline.roles(id)}}
         for id, state in states.items()
     }
-    busy = sum(used["seconds"] for (_, role), used in counts.use.items() if role != "gate")
+    seconds, busy = timeline.now(running), timeline.agent_seconds(running)
     return {
         "branch": project.branch.name,
         "complete": [id for id, state in states.items() if state == "landed"],
         "incomplete": {id: state for id, state in states.items() if state != "landed"},
-        **_total(*counts.use.values()),
-        "seconds": round(seconds, 1),
-        "spend_usd": log.state.spend,  # with the reservations of calls that a kill left uncharged
+        "stopped": stop and asdict(stop),
+        **used(payers),
+        **asdict(timeline.of_run(running)),
         "drains": len(counts.harnesses),
         "parallelism": {"peak": timeline.most_agents, "average": round(busy / seconds, 2) if seconds else 0},
         "overlap": _overlap(counts, timeline),
@@ -65,7 +69,9 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
         "hooks": {name: {key: h[key] for key in ("runs", "caught")} for name, h in counts.hooks.items()},
         "council": [_council(CouncilRecord(project, hash)) for hash in timeline.councils],
         "escalations": counts.escalations,
-        "roles": {role: _total(*(u for (_, r), u in counts.use.items() if r == role)) for role in roles},
+        "roles": {
+            role: used(payers, role) for role in sorted({r for id in payers for r in timeline.roles(id)})
+        },
         "nodes": nodes,
         "harnesses": [h for number, h in enumerate(counts.harnesses) if h not in counts.harnesses[:number]],
     }
@@ -73,14 +79,14 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
 
 class _Counts:
     def __init__(self) -> None:
-        self.use = defaultdict[tuple[str, str], Tally](lambda: defaultdict(float))  # by node and role
+        self.use = defaultdict[str, defaultdict[str, Sums]](lambda: defaultdict(lambda: Sums(float)))
         self.reviewers = defaultdict[str, Counter[str]](Counter)
         self.hooks = defaultdict[str, Counter[str]](Counter)
         self.gate, self.fixes = Counter[str](), Counter[str]()
         self.harnesses: list[dict[str, Any]] = []
         self.escalations = 0
         self.early: dict[str, None] = {}  # the nodes that started before their deps had landed
-        self.catch_up: Tally = defaultdict(float)  # what those nodes used in catching up
+        self.catch_up: Sums = defaultdict(float)  # what those nodes used in catching up
         self._doing: dict[str, str] = {}
         self._raised_by: dict[tuple[str, str], str] = {}
 
@@ -89,9 +95,9 @@ class _Counts:
             case ev.DrainStarted():
                 self.harnesses.append({k: v for k, v in asdict(event).items() if k not in _NOT_SETTINGS})
             case ev.Charged():
-                used, tokens = self.use[event.node, event.role], event.usage or ev.Usage(0, 0)
-                amounts = 1, tokens.input, tokens.cache_read, tokens.output, event.usd, event.subscription
-                for key, amount in zip(_USAGE, amounts, strict=True):
+                used, tokens = self.use[event.node][event.role], event.usage or ev.Usage(0, 0)
+                amounts = 1, tokens.input, tokens.cache_read, tokens.output, event.subscription, event.usd
+                for key, amount in zip((*_USAGE, "spend_usd"), amounts, strict=True):
                     used[key] += amount
                     if event.node in self.early and self._doing[event.node] == Phase.CATCH_UP:
                         self.catch_up[key] += amount
@@ -123,11 +129,12 @@ class _Counts:
 
 
 def _overlap(counts: _Counts, timeline: Timeline) -> dict[str, Any]:
-    seconds: Tally = defaultdict(float)
+    seconds: Sums = defaultdict(float)
     for id, spans in timeline.as_json(running=False)["rows"]:
         for _, doing, start, end in spans if id in counts.early else ():
             seconds[doing] += end - start
-    catch_up = _total(counts.catch_up) | {"seconds": round(seconds[Phase.CATCH_UP], 1)}
+    spent = round(counts.catch_up["spend_usd"], 6)
+    catch_up = _total(counts.catch_up) | {"seconds": round(seconds[Phase.CATCH_UP], 1), "spend_usd": spent}
     return {
         "early": list(counts.early),
         "head_start_seconds": round(seconds[_EARLY], 1),
@@ -135,9 +142,8 @@ def _overlap(counts: _Counts, timeline: Timeline) -> dict[str, Any]:
     }
 
 
-def _total(*uses: Tally) -> dict[str, float]:
-    digits = {"seconds": 1, "spend_usd": 6}
-    return {key: round(sum(used[key] for used in uses), digits.get(key)) for key in ("seconds", *_USAGE)}
+def _total(*uses: Sums) -> dict[str, float]:
+    return {key: round(sum(used[key] for used in uses)) for key in _USAGE}
 
 
 def _council(council: CouncilRecord) -> dict[str, Any]:

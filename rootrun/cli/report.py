@@ -1,5 +1,4 @@
 import json
-from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -36,7 +35,7 @@ def report(
         raise RootrunError("--output needs --html.", "Redirect any other format with `>`.")
     project = Project(graph, config)
     this = measure(project)
-    that = _other(project, other, this.keys()) if other else None
+    that = _other(project, other) if other else None
     if as_json:
         return print_json(this | ({"other": that} if that else {}))
     tables = shown.comparison(this, that, other) if that and other else shown.tables(this)
@@ -49,18 +48,25 @@ def _write_page(graph: Path, config: Path | None, output: Path | None) -> None:
 
     run = OpenRun(Path.cwd(), graph, config)
     output = output or Path(f"{run.project.folder.name}.report.html")
-    output.write_text(export(run), "utf-8")
+    page = export(run)
+    try:
+        output.write_text(page, "utf-8")
+    except OSError as error:
+        hint = f"Create the folder {output.parent}" if not output.parent.exists() else "Check its permissions"
+        raise RootrunError(
+            f"Cannot write {output}: {error.strerror}.", f"{hint}, or give -o another file."
+        ) from None
     say(f"Wrote {output}")
 
 
-def _other(project: Project, name: str, keys: Set[str]) -> dict[str, Any]:
+def _other(project: Project, name: str) -> dict[str, Any]:
     if name == "previous":
         if not (earlier := sorted(project.folder.parent.glob(f"{project.folder.name}.*"))):
             hint = "There is one only after `drain --fresh`, which keeps the run that it replaces."
             raise RootrunError("This graph has no previous run.", hint)
         return measure(project, earlier[-1])
     with suppress(ValueError, OSError):  # then it is a graph, and is judged as one
-        if isinstance(saved := json.loads(Path(name).read_bytes()), dict) and saved.keys() >= keys:
+        if isinstance(saved := json.loads(Path(name).read_bytes()), dict) and "harnesses" in saved:
             return saved
     return measure(Project(Path(name), project.config_path))
 

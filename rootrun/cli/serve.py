@@ -1,3 +1,4 @@
+import select
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rootrun.cli.common import ConfigFile, can_ask
-from rootrun.errors import Paused, RootrunError, Undecided
+from rootrun.errors import INTERRUPTED, RootrunError
 from rootrun.git.repo import Repo
 from rootrun.project.project import Project
 from rootrun.terminal import complain, say
@@ -52,16 +53,19 @@ def beside(project: Project, wanted: bool, port: int | None) -> Iterator[None]:
         child = subprocess.Popen(
             command("serve", project, f"--descriptor={listener.fileno()}"),
             stdin=subprocess.PIPE,  # the server ends when this closes, however we end
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             start_new_session=True,
         )
     typer.echo(url)
+    before = project.log.state.drain
     with child:
         try:
             yield
-        except (typer.Exit, Paused, Undecided) as ending:
-            if not can_ask() or ending.exit_code not in (0, Paused.exit_code, Undecided.exit_code):
+        except (typer.Exit, RootrunError) as ending:
+            stopped_on_page = child.stdout and select.select([child.stdout], [], [], 0)[0]
+            has_begun = project.log.state.drain is not before
+            if not (stopped_on_page if ending.exit_code == INTERRUPTED else can_ask() and has_begun):
                 raise
             if isinstance(ending, RootrunError):
                 complain(str(ending))

@@ -9,10 +9,11 @@ from rootrun.project.node_names import find_node
 from rootrun.project.project import Project
 from rootrun.project.revision_diff import diff_since_revision
 from rootrun.project.runs import list_runs
-from rootrun.project.status import read_status, status_json
+from rootrun.project.status import read_status
+from rootrun.project.status_json import status_json
 from rootrun.terminal import say
 from rootrun.terminal.runs import print_runs
-from rootrun.terminal.status import detail, print_diff, summary
+from rootrun.terminal.status import detail, print_diff, print_why_stopped, summary
 
 
 def status(
@@ -28,7 +29,8 @@ def status(
     project = Project(graph, config)
     found = read_status(project)
     if not as_json:
-        return summary(project, found)
+        summary(project, found)
+        return print_why_stopped(project, found)
     print_json(status_json(project, found))
 
 
@@ -39,10 +41,10 @@ def show(
     since_revision: bool = typer.Option(False, "--since-revision", help="Show only what a revision changed."),
 ) -> None:
     project = Project(graph, config)
-    found = read_status(project).nodes[id := find_node(project, node)]
+    found, id = read_status(project), find_node(project, node)
     if not since_revision:
-        return detail(project, id, found)
-    if diff := diff_since_revision(project, id, found):
+        return detail(project, found, id)
+    if diff := diff_since_revision(project, id, found.nodes[id]):
         print_diff(diff)
     else:
         say(f"Nothing in {id} has changed since the revision was asked for.")

@@ -60,7 +60,8 @@ class Notifier:
 
     def _put(self, event: str, **facts: object) -> None:
         run = {"graph": self._project.graph.name, "branch": self._project.branch.name}
-        self._queue.send_nowait({"event": event, **run, "spend_usd": self._project.log.state.spend, **facts})
+        spent = self._project.log.state.tally.of_run(running=event != "end").spend_usd
+        self._queue.send_nowait({"event": event, **run, "spend_usd": spent, **facts})
 
     async def _send(self, message: dict[str, object]) -> None:
         root = self._project.repo.root

@@ -12,14 +12,15 @@ from rootrun.errors import RootrunError, suggest
 from rootrun.graph.additions import needs_approval
 from rootrun.graph.file import MAX_NODES
 from rootrun.graph.nodes import Node
-from rootrun.project.answers import Action, record_answer, save_edits
+from rootrun.project.answers import Action, changed_since_read, record_answer, save_edits
+from rootrun.project.decisions import allowed, decision
 from rootrun.project.inbox import ask_to_stop
 from rootrun.project.landings import Question
 from rootrun.project.node_names import find_node
 from rootrun.project.project import Project
 from rootrun.project.revise_and_drop import drop, refuse_to_drop_what_must_stay, restore, revise
 from rootrun.project.run_lock import is_running
-from rootrun.project.status import NodeStatus, Status, read_status
+from rootrun.project.status import Status, read_status
 
 MAX_TEXT = 100_000  # characters of a revision
 
@@ -79,35 +80,20 @@ class InvalidRequest(RootrunError):
     """The request is wrong in itself, whatever state the run is in."""
 
 
-def allowed(node: NodeStatus, answer: str) -> bool:
-    escalation, proposal = node.record.escalation, node.record.proposal
-    if node.question:
-        return answer in get_args(Action)
-    if answer == "approve":
-        return node.state == "escalated" and bool(escalation and escalation.approval)
-    if answer == "amend":
-        return node.state == "escalated" and bool(proposal and proposal.diff)
-    return (
-        node.state == "escalated" or node.record.dropped or (node.state == "skipped" and node.record.skipped)
-    )
+async def submit(project: Project, request: Request, seen: str | None = None) -> None:
+    """Record a request for the running or the next drain, or raise RootrunError with the reason not to.
 
-
-def choices(node: NodeStatus) -> list[str]:
-    """The answers to offer: those that are allowed, less those that would leave the node as it is."""
-    attempt = node.record.attempt
-    finding_stands = attempt.upheld and not (attempt.to_reconcile or attempt.recheck_due or attempt.unruled)
-    futile = {"retry": finding_stands or allowed(node, "approve"), "skip": node.record.skipped}
-    if node.record.dropped or node.question:
-        stays = node.record.dropped and node.question
-        futile = {"retry": bool(stays), "skip": node.record.dropped, "accept": not node.question}
-    return [a for a in ("approve", "amend", *get_args(Action)) if allowed(node, a) and not futile.get(a)]
-
-
-async def submit(project: Project, request: Request) -> None:
-    """Record a request for the running or the next drain, or raise RootrunError with the reason not to."""
+    `seen` is the identity of the node's `Decision` as a person read it.
+    """
+    shown = None
+    if seen is not None and isinstance(request, Resolve | Approve | Amend | Revise | Drop):
+        id = find_node(project, request.node)
+        if (now := decision(project, id, read_status(project).nodes[id])).identity != seen:
+            raise changed_since_read(id)
+        shown = now.work
     match request:
         case Resolve():
-            await _resolve(project, request)
+            await _resolve(project, request, shown)
         case Approve():
             await _approve(project, request)
         case Amend():
@@ -138,12 +124,14 @@ def digest(*files: Path) -> str:
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-async def _resolve(project: Project, request: Resolve) -> None:
+async def _resolve(project: Project, request: Resolve, shown: str | None) -> None:
     id, action = find_node(project, request.node), request.action
     if action not in get_args(Action):
         raise InvalidRequest(f"'{action}' is not an answer.", suggest(action, get_args(Action)))
     if (action == "guide") != bool(request.guidance.strip()):
-        raise InvalidRequest("`guide` needs guidance, and no other answer takes any.", "Correct the answer.")
+        if action == "guide":
+            raise InvalidRequest("The guidance is blank.", "Write what the specialist should do.")
+        raise InvalidRequest(f"`{action}` takes no guidance.", "Leave it out.")
     node = _require(project, id, action, "is {state}, so there is nothing to answer").nodes[id]
     if node.question or node.record.dropped:
         if action == "skip":
@@ -156,7 +144,7 @@ async def _resolve(project: Project, request: Resolve) -> None:
     if action == "skip" and node.record.attempt.carried:  # its commit would not come back
         refuse_to_drop_what_must_stay(project, [id])
     if node.record.escalation or node.record.skipped:
-        await record_answer(project, id, action, request.guidance)
+        await record_answer(project, id, action, request.guidance, shown)
 
 
 async def _settle(project: Project, id: str, question: Question, action: Action) -> None:

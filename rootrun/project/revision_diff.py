@@ -1,16 +1,16 @@
-"""What a node's latest revision has changed."""
+"""A node's work as a person reads it, and what has changed in it."""
 
 from rootrun.errors import RootrunError
 from rootrun.git.merging import Merger
 from rootrun.project.project import Project
-from rootrun.project.status import NodeStatus
+from rootrun.project.status import NodeStatus, work_in_hand
 
 
 def current_work(project: Project, id: str, node: NodeStatus) -> str | None:
     """The node's commit, or its work in hand. A dropped node still has the commit that was taken off."""
     removed = (commit for commit, ids in project.log.state.removed.items() if id in ids)
     kept = [commit for commit in removed if commit in project.repo.objects]
-    return node.commit or project.repo.ref(project.work_ref(id)) or (kept[-1] if kept else None)
+    return node.commit or work_in_hand(project, id) or (kept[-1] if kept else None)
 
 
 def diff_since_revision(project: Project, id: str, node: NodeStatus) -> str:
@@ -21,9 +21,13 @@ def diff_since_revision(project: Project, id: str, node: NodeStatus) -> str:
         raise RootrunError(
             f"Git no longer has the work of '{id}' from before its revision.", "Leave out --since-revision."
         )
-    if not (work := repo.ref(project.work_ref(id)) or current_work(project, id, node)):
-        return ""
+    work = work_in_hand(project, id) or current_work(project, id, node)
+    return readable_diff(project, work, since) if work else ""
+
+
+def readable_diff(project: Project, work: str, since: str | None = None) -> str:
+    """What the work changes, or how it differs from an earlier version of itself."""
+    repo = project.repo
     # The earlier work is put on the same parent, so that other nodes' changes do not show.
-    return repo.diff(
-        work, Merger(repo, project.config.merge).move(since, repo.parent(work))[0] if since else None
-    )
+    earlier = Merger(repo, project.config.merge).move(since, repo.parent(work))[0] if since else None
+    return repo.compare(work, earlier).text(None, all_text=True)

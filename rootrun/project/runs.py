@@ -9,6 +9,7 @@ from rootrun.project.graph_files import has_lost, logged_paths, run_folder, run_
 from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
 from rootrun.project.status import read_status
+from rootrun.project.stops import why_stopped
 from rootrun.record.log import FILE, Log
 
 
@@ -41,9 +42,9 @@ def _summary(repo: Repo, name: str) -> RunSummary:
         return RunSummary(*basics, needs_you=error.cause.partition("\n")[0])
     state, escalated = project.log.state, status.having("escalated")
     why = f"escalated: {', '.join(escalated)}" if escalated else ""
-    if not (why or status.done or status.running) and state.ended and state.ended.exit_code in (2, 3, 4):
-        why = state.ended.reason
-    counts = len(status.having("landed")), len(status.nodes), state.spend
+    if not why and (stop := why_stopped(project, status)) and stop.exit_code in (2, 3, 4):
+        why = stop.cause
+    counts = len(status.having("landed")), len(status.nodes), state.tally.of_run(status.running).spend_usd
     return RunSummary(*basics, project.branch.name, status.done, why, *counts)
 
 

@@ -1,8 +1,7 @@
 """Where each node of a run stands, and why."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from rootrun.events import State
 from rootrun.project.landings import Question
@@ -11,6 +10,12 @@ from rootrun.project.project import Project
 from rootrun.project.run_lock import is_running
 from rootrun.project.view import RunView, read_view
 from rootrun.record.state import NodeRecord
+from rootrun.workspace.pool import Pool
+
+_EDITED = (
+    "Its worktree has changed since the hook passed it, so it cannot be approved yet. "
+    "Accept it to send the edits to the hook. It will then wait for your approval again."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class NodeStatus:
     commit: str | None = None
     worktree: str | None = None
     question: Question | None = None  # if it is escalated over what a person has done to the branch
+    edited: bool = False  # it waits for approval, but its worktree no longer has the diff that passed
 
 
 @dataclass(frozen=True)
@@ -45,14 +51,30 @@ class Status:
 
 
 def read_status(project: Project) -> Status:
-    return status_of(read_view(project, is_running(project.repo, project.graph.name)))
+    status = status_of(read_view(project, is_running(project.repo, project.graph.name)))
+    for id in status.having("escalated"):
+        if (escalation := (node := status.nodes[id]).record.escalation) and escalation.approval:
+            work = work_in_hand(project, id)
+            if work and project.repo.fingerprint(work) != escalation.approval:
+                status.nodes[id] = replace(node, reason=_EDITED, edited=True)
+    return status
+
+
+def work_in_hand(project: Project, id: str) -> str | None:
+    """An answer saves what a person has done in the worktree, so that is part of the work already."""
+    ref, record = project.work_ref(id), project.log.state.nodes[id]
+    tree = (
+        Pool(project.repo, project.graph.name).held_by(ref) if record.escalation or record.skipped else None
+    )
+    return (tree and tree.preview()) or project.repo.ref(ref)
 
 
 def status_of(view: RunView) -> Status:
     unlanded = {id: view.state.nodes[id] for id in view.graph.nodes if id not in view.landed}
     replaying = {id for pick in view.picks for id in pick.nodes}
     skipped = view.scheduler.behind(id for id, record in unlanded.items() if record.skipped)
-    blocked = view.scheduler.behind(id for id, r in unlanded.items() if r.escalation or id in view.questions)
+    escalated = {id for id, record in unlanded.items() if record.escalation and not _has_new_text(view, id)}
+    blocked = view.scheduler.behind(id for id in unlanded if id in escalated or id in view.questions)
     to_drop = [id for id in view.dropped if id in view.commits and id not in view.questions]
 
     def of_node(id: str, record: NodeRecord) -> NodeStatus:
@@ -69,8 +91,10 @@ def status_of(view: RunView) -> Status:
             verb = "dropped" if view.state.nodes[cause].dropped else "skipped"
             why = f"{verb} by a person" if cause == id else f"depends on {cause}, which was {verb}"
             return NodeStatus("skipped", record, why)
-        if escalation := record.escalation:
+        if (escalation := record.escalation) and id in escalated:
             return NodeStatus("escalated", record, escalation.reason, worktree=escalation.worktree)
+        if record.escalation:
+            return NodeStatus("pending", record, "its text has changed, and the next drain starts it again")
         if id in blocked:
             return NodeStatus("blocked", record, f"waits for {blocked[id]}, which needs a person")
         if id in view.graph.left and id not in view.stale and id not in replaying:
@@ -95,24 +119,12 @@ def status_of(view: RunView) -> Status:
     return Status(nodes, view.running, parents, list(view.picks), to_drop)
 
 
-def status_json(project: Project, status: Status) -> dict[str, Any]:
-    """For `status --json` and the REST API."""
-    nodes: dict[str, dict[str, object]] = {
-        id: {"state": n.state, "commit": n.commit, "reason": n.reason, "worktree": n.worktree}
-        | {"spend_usd": n.record.spend, "subscription": n.record.subscribed and asdict(n.record.subscribed)}
-        for id, n in status.nodes.items()
-    }
-    for id, state in status.parents.items():
-        blank = dict.fromkeys(("commit", "reason", "worktree"))
-        nodes[id] = {"state": state, **blank, "nodes": project.graph.members[id]}
-    run = {"branch": project.branch.name, "running": status.running, "spend_usd": project.log.state.spend}
-    lacks = [{"commit": pick.commit, "nodes": sorted(pick.nodes)} for pick in status.to_replay]
-    return run | {
-        "nodes": nodes,
-        "to_replay": lacks,
-        "to_drop": status.to_drop,
-        "file_differs": project.file_differs(),
-    }
+def _has_new_text(view: RunView, id: str) -> bool:
+    """A new text answers a node's escalation. A running drain keeps the graph that it began with."""
+    record = view.state.nodes[id]
+    if view.running:
+        return record.amended
+    return bool(record.attempt.spec) and view.graph.nodes[id].spec != record.attempt.spec
 
 
 def _parent_state(states: set[State]) -> State:

@@ -8,6 +8,7 @@ from rootrun import events as ev
 from rootrun.errors import RootrunError
 from rootrun.record.attempt import Attempt, Dispute
 from rootrun.record.phases import role_at_work
+from rootrun.record.tally import Tally
 from rootrun.record.transitions import LEGAL, target
 
 
@@ -27,7 +28,7 @@ class NodeRecord:
     proposal: ev.Proposed | None = None
     state: ev.State = "pending"
     doing: str = ""
-    seconds: float = 0  # the time that it has spent working
+    seconds: float = 0  # for the Python API: the time that it has been busy, even with waiting for the hook
     updated: float = 0
     spend: float = 0
     forgiven: float = 0  # spend before a person's last answer, which limits.node_usd leaves out
@@ -37,6 +38,7 @@ class NodeRecord:
     given: int = 0  # how many of them its latest turn began with
     revised_from: str | None = None  # its work before the latest revision, or "" if that began a new commit
     dropped: bool = False
+    amended: bool = False  # a person has answered its escalation by taking the planner's amendment
 
     @property
     def commit(self) -> str | None:
@@ -110,7 +112,9 @@ class NodeRecord:
                     self._start_new_commit(event)
                 self.landed, self.escalation, self.proposal, self.forgiven = None, None, None, self.spend
             case ev.Escalated():
-                self.escalation = event
+                self.escalation, self.amended = event, False
+            case ev.Amended():
+                self.amended = True
             case ev.Relocated() if self.escalation:
                 self.escalation = replace(self.escalation, worktree=event.worktree)
             case ev.Resolved() | ev.Approved():
@@ -168,7 +172,7 @@ class NodeRecords(dict[str, NodeRecord]):
 class RunState:
     def __init__(self) -> None:
         self.drain: ev.DrainStarted | None = None  # the start of the latest drain
-        self.ended: ev.DrainEnded | None = None
+        self.ended: ev.DrainEnded | None = None  # of that drain
         self.carrying: ev.Carrying | None = None
         self.onto: str | None = None  # the base that the latest --onto named
         self.backup: str | None = None  # as in `Carrying`, for the latest replay
@@ -178,6 +182,7 @@ class RunState:
         self.added: set[str] = set()  # the nodes that a person added
         self.spend = 0.0  # charges, and reservations that have no charge yet
         self.reserved: dict[str, ev.Reserved] = {}  # this drain's calls in flight
+        self.tally = Tally()
 
     def allow(self, event: ev.Event) -> None:
         if not isinstance(event, ev.NodeEvent) or not (new := target(event)):
@@ -187,12 +192,13 @@ class RunState:
             raise RootrunError(f"Node '{event.node}' is {old}, and cannot become {new}.", hint)
 
     def apply(self, event: ev.Event, at: float) -> None:
+        self.tally.apply(event, at)
         if isinstance(event, ev.NodeEvent):
             record = self.nodes[event.node] = self.nodes[event.node]
             record.apply(event, at)
         match event:
             case ev.DrainStarted():
-                self.drain = event
+                self.drain, self.ended = event, None
                 self.reserved.clear()  # the earlier drain's calls will never be charged, so they stay spent
                 for record in self.nodes.values():
                     record.state = "pending" if record.busy or record.state == "waiting" else record.state

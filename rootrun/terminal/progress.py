@@ -8,7 +8,7 @@ from rootrun.project.project import Project
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView
 from rootrun.record.phases import Phase
-from rootrun.terminal import on_terminal, say
+from rootrun.terminal import on_terminal, say, say_output
 from rootrun.terminal.table import clock, rows, totals
 
 
@@ -19,7 +19,7 @@ def announce(event: ev.Event) -> None:
             for role, agents in event.roles.items():
                 say(f"{role + ':':11} {agents}", "dim")
         case ev.Notice():
-            say(f"Note: {event.text}", "yellow")
+            say_output(f"Note: {event.text}", style="yellow")
         case ev.Slept():
             until = time.strftime("%a %H:%M", time.localtime(event.until))
             say(f"{event.reason} Waiting until {until}.", "yellow")
@@ -52,7 +52,7 @@ async def watch(project: Project, view: RunView) -> None:
 
     project.log.listeners.append(narrate)
     if is_live:
-        await screen.follow(lambda: (rows(status := status_of(view)), totals(status, project.log.state)))
+        await screen.follow(lambda: (rows(status := status_of(view), view.state), totals(status, view.state)))
 
 
 def _news(project: Project, event: ev.NodeEvent) -> list[tuple[str, str]]:

@@ -9,30 +9,37 @@ from rootrun.terminal.table import aligned, clock, cost, usd
 Report = Mapping[str, Any]
 Table = tuple[str, list[str], list[list[str]]]  # a title, the headings and the rows
 
-_USE = ["time", "tokens in", "cached", "tokens out", "cost"]
+_USE = ["working", "tokens in", "cached", "tokens out", "spent"]
 
 
 def tables(report: Report) -> Iterator[Table]:
     yield "Summary", ["", report["branch"]], [list(row) for row in _summary(report).items()]
-    rows = [[id, node["state"], *_use(node), str(node["fixes"])] for id, node in report["nodes"].items()]
-    yield "Nodes", ["node", "state", *_USE, "fixes"], rows
-    yield "Roles", ["role", *_USE], [[role, *_use(used)] for role, used in report["roles"].items()]
+    live = ["reserved"] if report["reserved_usd"] else []
+
+    def use(used: Report) -> list[str]:
+        return [*_use(used), *(usd(used["reserved_usd"]) for _ in live)]
+
+    nodes = report["nodes"].items()
+    rows = [[id, n["state"], clock(n["waiting_seconds"]), *use(n), str(n["fixes"])] for id, n in nodes]
+    yield "Nodes", ["node", "state", "waiting", *_USE, *live, "fixes"], rows
+    yield "Roles", ["role", *_USE, *live], [[role, *use(used)] for role, used in report["roles"].items()]
     for kind, keys in (("reviewer", ["reviews", "raised", "upheld"]), ("hook", ["runs", "caught"])):
         rows = [[name, *(str(row[key]) for key in keys)] for name, row in report[f"{kind}s"].items()]
         yield f"{kind.capitalize()}s", [kind, *keys], rows
     rows = [[d["node"], d["path"] or "", d["claim"], d["reason"]] for d in report["out_of_scope"]]
     yield "Defects that were left as out of scope", ["node", "path", "defect", "ruling"], rows
-    rows = list(map(_council, report["council"]))
+    rows = [row for said in report["council"] for row in _council(said)]
     yield "Council", ["graph", "objections", "overridden", "unresolved"], rows
     yield "Settings", ["", "used"], [list(row) for row in _settings(report).items()]
 
 
 def comparison(this: Report, other: Report, name: str) -> Iterator[Table]:
     headings = ["", "this run", name]
-    yield "Summary", headings, [[key, value, _summary(other)[key]] for key, value in _summary(this).items()]
+    ours, theirs = _summary(this), _summary(other)
+    yield "Summary", headings, [[key, ours.get(key, "-"), theirs.get(key, "-")] for key in ours | theirs]
     for part in ("roles", "nodes"):
-        ours, theirs = this[part], other[part]
-        rows = [[key, _brief(ours.get(key)), _brief(theirs.get(key))] for key in ours | theirs]
+        keys = this[part] | other[part]
+        rows = [[key, _brief(this[part].get(key)), _brief(other[part].get(key))] for key in keys]
         yield part.capitalize(), headings, rows
     ours, theirs = _settings(this, detailed=True), _settings(other, detailed=True)
     rows = [[key, ours.get(key, ""), theirs.get(key, "")] for key in ours | theirs]
@@ -50,9 +57,11 @@ def as_markdown(found: Iterator[Table]) -> str:
     return "\n\n".join(f"### {title}\n\n{markdown_table(head, rows)}" for title, head, rows in found if rows)
 
 
-def _council(said: Report) -> list[str]:
+def _council(said: Report) -> list[list[str]]:
+    """Each unresolved objection gets a row."""
+    first, *others = said["standing"] or ["none"]
     overridden = "yes" if said["overridden"] else "no"
-    return [said["hash"], str(said["objections"]), overridden, " ".join(said["standing"]) or "none"]
+    return [[said["hash"], str(said["objections"]), overridden, first], *(["", "", "", o] for o in others)]
 
 
 def _summary(report: Report) -> dict[str, str]:
@@ -60,7 +69,9 @@ def _summary(report: Report) -> dict[str, str]:
     return {
         "complete": f"{len(report['complete'])} of {len(report['nodes'])}",
         "not complete": ", ".join(f"{id} ({state})" for id, state in report["incomplete"].items()) or "none",
-        **dict(zip(_USE, _use(report), strict=True)),
+        **({"stopped": stop["cause"], "next step": stop["hint"]} if (stop := report.get("stopped")) else {}),
+        **dict(zip(["in drains", *_USE[1:]], _use(report), strict=True)),
+        **({"reserved": usd(report["reserved_usd"])} if report.get("reserved_usd") else {}),
         "drains": str(report["drains"]),
         "agents at once": f"{reached['average']:.1f} on average, {reached['peak']} at most",
         "early starts": _overlap(report.get("overlap", {})),

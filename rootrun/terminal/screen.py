@@ -54,7 +54,7 @@ STYLES: dict[State, str] = {
     "landed": "green",
     "skipped": "dim",
 }
-_HEADINGS = ("node", "state", "", "time", "cost")
+_HEADINGS = ("node", "state", "", "working", "spent")
 
 
 def show(console: Console, text: str, style: str) -> None:
@@ -66,7 +66,7 @@ def table(rows: list[Cells], most: int | None = None) -> Table:
     shown = set(sorted(rows, key=lambda row: order.index(row[1]))[:most])
     grid = Table(box=None, pad_edge=False, header_style="dim", expand=True)
     for heading in _HEADINGS:
-        side: JustifyMethod = "right" if heading in ("time", "cost") else "left"
+        side: JustifyMethod = "right" if heading in ("working", "spent") else "left"
         grid.add_column(heading, no_wrap=True, ratio=None if heading else 1, justify=side)
     for name, state, *rest in filter(shown.__contains__, rows):
         grid.add_row(Text(one_line(name, 30)), Text(state, STYLES[state]), *map(Text, rest))

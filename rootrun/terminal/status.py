@@ -1,33 +1,25 @@
 """A run's closing summary, and one node in detail."""
 
-from rootrun.base.text import excerpt, printable
+from collections.abc import Iterable
+
+from rootrun.base.text import around_failure, excerpt, printable, with_line_ends_shown, without_colours
+from rootrun.project.decisions import Decision, decision
 from rootrun.project.project import Project
-from rootrun.project.requests import choices
-from rootrun.project.revision_diff import current_work
+from rootrun.project.revision_diff import readable_diff
 from rootrun.project.status import NodeStatus, Status
+from rootrun.project.stops import why_stopped
+from rootrun.record.attempt import Dispute
 from rootrun.roles.briefs import disputes_text, node_text
-from rootrun.terminal import say
+from rootrun.terminal import say, say_output
 from rootrun.terminal.branch import print_file_changes, print_next_steps, print_what_is_lacking
 from rootrun.terminal.table import aligned, clock, cost, print_table, totals, usd
 
 CARD_DIFF_LINES = 60
-_ANSWERS = {
-    "amend": ("--amend", "change the graph as the planner proposes"),
-    "retry": ("--retry", "run the same step again, after you have fixed the cause"),
-    "guide": ('--guide "what to do"', "try another round, with your guidance"),
-    "accept": ("--accept", "send the worktree to the hook as it stands"),
-    "skip": ("--skip", "drop the node, and the nodes that depend on it"),
-}
-_ANSWERS_ABOUT_HISTORY = _ANSWERS | {
-    "retry": ("--retry", "have the change made again"),
-    "guide": ('--guide "what to do"', "have it made again, with your guidance"),
-    "accept": ("--accept", "leave the branch as it is, and count the node as done"),
-}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def summary(project: Project, status: Status) -> None:
-    print_table(status)
+    print_table(status, project.log.state)
     for id, state in status.parents.items():
         members = ", ".join(project.graph.members[id])
         say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
@@ -43,62 +35,72 @@ def summary(project: Project, status: Status) -> None:
     print_next_steps(project, status)
 
 
-def detail(project: Project, id: str, node: NodeStatus) -> None:
-    record, attempt = node.record, node.record.attempt
+def print_why_stopped(project: Project, status: Status) -> None:
+    if stop := why_stopped(project, status):
+        say(f"\n{stop.cause}", "yellow")
+        say(f"Hint: {stop.hint}", indent=2)
+        say(f"Continue with: {stop.command}", indent=2)
+
+
+def detail(project: Project, status: Status, id: str) -> None:
+    node, used = status.nodes[id], project.log.state.tally.of([id], status.running)
+    record, attempt, asked = node.record, node.record.attempt, decision(project, id, node)
     say(f"{id}: {node.state}{f' as {node.commit}' if node.commit else ''}", "bold")
     print_file_changes(project)
     say(node_text(project.graph.nodes[id].text), indent=2)
-    say(f"Time: {clock(record.seconds)}. Cost: {cost(record.spend, record.subscribed) or usd(0)}.", indent=2)
+    times = f"Working: {clock(used.seconds)}. Waiting: {clock(used.waiting_seconds)}."
+    reserved = f" Reserved: {usd(used.reserved_usd)}." if used.reserved_usd else ""
+    say(f"{times} Spent: {cost(used.spend_usd, record.subscribed) or usd(0)}.{reserved}", indent=2)
     for role, agent in attempt.agents.items():
         say(f"{role.capitalize()}: {agent}", indent=2)
-    _section("Why", node.reason)
+    _section("Why", without_colours(node.reason or ""))
     _section("The researcher's brief", attempt.brief)
     _section("Guidance", "\n".join(attempt.guidance))
     _revisions(node)
     _section("Hand-over", attempt.handover)
-    _section("Its tests, on the old code", attempt.proof)
-    _section("Findings", disputes_text(attempt.disputes.values()))
-    _section("The hook said", attempt.red.output if attempt.red else "")
+    _output("Its tests, on the old code", attempt.proof)
+    _findings(attempt.disputes.values())
+    _output("The hook said", attempt.red.output if attempt.red else "")
     _section("Message", project.repo.message(node.commit) if node.commit else attempt.message)
-    _diff(project, id, node, None)
+    _diff(project, id, asked, None)
     if project.log.transcripts(id).exists():
         _section("Transcripts", str(project.log.transcripts(id)), wrap=False)
     if node.state == "escalated":
-        _answers(project, id, node)
+        _answers(project, id, node, asked)
 
 
 def _escalation(project: Project, status: Status, id: str) -> None:
     node, attempt = status.nodes[id], status.nodes[id].record.attempt
+    asked = decision(project, id, node)
     say()
     say(f"{id} needs you", "bold red")
-    say(excerpt(node.reason or "", 3000), indent=2)
+    say_output(excerpt(node.reason or "", 3000), indent=2)
     upheld = [dispute for dispute in attempt.disputes.values() if dispute.ruling and dispute.ruling.uphold]
     _revisions(node)
-    _section("Findings", disputes_text(upheld + attempt.unruled))
-    _section("The hook said", excerpt(attempt.red.output, 3000) if attempt.red else "")
-    _diff(project, id, node, CARD_DIFF_LINES)
-    _answers(project, id, node)
+    _findings(upheld + attempt.unruled)
+    _output("The hook said", around_failure(attempt.red.output, 3000) if attempt.red else "")
+    _diff(project, id, asked, CARD_DIFF_LINES)
+    _answers(project, id, node, asked)
     if not status.running:
         say(f"Then run `{project.command('drain')}` again.", indent=2)
 
 
-def _answers(project: Project, id: str, node: NodeStatus) -> None:
-    proposal, approval = node.record.proposal, node.record.escalation and node.record.escalation.approval
+def _answers(project: Project, id: str, node: NodeStatus, asked: Decision) -> None:
+    proposal, escalation = node.record.proposal, node.record.escalation
+    approval = escalation.approval if escalation and "approve" in asked.offers else ""
     if proposal:
         _section("The planner says", f"{proposal.reason}\n\n{proposal.diff}", wrap=not proposal.diff)
     _section("Worktree, which you may edit", node.worktree, wrap=False)
     _section("To run the hook on it", node.worktree and project.command("gate", id), wrap=False)
     if approval:
         _section("Approve this diff with", f"{project.command('approve', id)} {approval}")
-    wording = _ANSWERS_ABOUT_HISTORY if node.question else _ANSWERS
-    offered = (wording[choice] for choice in choices(node) if choice != "approve")
-    lines = aligned([[project.command("resolve", id, flags), f"# {meaning}"] for flags, meaning in offered])
+    flags = {a: '--guide "what to do"' if a == "guide" else f"--{a}" for a in asked.offers if a != "approve"}
+    lines = aligned([[project.command("resolve", id, flags[a]), f"# {asked.offers[a]}"] for a in flags])
     _section("Or answer with one of" if approval else "Answer with one of", "\n".join(lines))
 
 
-def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> None:
-    work = current_work(project, id, node)
-    if diff := work and project.repo.diff(work):
+def _diff(project: Project, id: str, asked: Decision, limit: int | None) -> None:
+    if diff := asked.work and readable_diff(project, asked.work):
         say()
         say("Diff", "bold", indent=2)
         if more := print_diff(diff, limit, indent=4):
@@ -107,7 +109,7 @@ def _diff(project: Project, id: str, node: NodeStatus, limit: int | None) -> Non
 
 def print_diff(diff: str, limit: int | None = None, indent: int = 0) -> int:
     """Returns the number of lines that were left out."""
-    lines = printable(diff).removesuffix("\n").split("\n")
+    lines = printable(with_line_ends_shown(diff)).removesuffix("\n").split("\n")
     for line in lines[:limit]:
         say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=indent, wrap=False)
     return len(lines[limit:]) if limit else 0
@@ -116,6 +118,18 @@ def print_diff(diff: str, limit: int | None = None, indent: int = 0) -> int:
 def _revisions(node: NodeStatus) -> None:
     texts = (revision.text for revision in node.record.revisions)
     _section("Revisions that its specialist has yet to answer", "\n".join(texts))
+
+
+def _findings(disputes: Iterable[Dispute]) -> None:
+    blocks = (f"{disputes_text([dispute])}\n  Outcome: {dispute.outcome}" for dispute in disputes)
+    _section("Findings", "\n\n".join(blocks))
+
+
+def _output(title: str, output: str) -> None:
+    if output:
+        say()
+        say(title, "bold", indent=2)
+        say_output(output.rstrip(), indent=4)
 
 
 def _section(title: str, text: str | None, wrap: bool = True) -> None:

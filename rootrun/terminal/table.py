@@ -6,21 +6,22 @@ from rootrun.base.text import one_line
 from rootrun.events import State
 from rootrun.project.status import NodeStatus, Status
 from rootrun.record.state import RunState, total
+from rootrun.record.tally import Figures
 from rootrun.terminal import on_terminal, say
 
 
-def print_table(status: Status) -> None:
+def print_table(status: Status, state: RunState) -> None:
     if on_terminal():
         from rootrun.terminal import screen
 
-        return screen.out.print(screen.table(rows(status)), soft_wrap=False)
+        return screen.out.print(screen.table(rows(status, state)), soft_wrap=False)
     width = max(map(len, status.nodes))
-    for id, state, detail, took, paid in rows(status):
-        say(f"{id:{width}}  {state:9}  {took:>7}  {paid:>6}  {detail}".rstrip())
+    for id, name, detail, took, paid in rows(status, state):
+        say(f"{id:{width}}  {name:9}  {took:>7}  {paid:>6}  {detail}".rstrip())
 
 
-def rows(status: Status) -> list[tuple[str, State, str, str, str]]:
-    return [_cells(id, node, status.running) for id, node in status.nodes.items()]
+def rows(status: Status, state: RunState) -> list[tuple[str, State, str, str, str]]:
+    return [_cells(id, node, state.tally.of([id], status.running)) for id, node in status.nodes.items()]
 
 
 def totals(status: Status, state: RunState) -> str:
@@ -29,9 +30,9 @@ def totals(status: Status, state: RunState) -> str:
     parts += [f"{count} {name}" for name, count in counts.items()]
     if not state.drain:
         return f"{', '.join(parts)}."
-    held = state.reserved_usd(status.running)
-    reserved = f", with {usd(held)} more reserved" if held else ""
-    amount = f"{usd(state.spend - held)} of {usd(state.drain.budget_usd)}{reserved}"
+    run = state.tally.of_run(status.running)
+    reserved = f", with {usd(run.reserved_usd)} more reserved" if run.reserved_usd else ""
+    amount = f"{usd(run.spend_usd)} of {usd(state.drain.budget_usd)}{reserved}"
     return f"{', '.join(parts)}. {spending(state, amount)}"
 
 
@@ -61,9 +62,8 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
 
 
-def _cells(id: str, node: NodeStatus, running: bool) -> tuple[str, State, str, str, str]:
-    record = node.record
-    seconds = record.seconds_so_far(running)
+def _cells(id: str, node: NodeStatus, figures: Figures) -> tuple[str, State, str, str, str]:
     commit = node.commit[:10] if node.commit and node.state == "landed" else ""
     detail = f"{commit} {one_line(node.reason or '')}".strip()
-    return id, node.state, detail, clock(seconds) if seconds else "", cost(record.spend, record.subscribed)
+    working = clock(figures.seconds) if node.record.attempt.text else ""
+    return id, node.state, detail, working, cost(figures.spend_usd, node.record.subscribed)

@@ -12,10 +12,12 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from rootrun.base.text import printable
+from rootrun.base.text import CARRIAGE_RETURN, printable, with_line_ends_shown
 from rootrun.git.diffs import STUB
+from rootrun.terminal.colours import Tokens
 
 MAX_LINES = 5000
+MAX_LINES_ON_REQUEST = 100_000
 MAX_LINE = 2000  # characters
 _PLAIN_OVER = 500  # some lexers take quadratic time on a long line
 
@@ -35,16 +37,16 @@ _KINDS = {
 }
 _HUNK = re.compile(r"(?m)^(?=@@ -\d)")
 _STARTS = re.compile(r"@@ -(\d+)\S* \+(\d+)")
-_FACTS = ("new file", "deleted file", "old mode", "new mode", "rename from", "Binary files", STUB)
+_MODES = {"100644": "file", "100755": "executable file", "120000": "symbolic link", "160000": "submodule"}
 
-Tokens = list[tuple[str, str]]  # a kind, and the text
 Line = tuple[str, int | None, int | None, str]  # its sign, its old and new numbers, and its text
 
 
+@lru_cache(16)  # an open page asks again after every event
 def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
     """Every file is listed. `cut` counts the lines that are left out or shortened."""
     files, cut = [], 0
-    for patch in re.split(r"(?m)^diff --git ", printable(diff))[1:]:
+    for patch in re.split(r"(?m)^diff --git ", printable(with_line_ends_shown(diff)))[1:]:
         head, *texts = _HUNK.split(patch)
         path, hunks = _path(head), []
         for text in texts:
@@ -54,7 +56,7 @@ def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
             cut += sum(len(line[3]) > MAX_LINE for line in shown)
             if shown:
                 hunks.append({"header": text.partition("\n")[0], "lines": _coloured(shown, path)})
-        facts = [line.removesuffix(" mode 100644") for line in head.split("\n") if line.startswith(_FACTS)]
+        facts = [*_facts(head), *_line_end_facts(texts)]
         added, removed = (sum(text.count(f"\n{sign}") for text in texts) for sign in "+-")
         files.append({"path": path, "facts": facts, "added": added, "removed": removed, "hunks": hunks})
     return {"files": files, "cut": cut}
@@ -71,10 +73,33 @@ def follow(line: int, edits: str) -> int:
     return line + shift
 
 
+def _facts(head: str) -> Iterator[str]:
+    """What git's header says about a file, in words."""
+    modes = dict(re.findall(r"(?m)^(old|new|new file|deleted file) mode (\d+)$", head))
+    kinds = {key: _MODES.get(mode, f"file of mode {mode}") for key, mode in modes.items()}
+    yield from (f"{key} {kinds[f'{key} file']}" for key in ("new", "deleted") if f"{key} file" in kinds)
+    if "old" in kinds:
+        yield f"mode changed from {kinds['old']} to {kinds['new']}"
+    yield from (f"renamed from {_unquoted(path)}" for path in re.findall(r"(?m)^rename from (.*)$", head))
+    if "\nBinary files " in head:
+        yield "binary, so its content is not shown"
+    yield from re.findall(rf"(?m)^{STUB}.*", head)
+
+
+def _line_end_facts(hunks: list[str]) -> Iterator[str]:
+    old, new = ("".join(re.findall(rf"(?m)^\{sign}(.*\n)", "".join(hunks))) for sign in "-+")
+    if old != new and old.replace(CARRIAGE_RETURN, "") == new.replace(CARRIAGE_RETURN, ""):
+        to_crlf = new.count(CARRIAGE_RETURN) > old.count(CARRIAGE_RETURN)
+        yield f"only line ends changed, to {'CRLF' if to_crlf else 'LF'}"
+
+
 def _path(head: str) -> str:
     names = head.partition("\n")[0]
     renamed = re.search(r"(?m)^rename to (.*)$", head)
-    path = renamed[1] if renamed else names[len(names) // 2 + 1 :].replace("b/", "", 1)
+    return _unquoted(renamed[1] if renamed else names[len(names) // 2 + 1 :].replace("b/", "", 1))
+
+
+def _unquoted(path: str) -> str:
     if path.startswith('"'):  # git's octal escapes
         raw = codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1")
         return printable(raw.decode(errors="replace"))
@@ -96,13 +121,18 @@ def _coloured(lines: list[Line], path: str) -> list[tuple[str, int | None, int |
     for side in ("-", "+"):
         places = [n for n, line in enumerate(lines) if line[0] in (" ", side) and len(line[3]) <= _PLAIN_OVER]
         if lexer and places:
-            tokens |= zip(places, _lex(lexer, "".join(f"{lines[n][3]}\n" for n in places)), strict=False)
+            code = "".join(f"{lines[n][3].removesuffix(CARRIAGE_RETURN)}\n" for n in places)
+            tokens |= zip(places, _lex(lexer, code), strict=False)
 
     def checked(place: int, text: str) -> Tokens:
         """A person approves what is shown, so use plain text if the lexer has altered the line."""
-        found = tokens.get(place, [])
+        found, end = (
+            tokens.get(place, []),
+            [("end", CARRIAGE_RETURN)] if text.endswith(CARRIAGE_RETURN) else [],
+        )
+        text = text.removesuffix(CARRIAGE_RETURN)
         plain = f"{text[:MAX_LINE]} […]" if len(text) > MAX_LINE else text
-        return found if "".join(part for _, part in found) == text else [("", plain)]
+        return (found if "".join(part for _, part in found) == text else [("", plain)]) + end
 
     return [(sign, old, new, checked(place, text)) for place, (sign, old, new, text) in enumerate(lines)]
 

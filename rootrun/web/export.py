@@ -2,20 +2,22 @@
 
 import json
 import time
+from collections.abc import Callable
 
-from rootrun.agents.transcripts import conversations
+from rootrun.agents.transcripts import every_conversation
 from rootrun.project.status import read_status
 from rootrun.web import views
+from rootrun.web.commits import commit_detail, commits
 from rootrun.web.detail import detail
 from rootrun.web.document import document
 from rootrun.web.runs import OpenRun
 
-ROOM_BYTES = 8_000_000  # for the nodes' details and transcripts
-DIFF_LINES = 2000  # of each node
+ROOM_BYTES = 8_000_000  # for the nodes' details, the commits and the transcripts
+DIFF_LINES = 2000  # of each diff
 
 
 def export(run: OpenRun) -> str:
-    """Space goes to escalated nodes first and to transcripts last. The page says what is left out."""
+    """Space goes to escalated nodes first, and to transcripts last. The page says what is left out."""
     status, room = read_status(run.project), ROOM_BYTES
     data: views.Json = {
         "written": time.time(),
@@ -23,15 +25,21 @@ def export(run: OpenRun) -> str:
         "timeline": views.timeline(run),
         "council": views.council(run),
         "report": views.report(run),
+        "commits": {"commits": (listed := commits(run, status))},
     }
     ids = sorted(status.nodes, key=lambda id: status.nodes[id].state != "escalated")
-    for part in ("node", "transcript"):
+    hashes = [found["commit"] for found in listed]
+    parts: dict[str, tuple[list[str], Callable[[str], views.Json]]] = {
+        "node": (ids, lambda id: detail(run, status, id, DIFF_LINES) | {"worktree": None}),
+        "commit": (hashes, lambda commit: commit_detail(run, commit, DIFF_LINES)),
+        "transcript": (
+            ids,
+            lambda id: {"conversations": every_conversation(run.project.log.transcripts(id))},
+        ),
+    }
+    for part, (keys, read) in parts.items():
         data[part] = {}
-        for id in ids:
-            if part == "node":
-                found = detail(run, status, id, DIFF_LINES) | {"worktree": None}
-            else:
-                found = {"conversations": conversations(run.project.log.transcripts(id))}
-            if (size := len(json.dumps(found).replace("<", "\\u003c"))) <= room:
-                data[part][id], room = found, room - size
+        for key in keys:
+            if (size := len(json.dumps(found := read(key)).replace("<", "\\u003c"))) <= room:
+                data[part][key], room = found, room - size
     return document(data)

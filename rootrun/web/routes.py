@@ -7,19 +7,17 @@ the application means that the run's state does not allow the request.
 import json
 from collections.abc import AsyncIterator
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field
 
-from rootrun.agents.transcripts import conversations
+from rootrun.agents.transcripts import every_conversation
 from rootrun.base.masking import mask
-from rootrun.base.yamlfile import Section, Text
 from rootrun.errors import RootrunError
-from rootrun.graph.nodes import Node
+from rootrun.project.line_comments import revision_text
 from rootrun.project.node_names import find_node_or_parent
 from rootrun.project.project import Project
 from rootrun.project.requests import (
@@ -33,58 +31,20 @@ from rootrun.project.requests import (
     Stop,
     submit,
 )
-from rootrun.project.revision_diff import diff_since_revision
+from rootrun.project.revision_diff import diff_since_revision, readable_diff
 from rootrun.project.run_lock import is_running
 from rootrun.project.runs import list_runs as summaries
-from rootrun.project.status import read_status, status_json
+from rootrun.project.status import read_status
+from rootrun.project.status_json import status_json
 from rootrun.project.tasks import saved_task
 from rootrun.web import views
+from rootrun.web.bodies import Answer, Approval, Bound, Failure, NewNode, Revision, Start, Task
 from rootrun.web.children import start_drain
+from rootrun.web.commits import commit_detail, commits, known
 from rootrun.web.detail import detail
+from rootrun.web.diff import MAX_LINES, MAX_LINES_ON_REQUEST, highlighted
 from rootrun.web.runs import OpenRun
 from rootrun.web.stream import end_of, stream
-
-
-class Failure(BaseModel):
-    cause: str
-    hint: str
-
-
-class Body(Section):
-    model_config = ConfigDict(defer_build=False)  # FastAPI warns about a model that is built late
-
-
-class NewNode(Node, Body):
-    """A node, written as in a graph file."""
-
-
-class Answer(Body):
-    action: Literal["guide", "accept", "skip", "retry", "amend"]
-    guidance: str = Field("", max_length=100_000, description="The text for the `guide` action only.")
-
-
-class Approval(Body):
-    fingerprint: Text = Field(description="The node's `fingerprint` at the time that its diff was read.")
-
-
-class Revision(Body):
-    text: Text = Field(max_length=100_000, description="What should change.")
-    follow_up: bool = Field(False, description="Add a commit, and keep the one that has landed.")
-
-
-class Task(Body):
-    text: Text = Field(max_length=100_000, description="What to do.")
-    name: Text | None = Field(None, description="The name of the run. By default it is made from the text.")
-    writes: list[Text] = Field([], description="The paths that it may change. By default it may change any.")
-    budget_usd: float | None = Field(default=None, ge=0, description="Overrides `limits.budget_usd`.")
-
-
-class Start(Body):
-    jobs: int | None = Field(default=None, ge=1, le=10_000, description="Overrides `limits.jobs`.")
-    budget_usd: float | None = Field(default=None, ge=0, description="Overrides `limits.budget_usd`.")
-    wait: bool = False
-    only: list[Text] = Field(default=[], description="Run only these nodes and what they depend on.")
-
 
 _EVENT_STREAM = "text/event-stream"
 _FAILURES = {
@@ -103,8 +63,13 @@ router = APIRouter(
 )
 
 
+def _name(segment: str) -> str:
+    """A browser drops `.` and `..` from a path, so it may add a space, with which no real name ends."""
+    return unquote(segment).rstrip(" ")
+
+
 async def _run(request: Request, name: Annotated[str, Path(description="The graph's name.")]) -> OpenRun:
-    run: OpenRun = request.app.state.runs.get(unquote(name))
+    run: OpenRun = request.app.state.runs.get(_name(name))
     return run
 
 
@@ -112,11 +77,11 @@ Run = Annotated[OpenRun, Depends(_run)]
 
 
 async def _node(run: Run, id: Annotated[str, Path(description="The node's id.")]) -> str:
-    return run.node(unquote(id))
+    return run.node(_name(id))
 
 
 async def _node_or_parent(run: Run, id: Annotated[str, Path(description="A node's or parent's id.")]) -> str:
-    return unquote(id) if unquote(id) in run.project.graph.parents else run.node(unquote(id))
+    return _name(id) if _name(id) in run.project.graph.parents else run.node(_name(id))
 
 
 async def _locked_project(request: Request, run: Run) -> AsyncIterator[Project]:
@@ -129,6 +94,8 @@ async def _locked_project(request: Request, run: Run) -> AsyncIterator[Project]:
 
 
 NodeId = Annotated[str, Depends(_node)]
+Lines = Annotated[int, Query(ge=0, le=MAX_LINES_ON_REQUEST, description="The most lines of a diff to give.")]
+_HASH = "^[0-9a-f]{40}$"
 LockedProject = Annotated[Project, Depends(_locked_project, scope="function")]
 
 
@@ -177,6 +144,29 @@ async def report(run: Run) -> Response:
     return _json(views.report(run))
 
 
+@router.get("/{name}/commits")
+async def list_commits(run: Run) -> Response:
+    """The branch's commits, oldest first."""
+    return _json({"commits": commits(run, read_status(run.project))})
+
+
+@router.get("/{name}/commits/{hash}")
+async def commit(run: Run, hash: Annotated[str, Path(pattern=_HASH)], lines: Lines = MAX_LINES) -> Response:
+    """A commit's message, diff and findings, and what its node's latest revision changed."""
+    return _json(commit_detail(run, known(run, hash), lines))
+
+
+@router.get("/{name}/changes")
+async def changes(
+    run: Run,
+    since: Annotated[str, Query(pattern=_HASH)],
+    until: Annotated[str, Query(pattern=_HASH)],
+    lines: Lines = MAX_LINES,
+) -> Response:
+    """How one version of a commit, or of a node's `work`, differs from an earlier one."""
+    return _json(highlighted(readable_diff(run.project, known(run, until), known(run, since)), lines))
+
+
 @router.get("/{name}/events", response_class=Response, responses={200: {"content": {_EVENT_STREAM: {}}}})
 async def events(
     request: Request,
@@ -191,26 +181,26 @@ async def events(
 
 
 @router.get("/{name}/nodes/{id}")
-async def node(run: Run, id: NodeId) -> Response:
-    """The node's definition, its diff with that diff's `fingerprint`, findings, rulings and hook runs."""
-    return _json(detail(run, read_status(run.project), id))
+async def node(run: Run, id: NodeId, lines: Lines = MAX_LINES) -> Response:
+    """The node's definition, findings, hook runs and diff, and the `identity` that an answer may carry."""
+    return _json(detail(run, read_status(run.project), id, lines))
 
 
 @router.get("/{name}/nodes/{id}/transcript")
 async def transcript(run: Run, id: NodeId) -> Response:
     """The node's conversations with models."""
-    return _json({"conversations": conversations(run.project.log.transcripts(id))})
+    return _json({"conversations": every_conversation(run.project.log.transcripts(id))})
 
 
 @router.post("/{name}/nodes/{id}/resolve")
 async def resolve(project: LockedProject, id: NodeId, answer: Answer) -> Response:
     """As `rootrun resolve`. Returns the status."""
     if answer.action != "amend":
-        await submit(project, Resolve(id, answer.action, answer.guidance))
+        await submit(project, Resolve(id, answer.action, answer.guidance), answer.seen)
     elif answer.guidance.strip():
         raise InvalidRequest("`amend` takes no guidance.", "Leave it out.")
     else:
-        await submit(project, Amend(id))
+        await submit(project, Amend(id), answer.seen)
         project = project.reopened()
     return _status(project)
 
@@ -218,14 +208,17 @@ async def resolve(project: LockedProject, id: NodeId, answer: Answer) -> Respons
 @router.post("/{name}/nodes/{id}/revise")
 async def revise(project: LockedProject, id: NodeId, revision: Revision) -> Response:
     """As `rootrun revise`. Returns the status."""
-    await submit(project, Revise(id, revision.text, revision.follow_up))
+    text = revision_text(revision.text.strip(), revision.comments)
+    await submit(project, Revise(id, text, revision.follow_up), revision.seen)
     return _status(project)
 
 
 @router.post("/{name}/nodes/{id}/drop")
-async def drop(project: LockedProject, id: Annotated[str, Depends(_node_or_parent)]) -> Response:
+async def drop(
+    project: LockedProject, id: Annotated[str, Depends(_node_or_parent)], bound: Bound | None = None
+) -> Response:
     """As `rootrun drop`. Returns the status."""
-    await submit(project, Drop(id))
+    await submit(project, Drop(id), bound.seen if bound else None)
     return _status(project)
 
 
@@ -238,7 +231,7 @@ async def since_revision(run: Run, id: NodeId) -> Response:
 @router.post("/{name}/nodes/{id}/approve")
 async def approve(project: LockedProject, id: NodeId, approval: Approval) -> Response:
     """As `rootrun approve`. Returns the status."""
-    await submit(project, Approve(id, approval.fingerprint))
+    await submit(project, Approve(id, approval.fingerprint), approval.seen)
     return _status(project)
 
 
@@ -276,8 +269,14 @@ async def _start(project: Project, options: Start) -> None:
 
 
 @router.delete("/{name}/drain")
-async def interrupt(run: Run) -> Response:
+async def interrupt(
+    request: Request,
+    run: Run,
+    stay: Annotated[bool, Query(description="Keep the server of `drain --serve` up afterwards.")] = False,
+) -> Response:
     """Stop the drain, as Ctrl-C would. Returns the status once its work is saved."""
+    if stay:
+        request.app.state.ask_to_stay()
     await submit(run.project, Stop())
     return _status(run.project)
 

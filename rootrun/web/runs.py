@@ -28,6 +28,7 @@ class OpenRun:
         self.graph, self.config = graph, config
         self.problem: RootrunError | None = None
         self.timeline = Timeline()
+        self.commit_summaries: dict[str, tuple[str, str]] = {}
         self._repo = Repo(cwd)
         self._cwd, self._files = cwd, self._file_stamps(cwd)
         try:

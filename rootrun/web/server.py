@@ -29,9 +29,12 @@ LINGER_SECONDS = 1.5  # lets an open page show how the drain ended
 _SEE = "See /openapi.json."
 
 
-def serve(runs: Runs, token: str, listener: socket.socket) -> None:
+def serve(
+    runs: Runs, token: str, listener: socket.socket, ask_to_stay: Callable[[], object] = lambda: None
+) -> None:
     """Serve until a signal arrives."""
     app = _application(runs, lambda: not server.should_exit)
+    app.state.ask_to_stay = ask_to_stay
     config = uvicorn.Config(
         guarded(app, token),
         lifespan="off",
@@ -48,7 +51,10 @@ def serve(runs: Runs, token: str, listener: socket.socket) -> None:
 
 
 def serve_beside(runs: Runs, token: str, descriptor: int) -> None:
-    """Serve on a socket that was inherited from a drain, until that drain closes our standard input."""
+    """Serve on a socket that was inherited from a drain, until that drain closes our standard input.
+
+    Any output asks the drain to leave it open.
+    """
 
     def follow_parent() -> None:
         os.read(0, 1)
@@ -56,7 +62,7 @@ def serve_beside(runs: Runs, token: str, descriptor: int) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    serve(runs, token, socket.socket(fileno=descriptor))
+    serve(runs, token, socket.socket(fileno=descriptor), lambda: os.write(1, b"\n"))
 
 
 def _application(runs: Runs, is_open: Callable[[], bool]) -> FastAPI:

@@ -271,5 +271,5 @@ def test_schemathesis_finds_no_server_error(world):
     ]
     done = subprocess.run(command, cwd=world.stage, env=world.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr + served.output.read_text()
-    assert "Tested: 19" in done.stdout
+    assert "Tested: 22" in done.stdout
     assert served.output.read_text() == f"{served.url}\n"

@@ -1,9 +1,11 @@
 """Short names for the events of a node called `a`."""
 
 from rootrun import events as ev
+from rootrun.graph.nodes import Node
 from rootrun.record.state import RunState
 
-BEGAN = ev.Began("a", "spec", {"intent": "Add a."})
+A = Node(id="a", intent="Add it.", acceptance="It exists.", writes="a")
+BEGAN = ev.Began("a", A.spec, A.text)
 EDITED = ev.Began("a", "spec 2", {"intent": "Add A."})
 LIFTED = ev.Lifted("a", "c0ffee", "Add a", {}, ["a.txt"], "f00", "spec")
 RED = ev.Gated("a", "work", "red", "It failed.")

@@ -29,7 +29,8 @@ from hypothesis.stateful import (
 )
 
 from rootrun import api
-from rootrun.project.status import read_status, status_json
+from rootrun.project.status import read_status
+from rootrun.project.status_json import status_json
 from tests.support.faults import die_at, request_at
 from tests.support.world import BRANCH, World, node
 

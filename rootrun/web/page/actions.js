@@ -1,69 +1,81 @@
-// The actions that a person can take. Each is confirmed in a dialog, which also shows any error.
+// The actions that a person can take.
 
+import { commentsOn, forgetComments } from "./comments.js";
+import { ask, checkbox, field } from "./dialog.js";
 import { button, el, h, plural, trouble } from "./parts.js";
-import { embedded, send } from "./source.js";
-import { link, refresh, store, update } from "./store.js";
+import { send } from "./source.js";
+import { canAct, link, loaded, store } from "./store.js";
 
-const ask = (dialog) => update({ dialog });
-const field = (label, name, more = {}, note = "") =>
-  el("label", "field", el("span", "", label, note && el("small", "", note)),
-    h(more.rows ? "textarea" : "input", { name, required: true, autocomplete: "off", ...more }));
-const checkbox = (label, name) => el("label", "checkbox", h("input", { type: "checkbox", name }), label);
 const linesOf = (text) => (text ?? "").split("\n").map((line) => line.trim()).filter(Boolean);
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-const ANSWERS = {
-  amend: ["Amend", "The planner's amendment is written to the graph file. The next drain uses it."],
-  retry: ["Retry", "The step that failed runs again. Fix the cause of the failure first."],
-  guide: ["Guide", "The specialist gets another round, and every role sees what you write."],
-  accept: ["Accept", "The node's worktree, with any edits of yours, goes to the hook without further review. The commit records that you accepted it."],
-  skip: ["Skip", "The node and its dependants are left out of the run. Its work is kept, and you can undo this."],
-};
-
-// Such a node has no failed step and no worktree: the question is about what a person did to its commit.
-const ABOUT_HISTORY = {
-  retry: "The specialist makes the change again, in a new commit.",
-  guide: "The specialist makes the change again, with what you write.",
-  accept: "The branch stays as it is, and the node counts as done.",
-};
-
-function answer(node, action) {
-  const [verb, usual] = ANSWERS[action];
-  const restores = node.dropped && action === "retry" && "The node comes back with its work, and so do its dependants.";
-  const text = (node.question && ABOUT_HISTORY[action]) || restores || usual;
-  ask({
-    title: `${verb} ${node.id}`, verb, text, danger: action === "skip",
-    fields: action === "guide" && field("Guidance", "guidance", { rows: 5 }),
-    submit: (form) => send("POST", [store.run.name, "nodes", node.id, "resolve"], { action, ...form }),
-  });
+// Every request about a node says which question was on the screen, or that none was.
+function askAbout(id, dialog, request) {
+  const seen = store.asRead?.identity ?? "";
+  async function submit(form) {
+    const [route, body] = request(form);
+    await send("POST", [store.run.name, "nodes", id, route], { ...body, seen });
+    Object.assign(store, { asRead: null, refusal: null });
+    dialog.done?.();
+  }
+  ask({ ...dialog, submit, isOutdated: () => (loaded("node", id)?.identity ?? seen) !== seen });
 }
 
-// The fingerprint is taken now, so that no refresh can change what is approved.
-function approve({ id, fingerprint, diff }) {
-  ask({
-    title: `Approve ${id}`, verb: "Approve",
-    text: `This approves the diff on the screen (${fingerprint.slice(0, 12)}), and no other.`,
-    fields: diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of the diff did not fit on this page.`, hint: "`rootrun show` prints the whole diff." }, "gating"),
-    submit: () => send("POST", [store.run.name, "nodes", id, "approve"], { fingerprint }),
-  });
+function answer({ id, offers, diff }, action) {
+  const { fingerprint } = store.asRead ?? {}, lands = ["approve", "accept"].includes(action);
+  askAbout(id, {
+    title: `${capital(action)} ${id}`, verb: capital(action), text: offers[action], danger: action === "skip",
+    draft: action === "guide" && `guide ${id}`,
+    fields: [
+      action === "guide" && field("Guidance", "guidance", { rows: 5 }),
+      lands && diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of the diff did not fit on this page.`, hint: "`rootrun show` prints the whole diff." }, "gating"),
+    ],
+  }, (form) => (action === "approve" ? ["approve", { fingerprint }] : ["resolve", { action, ...form }]));
 }
 
-// Approving and amending are offered only beside the diff that they are about.
-export function answerButtons(node) {
-  if (embedded) return null;
+// An answer that lands a diff is offered only beside that diff.
+export function answerButtons(node, besideDiff) {
   const likeliest = node.choices.find((action) => action !== "retry");
-  return el("div", "buttons", node.choices.map((action) => {
+  return canAct() && el("div", "buttons", node.choices.map((action) => {
     const style = action === likeliest ? "primary" : "";
-    if (!node.diff && (action === "approve" || action === "amend"))
-      return h("a", { class: "button primary", href: link({ node: node.id }) }, `Read and ${action}`);
-    if (action === "approve") return button("Approve", () => approve(node), style);
-    return button(ANSWERS[action][0], () => answer(node, action), style);
+    if (!besideDiff && ["approve", "accept"].includes(action))
+      return h("a", { class: `button ${style}`, href: link({ node: node.id }) }, `Read and ${action}`);
+    return button(capital(action), () => answer(node, action), style);
   }));
+}
+
+function revise({ id, state, commit, choices }, done) {
+  const comments = commentsOn(id), general = comments.length > 0;
+  const effect = commit ? "The specialist revises the commit, which is then replaced. Later commits go through the hook again."
+    : choices.length ? "The specialist gets another round, with what you write."
+    : `The specialist is told ${state === "pending" ? "when it starts" : "as soon as it can be"}, and the node cannot land before that.`;
+  askAbout(id, {
+    title: general ? `Send ${plural(comments.length, "comment")} to ${id}` : `Ask ${id} for a change`, verb: "Send", text: effect, draft: `revise ${id}`,
+    fields: [
+      general && el("ul", "dotted sent", comments.map(({ path, line, text }) => el("li", "", el("span", "mono muted", `${path}:${line} `), text))),
+      field(general ? "Anything else" : "What should change", "text", { rows: 4, required: !general }, general && "optional"),
+      commit && checkbox("Keep the commit, and add another", "follow_up"),
+    ],
+    done: () => (forgetComments(id, comments), done?.()),
+  }, (form) => ["revise", { text: form.text, follow_up: !!form.follow_up, comments: comments.map(({ key, ...comment }) => comment) }]);
+}
+
+export function reviseButton(node, done) {
+  const count = commentsOn(node.id).length;
+  if (!canAct() || (node.choices.length && !count)) return null; // Guide does the same
+  return button(count ? `Send ${plural(count, "comment")}` : "Ask for a change", () => revise(node, done), count ? "primary" : "", { "data-key": "s" });
+}
+
+export function dropButton({ id, state, choices, members }, effect) {
+  const dialog = { title: `Drop ${id}`, verb: "Drop", danger: true, text: `${effect} Any commits are taken off the branch.` };
+  const drop = () => (members ? ask({ ...dialog, submit: () => send("POST", [store.run.name, "nodes", id, "drop"]) }) : askAbout(id, dialog, () => ["drop", {}]));
+  return canAct() && state !== "skipped" && !choices?.length && button("Drop", drop, "", { "data-key": "d" });
 }
 
 export function addNode(origin) {
   const after = origin && store.run.nodes.filter((node) => node.deps.includes(origin) && node.state === "landed");
   ask({
-    title: origin ? `Add a subtask to ${origin}` : "Add a node", verb: "Add",
+    title: origin ? `Add a subtask to ${origin}` : "Add a node", verb: "Add", draft: `add ${origin}`,
     text: origin
       ? `The subtask lands after ${origin}, and before the nodes that depend on ${origin}.` +
         (after.length ? ` These nodes have already landed, so they will become stale and get a follow-up: ${after.map((node) => node.id).join(", ")}.` : "")
@@ -83,46 +95,24 @@ export function addNode(origin) {
   });
 }
 
-export function startDrain() {
-  const { name, jobs, budget_usd } = store.run;
+// A limit is sent only if the person has changed it, so that the config still decides the others.
+export function startDrain({ wait = false } = {}) {
+  const { name, configured, shown, nothing_to_drain } = store.run;
+  if (nothing_to_drain) return ask({ title: "There is nothing to drain", text: nothing_to_drain });
+  const changed = (form) => Object.keys(configured).filter((key) => +form[key] !== configured[key]).map((key) => [key, +form[key]]);
   ask({
     title: `Drain ${name}`, verb: "Start", text: "The drain continues from where the run stopped. It keeps running if you close this page or its server.",
     fields: [
-      field("Budget in USD", "budget", { type: "number", min: 0, step: "any", defaultValue: budget_usd }, "for the whole run"),
-      field("Jobs", "jobs", { type: "number", min: 1, defaultValue: jobs }, "how many nodes may work at once"),
-      checkbox("Wait for a usage limit or an outage to pass, instead of pausing", "wait"),
+      field("Budget in USD", "budget_usd", { type: "number", min: 0, step: "any", defaultValue: configured.budget_usd }, `for the whole run${shown.spent && `, which has spent ${shown.spent}`}`),
+      field("Jobs", "jobs", { type: "number", min: 1, defaultValue: configured.jobs }, "how many nodes may work at once"),
+      checkbox("Wait for a usage limit or an outage to pass, instead of pausing", "wait", { defaultChecked: wait }),
     ],
-    submit: (form) => send("POST", [name, "drain"], { jobs: +form.jobs, budget_usd: +form.budget, wait: !!form.wait }),
+    submit: (form) => send("POST", [name, "drain"], { ...Object.fromEntries(changed(form)), wait: !!form.wait }),
   });
 }
 
 export const stopDrain = () =>
   ask({
     title: "Stop the drain", verb: "Stop", danger: true, text: "The work is saved. The next drain repeats only the model calls that were in progress.",
-    submit: () => send("DELETE", [store.run.name, "drain"]),
+    submit: () => send("DELETE", [store.run.name, "drain"], undefined, { stay: true }),
   });
-
-export function Dialog({ dialog }) {
-  async function onSubmit(event) {
-    event.preventDefault();
-    const form = event.target;
-    update({ dialog: Object.assign(dialog, { busy: true, error: null }) });
-    try {
-      await dialog.submit(Object.fromEntries(new FormData(form)));
-      form.parentNode.close();
-    } catch (error) {
-      dialog.error = error;
-    }
-    dialog.busy = false;
-    await refresh();
-  }
-  const onClose = () => store.dialog === dialog && update({ dialog: null });
-  return h("dialog", { ref: showModal, onClose, "aria-label": dialog.title },
-    h("form", { onSubmit },
-      el("h2", "", dialog.title), el("p", "muted", dialog.text), dialog.fields, dialog.error && trouble(dialog.error),
-      el("div", "buttons end",
-        button("Cancel", (event) => event.target.closest("dialog").close()),
-        h("button", { class: `button ${dialog.danger ? "danger" : "primary"}`, disabled: dialog.busy }, dialog.verb))));
-}
-
-const showModal = (element) => element?.showModal();

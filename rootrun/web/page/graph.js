@@ -1,7 +1,7 @@
 // The graph. A large one is shown as a map with a square for each node, above a drawing of the nearby nodes.
 
 import { CARD, NEARBY, layOut, nearby } from "./layout.js";
-import { Component, STATES, badge, choice, clock, cost, el, empty, h, isBusy } from "./parts.js";
+import { Component, STATES, badge, choice, el, empty, h, isBusy, shortened, withCode } from "./parts.js";
 import { link, store, update } from "./store.js";
 
 const LARGE = 40;
@@ -11,12 +11,19 @@ const SETTLE_MS = 8000; // a drawing stays this long, so that it can be read
 
 const nodeCard = (node, place, focused) =>
   h("a", {
-    key: node.id, class: `card is-${node.state} ${focused ? "focus" : ""}`, href: link({ node: node.id }), "data-node": node.id,
+    key: node.id, class: `card is-${node.state} ${focused ? "focus" : ""} ${node.members ? "parent" : ""}`, href: link({ node: node.id }), "data-node": node.id,
     title: [node.id, node.intent, node.reason].filter(Boolean).join("\n"), style: { ...CARD, ...place },
   },
-    el("span", "card-head", el("strong", "", node.id), badge(node.state)),
-    el("span", "card-text", node.reason || node.intent),
-    el("span", "card-foot", [node.commit?.slice(0, 7), node.seconds > 0 && clock(node.seconds), cost(node)].filter(Boolean).join(" · ")));
+    el("span", "card-head", el("strong", "", shortened(node.id)), badge(node.state)),
+    el("span", "card-text", withCode(node.reason || node.intent)),
+    el("span", "card-foot", node.members ? `holds ${node.members.join(", ")}` : [node.begun && `${node.shown.seconds} working`, node.shown.spent].filter(Boolean).join(" · ")));
+
+// A parent is complete when its last members are, so it is drawn after them.
+const parentCards = ({ nodes, parents }) =>
+  parents.map((parent) => {
+    const members = new Set(parent.members), needed = new Set(nodes.filter(({ id }) => members.has(id)).flatMap(({ deps }) => deps));
+    return { ...parent, deps: parent.members.filter((id) => !needed.has(id)) };
+  });
 
 function legend(nodes) {
   const counts = Object.keys(STATES).map((state) => [state, nodes.filter((node) => node.state === state).length]);
@@ -49,7 +56,8 @@ export class GraphView extends Component {
     this.componentDidUpdate();
   }
 
-  render({ nodes }) {
+  render({ run }) {
+    const nodes = [...run.nodes, ...parentCards(run)];
     if (!nodes.length) return empty("No node has started");
     const shown = this.shown(nodes), room = Math.min(innerWidth, 1400) - (innerWidth < 720 ? 60 : 114), downward = innerWidth < 720;
     const shape = JSON.stringify([shown.map((node) => [node.id, node.deps]), downward, Math.floor(room / CARD.width)]);
@@ -59,7 +67,7 @@ export class GraphView extends Component {
     const zoom = Math.max(wish, fit), large = nodes.length > LARGE;
     const drawable = nodes.length <= MAX_DRAWN.nodes && nodes.flatMap((node) => node.deps).length <= MAX_DRAWN.edges;
     return el("div", "",
-      el("div", "toolbar", legend(nodes),
+      el("div", "toolbar", legend(run.nodes),
         large && drawable && choice("Nodes drawn", [[false, `${NEARBY} nearby`], [true, `All ${nodes.length}`]], store.whole, (whole) => update({ whole })),
         fit < 1 && choice("Zoom", [[0, "Fit"], [LEGIBLE, "80%"], [1, "100%"]], wish, (zoom) => update({ zoom }))),
       // Keyboard users reach these nodes through the Nodes tab.

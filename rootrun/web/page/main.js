@@ -1,18 +1,23 @@
 // The page's header and overall layout.
 
-import { Dialog, addNode, startDrain, stopDrain } from "./actions.js";
+import { addNode, startDrain, stopDrain } from "./actions.js";
 import { councilView } from "./council.js";
+import { Dialog } from "./dialog.js";
 import { GraphView } from "./graph.js";
-import { nodeView, tabs, whenLoaded } from "./node.js";
-import { Fragment, button, el, empty, h, moment, render, trouble } from "./parts.js";
+import { onShortcut } from "./keys.js";
+import { nodeView, parentView } from "./node.js";
+import { Fragment, button, el, empty, h, moment, render, tabs, trouble, whenLoaded } from "./parts.js";
+import { reviewView } from "./review.js";
+import { recall, remember } from "./saved.js";
 import { embedded } from "./source.js";
-import { begin, link, loaded, store } from "./store.js";
+import { begin, canAct, link, loaded, store } from "./store.js";
 import { banners, figures, needs, notices } from "./summary.js";
 import { nodesView, reportView } from "./tables.js";
 import { timelineView } from "./timeline.js";
 
 const VIEWS = {
-  graph: ["Graph", (run) => h(GraphView, { key: run.name, nodes: run.nodes })],
+  graph: ["Graph", (run) => h(GraphView, { key: run.name, run })],
+  review: ["Review", () => whenLoaded(loaded("commits"), reviewView)],
   timeline: ["Timeline", () => whenLoaded(loaded("timeline"), timelineView)],
   nodes: ["Nodes", (run) => nodesView(run.nodes)],
   council: ["Council", () => whenLoaded(loaded("council"), councilView)],
@@ -22,19 +27,19 @@ const VIEWS = {
 function switchTheme() {
   const { style } = document.documentElement;
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  style.colorScheme = dark ? "light" : "dark";
+  remember((style.colorScheme = dark ? "light" : "dark"), "theme");
 }
 
 function pulse(run) {
   if (embedded) return ["pending", `Report of ${moment(embedded.written)}`];
   if (store.offline) return ["gating", "Reconnecting…"];
   if (run.running) return ["active beating", "Draining"];
+  if (run.problem) return ["escalated", "Cannot be read"];
   return run.done ? ["landed", "Complete"] : ["pending", "Not running"];
 }
 
 function masthead({ run, runs, route }) {
   const [tone, words] = run ? pulse(run) : [], onChange = (event) => (location.hash = new URLSearchParams({ run: event.target.value }));
-  const canAct = run && !embedded && !run.problem;
   return el("header", "masthead", el("div", "",
     h("a", { class: "brand", href: route.run ? link() : "#" },
       h("svg", { viewBox: "0 0 16 16", "aria-hidden": true }, h("path", { d: "M3 4l10 4L3 12" }),
@@ -42,28 +47,38 @@ function masthead({ run, runs, route }) {
     runs.length > 1
       ? h("select", { "aria-label": "Run", value: route.run, onChange }, runs.map(({ name, running }) => h("option", { value: name }, running ? `${name} (draining)` : name)))
       : el("strong", "run-name", run?.name),
-    h("span", { class: `pulse is-${tone}`, role: "status" }, run && h("i"), el("span", "", words)),
+    h("span", { class: `pulse is-${tone} ${embedded ? "dated" : ""}`, role: "status" }, run && h("i"), el("span", "", words)),
     el("div", "buttons",
-      canAct && button("Add node", () => addNode()),
-      canAct && (run.running ? button("Stop", stopDrain) : tone !== "landed" && button("Start drain", startDrain, "primary")),
+      run && canAct() && button("Add node", () => addNode()),
+      run?.running ? !embedded && button("Stop", stopDrain) : run && canAct() && !run.done && button("Start drain", () => startDrain(), "primary"),
       button("◐", switchTheme, "icon", { "aria-label": "Switch between light and dark" }))));
 }
 
-function content({ run, route, runs, listed }) {
+function nodePage(run, id, error) {
+  const waiting = run.nodes.find((node) => node.state === "escalated" && node.id !== id), parent = run.parents.find((found) => found.id === id);
+  const isMissing = embedded && !parent && !run.nodes.some((node) => node.id === id);
+  const failure = isMissing ? { cause: `This run has no node '${id}'.` } : error;
+  return [
+    el("p", "crumbs", h("a", { href: link() }, `← All of ${run.name}`),
+      waiting && h("a", { href: link({ node: waiting.id }) }, `${waiting.id} needs you →`)),
+    run.problem && trouble(run.problem), banners(run),
+    failure ? trouble(failure) : parent ? parentView(parent) : whenLoaded(loaded("node", id), nodeView),
+  ];
+}
+
+function content({ run, route, runs, listed, error }) {
+  if (!run && error)
+    return trouble(error, "escalated", el("div", "buttons", runs.map(({ name }) => h("a", { class: "button", href: link({ run: name }) }, `Open ${name}`))));
   if (!run) return listed && !runs.length && empty("This repository has no runs yet", "Start one with `rootrun drain GRAPH`, or name a graph: `rootrun serve GRAPH`.");
-  if (route.node !== undefined) {
-    const waiting = run.nodes.filter((node) => node.state === "escalated" && node.id !== route.node);
-    return [
-      el("p", "crumbs", h("a", { href: link() }, `← All of ${run.name}`),
-        waiting.length > 0 && h("a", { href: link({ node: waiting[0].id }) }, `${waiting[0].id} needs you →`)),
-      banners(run), whenLoaded(loaded("node", route.node), nodeView),
-    ];
-  }
+  if (route.node !== undefined) return nodePage(run, route.node, error);
+  // The log alone lacks the nodes that have not begun, so counts from it would mislead.
+  const problem = run.problem && trouble(run.problem, "escalated", !route.tab && el("div", "buttons", h("a", { class: "button", href: link({ tab: "nodes" }) }, "See what the log has")));
+  if (problem && !route.tab) return problem;
   const tab = Object.hasOwn(VIEWS, route.tab) ? route.tab : "graph";
   return [
-    el("h1", "unseen", run.branch), figures(run), needs(run), banners(run),
+    el("h1", "unseen", run.branch), problem || [figures(run), needs(run)], banners(run),
     el("div", "", tabs("Views", Object.entries(VIEWS).map(([key, [name]]) => [key, name, link({ tab: key })]), tab),
-      h("div", { key: tab, class: "panel" }, VIEWS[tab][1](run))),
+      error ? trouble(error) : h("div", { key: tab, class: tab === "review" ? "" : "panel" }, VIEWS[tab][1](run))),
     notices(),
   ];
 }
@@ -73,9 +88,11 @@ store.draw = () => {
   document.title = `${stuck ? `(${stuck}) ` : ""}${store.run ? `${store.run.name} · ` : ""}rootrun`;
   render(
     h(Fragment, null, masthead(store),
-      h("main", { tabIndex: -1 }, store.error && trouble(store.error), content(store)),
+      h("main", { tabIndex: -1 }, content(store)),
       store.dialog && h(Dialog, { dialog: store.dialog })),
     document.getElementById("page"));
 };
+document.documentElement.style.colorScheme = recall("theme") ?? "";
 addEventListener("resize", store.draw);
+addEventListener("keydown", onShortcut);
 begin();

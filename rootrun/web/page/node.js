@@ -1,83 +1,78 @@
 // One node: what it needs, what it changed, and how it got there.
 
-import { addNode, answerButtons } from "./actions.js";
-import { diffView, findingCard, plainDiff } from "./diff.js";
-import { badge, button, clock, cost, el, empty, h, labelled, output, tag, timeOfDay } from "./parts.js";
-import { embedded } from "./source.js";
-import { link, loaded, store } from "./store.js";
+import { addNode, answerButtons, dropButton, reviseButton } from "./actions.js";
+import { diffView, findingCard, plainDiff, revisionView } from "./diff.js";
+import { badge, button, el, empty, h, labelled, prose, tabs, whenLoaded, withCode } from "./parts.js";
+import { hookView, storyView, transcriptView } from "./records.js";
+import { canAct, link, loaded, store, update } from "./store.js";
+import { nodesTable } from "./tables.js";
 
-const RESULTS = { green: "landed", red: "escalated", rewrote: "gating", void: "pending" };
-const RESULT_LABELS = { green: "passed", red: "failed", rewrote: "rewrote files", void: "discarded" };
-
-export const tabs = (label, entries, current) =>
-  h("nav", { class: "tabs", "aria-label": label }, entries.map(([key, name, href, count]) =>
-    h("a", { href, "aria-current": key === current ? "page" : undefined }, name, count > 0 && el("span", "count", count))));
-
-export const whenLoaded = (data, view) =>
-  data === undefined ? el("div", "empty muted", store.error ? "" : "Loading…")
-    : data === null ? empty("This did not fit in the report", "Use `rootrun serve` or `rootrun show` to see it.") : view(data);
-
-const hookView = ({ gates, proof }) => [
-  gates.toReversed().map((gate) =>
-    el("article", "box",
-      el("header", "", tag(RESULTS[gate.result], RESULT_LABELS[gate.result]),
-        el("span", "muted", gate.result === "void" ? "A node ahead in the train did not land as predicted" : Object.entries(gate.hooks).map(([name, passed]) => `${passed ? "✓" : "×"} ${name}`).join("  ")),
-        el("time", "muted", timeOfDay(gate.at))),
-      gate.output && output(gate.output))),
-  proof && labelled("The output of the node's tests on the old code", output(proof)),
-  !gates.length && !proof && empty("The hook has not run on this node"),
-];
-
-const transcriptView = ({ conversations }) =>
-  conversations.length ? conversations.map(({ name, entries, cut }, place) =>
-    h("details", { key: place, class: "file", open: place === 0 },
-      el("summary", "", el("strong", "", name), cut && el("span", "muted", "only its end is shown")),
-      entries.map(([kind, text]) => el("div", "entry", el("span", "muted", kind), kind === "reply" ? el("p", "prose", text) : output(text)))))
-    : empty("No transcript", "rootrun records transcripts for API agents and agent CLIs, but not for command agents.");
-
-const storyView = ({ story }) =>
-  story.length ? el("ol", "story box", story.map(([at, text]) => el("li", "", el("time", "muted", timeOfDay(at)), text))) : empty("This node has not started");
+const usage = ({ shown }) =>
+  el("dl", "usage", [["Working", shown.seconds], ["Waiting", shown.waiting], ["Spent", shown.spent], ["Reserved", shown.reserved]]
+    .map(([name, value]) => value && [el("dt", "muted", name), el("dd", "", value)]));
 
 function facts(node) {
   const list = (items, className) => el("ul", className, items.map((item) => el("li", "", item)));
-  const prose = (title, text) => text && labelled(title, el("p", "prose", text));
+  const section = (title, text) => text && labelled(title, prose(text));
   const nodes = (title, ids) => ids.length > 0 && labelled(title, el("p", "chips", ids.map((id) => h("a", { href: link({ node: id }) }, id))));
   return el("aside", "facts",
-    labelled("Acceptance", list(node.acceptance, "dotted")),
+    node.begun && labelled("Time and cost", usage(node)),
+    labelled("Acceptance", list(node.acceptance.map(withCode), "dotted")),
     labelled("Writes", list(node.writes, "mono")),
     nodes("Lands after", node.deps),
     nodes("Lands before", store.run.nodes.filter((other) => other.deps.includes(node.id)).map((other) => other.id)),
-    prose("Part of", node.part_of?.join("\n")),
+    nodes("Part of", store.run.parents.filter(({ members }) => members.includes(node.id)).map(({ id }) => id)),
     Object.keys(node.agents).length > 0 && labelled("Agents", list(Object.entries(node.agents).map(([role, name]) => [name, el("span", "muted", ` ${role}`)]))),
-    prose("Message", node.message.split("\nRootrun-")[0].trim()),
-    prose("Guidance", node.guidance.join("\n\n")),
-    prose("Hand-over", node.handover),
-    prose("The researcher's brief", node.brief),
+    section("Message", node.message.split("\nRootrun-")[0].trim()),
+    section("Guidance", node.guidance.join("\n\n")),
+    section("Hand-over", node.handover),
+    section("The researcher's brief", node.brief),
     node.worktree && labelled("Worktree, which you may edit", el("p", "mono prose", node.worktree)));
 }
 
+// Until the person says that they have read this, their answers name the earlier version and are refused.
+function changesSinceRead(now) {
+  const before = store.asRead ?? now, changes = loaded("changes");
+  if (before.identity === now.identity && !store.refusal) return null;
+  const said = ({ state, reason }) => [badge(state), " ", prose(reason, "inline")];
+  return h("section", { class: "changed box is-gating", role: "alert", tabIndex: -1 },
+    el("header", "", el("strong", "", store.refusal?.cause ?? "This node has changed since you opened it."),
+      button("I have read the changes", () => update({ asRead: now.identity ? now : null, refusal: null }), "primary")),
+    before.reason !== now.reason && [labelled("It said", el("div", "", said(before))), labelled("It now says", el("div", "", said(now)))],
+    before.fingerprint === now.fingerprint ? el("p", "muted", before === now ? "It now has a question for you." : "Its diff is the same, but the node has moved on since.")
+      : changes ? labelled("Changes to its diff", diffView(changes, { ifEmpty: ["Only the code beneath it has changed"] }))
+      : el("p", "muted", "Its diff has changed. Read the whole of it below."));
+}
+
 export function nodeView(node) {
+  const { id, findings } = node, ifEmpty = ["No file has changed", "The diff appears here after each of the specialist's turns."];
   const parts = {
-    diff: ["Diff", () => diffView(node), node.diff.files.length],
-    findings: ["Findings", () => (node.findings.length ? node.findings.map(findingCard) : empty("No finding was raised")), node.findings.length],
+    diff: ["Diff", () => diffView(node.diff, { findings, id, ifEmpty }), node.diff.files.length],
+    ...(node.revision && { revision: ["Revision", () => revisionView(node.revision, id)] }),
+    findings: ["Findings", () => (findings.length ? findings.map((found) => findingCard(found, findings)) : empty("No finding was raised")), findings.length],
     hook: ["Hook", () => hookView(node), node.gates.length],
-    transcript: ["Transcript", () => whenLoaded(loaded("transcript", node.id), transcriptView)],
+    transcript: ["Transcript", () => whenLoaded(loaded("transcript", id), transcriptView)],
     history: ["History", () => storyView(node)],
   };
   const part = Object.hasOwn(parts, store.route.part) ? store.route.part : "diff";
-  const offered = { ...node, choices: node.choices.filter((action) => action !== "approve" || part === "diff") };
-  return h("div", { key: node.id, class: "node" },
+  return h("div", { key: id, class: "node" },
     el("header", "node-head",
-      el("h1", "", node.id), badge(node.state),
-      el("span", "muted", [node.commit?.slice(0, 10), node.seconds > 0 && clock(node.seconds), cost(node)].filter(Boolean).join(" · ")),
-      !embedded && !store.run.problem && button("Add subtask", () => addNode(node.id))),
-    el("p", "prose intent", node.intent),
+      el("h1", "", id), badge(node.state), node.commit && el("span", "muted mono", node.commit.slice(0, 10)),
+      el("div", "buttons", reviseButton(node), dropButton(node, node.if_dropped), canAct() && button("Add subtask", () => addNode(id)))),
+    prose(node.intent, "intent"),
+    changesSinceRead(node),
     node.reason && el("section", node.choices.length || node.state === "escalated" ? "need" : `banner is-${node.state}`,
-      el("p", "prose", node.reason), node.choices.length > 0 && answerButtons(offered)),
-    node.proposal && labelled("The planner says", el("p", "prose", node.proposal.reason), node.proposal.diff && plainDiff(node.proposal.diff)),
+      prose(node.reason), node.choices.length > 0 && answerButtons(node, part === "diff")),
+    node.proposal && labelled("The planner says", prose(node.proposal.reason), node.proposal.diff && plainDiff(node.proposal.diff)),
     el("div", "split",
       el("div", "",
-        tabs("Parts of the node", Object.entries(parts).map(([key, [name, , count]]) => [key, name, link({ node: node.id, part: key }), count]), part),
+        tabs("Parts of the node", Object.entries(parts).map(([key, [name, , count]]) => [key, name, link({ node: id, part: key }), count]), part),
         h("div", { key: part, class: "stack" }, parts[part][1]())),
       facts(node)));
 }
+
+export const parentView = (parent) =>
+  el("div", "node",
+    el("header", "node-head", el("h1", "", parent.id), badge(parent.state), el("div", "buttons", dropButton(parent, parent.if_dropped))),
+    prose(parent.intent, "intent"),
+    el("div", "panel", nodesTable(store.run.nodes.filter(({ id }) => parent.members.includes(id)))));

@@ -1,8 +1,8 @@
 // The summary: what needs you, what is running, what has landed and what it cost.
 
-import { answerButtons } from "./actions.js";
-import { STATES, clock, el, h, isBusy, moment, percent, plural, trouble, usd } from "./parts.js";
-import { link, store, update } from "./store.js";
+import { startDrain } from "./actions.js";
+import { STATES, button, el, h, isBusy, moment, percent, plural, prose, trouble, withCode } from "./parts.js";
+import { canAct, link, store } from "./store.js";
 
 const FIRST_NEEDS = 4;
 
@@ -17,33 +17,33 @@ export function figures(run) {
     el("div", "bar", parts.map(([tone, part, title]) => part > 0 && h("i", { class: `is-${tone}`, title, style: { width: percent(part, whole) } })));
   const share = (state) => [state, having(state).length, `${having(state).length} ${state}`];
   const besides = [
-    run.reserved_usd > 0 && `${usd(run.reserved_usd)} reserved`,
+    run.reserved_usd > 0 && `${run.shown.reserved} more reserved`,
     run.subscription_tokens > 0 && `${plural(run.subscription_tokens, "token")} on subscriptions`,
   ].filter(Boolean).join(", ");
   return h("section", { class: "figures", "aria-label": "Summary" },
     el("div", stuck.length ? "urgent" : "", figure("Needs you", stuck.length, "",
       el("p", "note", stuck.length ? `blocking ${plural(blocked.length, "other node")}` : "Nothing to answer"))),
     el("div", "", figure("Running", busy.length, parked.length ? `and ${parked.length} parked` : "",
-      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${clock(run.seconds)} spent in drains` : "Not started"))),
+      el("p", "note", busy.length ? names(busy.slice(0, 12)) : run.begun ? `${run.shown.seconds} in drains` : "Not started"))),
     el("div", "", figure("Landed", having("landed").length, `of ${run.nodes.length}`,
       bar(Object.keys(STATES).filter((state) => state !== "pending").map(share), run.nodes.length))),
-    el("div", "", figure("Spent", usd(run.spend_usd), `of ${usd(run.budget_usd)}`,
+    el("div", "", figure("Spent", run.shown.spent || "$0.00", `of ${run.shown.budget}`,
       bar([[run.spend_usd > 0.9 * run.budget_usd ? "escalated" : "active", run.spend_usd, "spent"], ["pending", run.reserved_usd, "reserved"]], run.budget_usd),
       besides && el("p", "note", besides))));
 }
 
-export function banners(run) {
-  const { ended, asleep, problem } = run, left = run.nodes.some((node) => ["pending", "stale"].includes(node.state));
-  const stopped = !run.running && run.begun && left;
-  return [
-    problem && trouble({ cause: problem.cause, hint: `${problem.hint} Until then, this page shows the nodes from the log, and nothing can be changed.` }),
-    asleep && trouble({ cause: asleep.reason, hint: `The drain waits until ${moment(asleep.until)}.` }, "gating"),
-    stopped && trouble({
-      cause: ended ? ended.reason || "No drain is running, and there is work to do." : "The last drain was killed.",
-      hint: "The work is saved, and the next drain continues it.",
-    }, [1, 2, 3].includes(ended?.exit_code) && ended.reason ? "escalated" : "gating"),
-  ];
+// Where the hint names a flag that the page's dialog has too, the button says so.
+function remedy({ hint, exit_code, command }, mayStart) {
+  const wait = hint.includes("--wait"), label = hint.includes("--budget") ? "Raise the budget" : wait ? "Continue, and wait" : "Continue";
+  return el("div", "buttons",
+    exit_code === 3 && hint.includes("--override") && h("a", { class: "button", href: link({ tab: "council" }) }, "Read the verdicts"),
+    mayStart && button(label, () => startDrain({ wait })), el("code", "muted", command));
 }
+
+export const banners = ({ stopped, asleep }) => [
+  asleep && trouble({ cause: asleep.reason, hint: `The drain waits until ${moment(asleep.until)}.` }, "gating"),
+  stopped && trouble(stopped, [1, 2, 3].includes(stopped.exit_code) ? "escalated" : "gating", remedy(stopped, canAct())),
+];
 
 export function needs(run) {
   const nodes = run.nodes.filter((node) => node.state === "escalated"), more = nodes.length - FIRST_NEEDS;
@@ -51,13 +51,13 @@ export function needs(run) {
     nodes.slice(0, FIRST_NEEDS).map((node) =>
       h("article", { key: node.id, class: "need" },
         el("div", "",
-          el("h3", "", h("a", { href: link({ node: node.id }) }, node.id), el("span", "", node.intent)),
-          el("p", "", node.reason)),
-        answerButtons(node))),
-    more > 0 && h("a", { class: "more", href: link({ tab: "nodes" }), onClick: () => update({ only: "escalated", filter: "" }) }, `And ${more} more`));
+          el("h3", "", h("a", { href: link({ node: node.id }) }, node.id), el("span", "", withCode(node.intent))),
+          prose(node.reason)),
+        h("a", { class: "button primary", href: link({ node: node.id }) }, canAct() ? `Read and ${node.choices.find((a) => a === "approve" || a === "amend") ?? "answer"}` : "Read"))),
+    more > 0 && h("a", { class: "more", href: link({ tab: "nodes", state: "escalated" }) }, `And ${more} more`));
 }
 
 export const notices = () =>
   store.run.notices.length > 0 &&
   el("details", "notices", el("summary", "", `${plural(store.run.notices.length, "notice")} from the last drain`),
-    store.run.notices.map((text) => el("p", "", text)));
+    store.run.notices.map((text) => prose(text)));

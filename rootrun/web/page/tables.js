@@ -1,33 +1,51 @@
 // The list of nodes, and the report.
 
-import { STATES, badge, clock, cost, el, empty, h } from "./parts.js";
-import { link, store, update } from "./store.js";
+import { STATES, badge, el, empty, h, plural, prose, tag, withCode, withParents } from "./parts.js";
+import { link, refineRoute, store } from "./store.js";
 
-const table = (label, headings, rows) =>
+const HAPPENED = {
+  red: ["escalated", "failed the hook"], upheld: ["gating", "had a finding upheld"], revised: ["active", "was revised"],
+  asked: ["reviewing", "needed a person"], conflicted: ["waiting", "had a conflict"],
+};
+const WHERE_TO_LOOK = { red: "hook", upheld: "findings", revised: "revision" };
+
+const table = (label, headings, rows, className = "") =>
   h("div", { class: "scroller", tabIndex: 0, role: "region", "aria-label": label },
-    el("table", "", headings.some(Boolean) && el("thead", "", el("tr", "", headings.map((text) => el("th", "", text)))), el("tbody", "", rows)));
+    el("table", className, headings.some(Boolean) && el("thead", "", el("tr", "", headings.map((text) => el("th", "", text)))), el("tbody", "", rows)));
+
+export function nodesTable(nodes) {
+  const figures = ["working", "waiting", "spent", ...(store.run.reserved_usd > 0 ? ["reserved"] : [])], part = WHERE_TO_LOOK[store.route.happened];
+  return table("Nodes", ["node", "state", "intent", ...figures],
+    withParents(nodes, store.run.parents).map(([{ id, state, intent, reason, begun, shown, members, happened = [] }, depth]) =>
+      h("tr", { key: id, class: members && "parent" },
+        h("td", { class: "id", style: { "--depth": depth } }, h("a", { href: link({ node: id, ...(part && { part }) }) }, id)),
+        el("td", "", badge(state)),
+        el("td", "wide", withCode(intent), prose(members ? `holds ${plural(members.length, "node")}` : reason, "muted"),
+          happened.length > 0 && el("p", "chips", happened.map((kind) => tag(...HAPPENED[kind])))),
+        [begun && shown.seconds, begun && shown.waiting, shown.spent, shown.reserved].slice(0, figures.length)
+          .map((text, n) => h("td", { "data-label": figures[n] }, text || null)))), "nodes");
+}
 
 export function nodesView(nodes) {
-  const words = store.filter.toLowerCase();
-  const fits = (node) => (!store.only || node.state === store.only) && `${node.id} ${node.intent} ${node.reason}`.toLowerCase().includes(words);
-  const rows = nodes.filter(fits).map((node) =>
-    h("tr", { key: node.id },
-      el("td", "", h("a", { href: link({ node: node.id }) }, node.id)),
-      el("td", "", badge(node.state)),
-      el("td", "wide", node.intent, node.reason && el("p", "muted", node.reason)),
-      el("td", "", node.seconds > 0 && clock(node.seconds)),
-      el("td", "", cost(node))));
+  const { find = "", state = "", happened = "" } = store.route;
+  const set = (key) => ({ target }) => (refineRoute({ [key]: target.value }), store.draw());
+  const found = nodes.filter((node) => (!state || node.state === state) && (!happened || node.happened.includes(happened)) &&
+    `${node.id} ${node.intent} ${node.reason}`.toLowerCase().includes(find.toLowerCase()));
+  const option = (value, text, count) => h("option", { value }, count === undefined ? text : `${text} (${count})`);
   return el("div", "",
     el("div", "toolbar",
-      h("input", { type: "search", placeholder: "Find a node", "aria-label": "Find a node", value: store.filter, onInput: (event) => update({ filter: event.target.value }) }),
-      h("select", { "aria-label": "State", value: store.only, onChange: (event) => update({ only: event.target.value }) },
-        h("option", { value: "" }, "Every state"), Object.keys(STATES).map((state) => h("option", { value: state }, state)))),
-    rows.length ? table("Nodes", ["node", "state", "intent", "time", "cost"], rows) : empty("No node matches"));
+      h("input", { type: "search", placeholder: "Find a node", "aria-label": "Find a node", value: find, onInput: set("find") }),
+      h("select", { "aria-label": "State", value: state, onChange: set("state") }, option("", "Every state"), Object.keys(STATES).map((name) => option(name, name))),
+      h("select", { "aria-label": "What happened", value: happened, onChange: set("happened") }, option("", "Whatever happened"),
+        Object.entries(HAPPENED).map(([kind, [, text]]) => option(kind, text, nodes.filter((node) => node.happened.includes(kind)).length)))),
+    found.length ? nodesTable(found) : empty("No node matches"));
 }
 
 export function reportView({ tables }) {
   const last = (title) => title === "Nodes"; // it may be long
+  const cell = (headings) => (text, n) =>
+    headings[n] === "node" ? el("td", "id", h("a", { href: link({ node: text }) }, text)) : el("td", "", withCode(text));
   return el("div", "report", tables.toSorted((a, b) => last(a[0]) - last(b[0])).map(([title, headings, rows]) =>
-    el("section", `report-${title.toLowerCase()}`, el("h3", "", title),
-      table(title, headings[0] ? headings : [], rows.map((row) => el("tr", "", row.map((cell) => el("td", "", cell))))))));
+    el("section", `report-${title.toLowerCase().split(" ")[0]}`, el("h3", "", title),
+      table(title, headings[0] ? headings : [], rows.map((row) => el("tr", "", row.map(cell(headings))))))));
 }

@@ -1,13 +1,21 @@
 // Who worked when: a row for each node, under rows for the whole run.
 
-import { choice, clock, el, empty, h, percent, usd } from "./parts.js";
+import { choice, el, empty, h, percent, shortened, withParents } from "./parts.js";
 import { link, store, update } from "./store.js";
 
 const SPANS = {
   active: "specialist", reviewing: "review", waiting: "parked", queued: "in the train",
   hook: "hook running", green: "hook passed", red: "hook failed", rewrote: "hook rewrote files", void: "hook run discarded", escalated: "needs you",
+  parent: "a parent's nodes",
 };
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
+
+// For places on the axis only. The server words the figures.
+function clock(seconds) {
+  const whole = Math.floor(seconds), two = (n) => String(n % 60).padStart(2, "0");
+  const minutes = Math.floor(whole / 60);
+  return minutes < 60 ? `${minutes}:${two(whole)}` : `${Math.floor(minutes / 60)}:${two(minutes)}:${two(whole)}`;
+}
 
 // How many spans of these kinds are open, as [time, count] at each change.
 function overlap(rows, kinds) {
@@ -31,8 +39,7 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
   const at = (time) => percent(time, seconds), landed = Map.groupBy(landings, ([id]) => id);
   const most = (innerWidth < 720 ? 4 : 10) * store.stretch, tick = TICK_SECONDS.find((step) => seconds / step <= most) ?? seconds;
   const ticks = Array.from({ length: Math.ceil((seconds * (1 - 0.4 / most)) / tick) }, (_, n) => n * tick);
-  const kinds = new Set(rows.flatMap(([, spans]) => spans.map(([kind]) => kind)));
-  const { budget_usd, nodes } = store.run, known = new Set(nodes.map((node) => node.id));
+  const { budget_usd, nodes, parents, shown } = store.run, known = new Set([...nodes, ...parents].map((node) => node.id));
   const dense = rows.length > 40; // then the newest come first, or they would be out of sight
   const pixelsPerSecond = ((Math.min(innerWidth, 1400) - 220) * store.stretch) / seconds;
 
@@ -42,6 +49,14 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
     const style = { left: at(start), width: at(end - start) };
     return h("i", { class: `span-${kind}`, style, title: `${name}, ${(end - start).toFixed(1)} s` }, fits && name);
   }
+
+  // A parent's lane runs from the first start among its members to the last end.
+  function parentRow({ id, members }) {
+    const spans = rows.filter(([member]) => members.includes(member)).map(([, own]) => own);
+    return [id, [["parent", "", Math.min(...spans.map((own) => own[0][2])), Math.max(...spans.map((own) => own.at(-1)[3]))]]];
+  }
+  const lanes = withParents(dense ? rows.toReversed() : rows, parents, ([id]) => id).map(([row]) => (row.members ? parentRow(row) : row));
+  const kinds = new Set(lanes.flatMap(([, spans]) => spans.map(([kind]) => kind)));
 
   return el("div", "",
     el("div", "toolbar",
@@ -57,10 +72,10 @@ export function timelineView({ rows, seconds, landings, drains, spend }) {
               drains.slice(1).map((time) => h("b", { style: { left: at(time) }, title: "Another drain began" }, "▾")))),
           area("Agents", "active", overlap(rows, ["active", "reviewing"]), seconds, (peak) => `${peak} at most`),
           area("Train", "gating", overlap(rows, ["queued", "hook", "green", "red", "rewrote", "void"]), seconds, (peak) => `${peak} at most`),
-          spend.length > 1 && area("Spend", "reviewing", spend, seconds, (peak) => `${usd(peak)} of ${usd(budget_usd)}`, budget_usd)),
-        (dense ? rows.toReversed() : rows).map(([id, spans]) =>
+          spend.length > 1 && area("Spent", "reviewing", spend, seconds, () => `${shown.spent} of ${shown.budget}`, budget_usd)),
+        lanes.map(([id, spans]) =>
           h("div", { key: id, class: "lane" },
-            h(known.has(id) ? "a" : "span", { class: "lane-name", href: link({ node: id }), title: id }, id),
+            h(known.has(id) ? "a" : "span", { class: "lane-name", href: link({ node: id }), title: id }, shortened(id)),
             el("div", "track",
               spans.map(span),
               landed.get(id)?.map(([, time]) => h("i", { class: "landing", style: { left: at(time) }, title: `Landed at ${clock(time)}` }))))))));

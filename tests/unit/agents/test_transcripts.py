@@ -17,4 +17,6 @@ def test_the_transcripts_of_agent_clis_take_the_same_shape(tmp_path):
     (tmp_path / "003-review-0a.jsonl").write_text("".join(f"{json.dumps(line)}\n" for line in lines) + '{"to')
     claude = [("reply", "Hi"), ("call", "Bash\ncommand: ls"), ("result", "Hi")]
     entries = [*claude, ("call", "ls"), ("result", "\\x1b[2J")]
-    assert conversations(tmp_path) == [{"name": "review", "entries": entries, "cut": False}]
+    assert conversations(tmp_path) == [
+        {"id": "003-review-0a", "name": "review", "entries": entries, "cut": False}
+    ]

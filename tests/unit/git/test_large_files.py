@@ -31,7 +31,7 @@ def test_a_diff_gives_the_size_of_a_large_file_and_the_lines_of_the_others(world
     assert {file["path"]: (file["facts"], file["added"]) for file in files} == {
         "edited": (["Too large to show: 7,000 bytes before, and 7,002 after"], 0),
         "gone": (["deleted file", "Too large to show: 7,001 bytes before, and 0 after"], 0),
-        "moved": (["rename from old"], 0),
+        "moved": (["renamed from old"], 0),
         'né "x"': (["new file", "Too large to show: 0 bytes before, and 7,003 after"], 0),
         "small": (["new file"], 1),
     }

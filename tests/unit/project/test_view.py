@@ -11,7 +11,7 @@ from rootrun.git.branch import Landing
 from rootrun.graph.additions import effective_graph
 from rootrun.graph.implied import Layout
 from rootrun.graph.nodes import Graph, Node
-from rootrun.project.requests import allowed, choices
+from rootrun.project.decisions import allowed, choices
 from rootrun.project.staleness import BranchState, Stale
 from rootrun.project.status import status_of
 from rootrun.project.view import RunView

@@ -9,7 +9,7 @@ def test_a_diff_hides_nothing_and_findings_follow_their_lines(world):
     shown = highlighted(diff)
     files = {file["path"]: file for file in shown["files"]}
     assert list(files) == ["b/é.py", "blob", "empty file", "lisez moi é", "run"]
-    assert files["run"]["facts"] == ["new file mode 100755"] and "Binary" in files["blob"]["facts"][1]
+    assert files["run"]["facts"] == ["new executable file"] and "binary" in files["blob"]["facts"][1]
     lines = files["b/é.py"]["hunks"][0]["lines"]
     assert lines[1] == ("+", None, 2, [("string", "diff --git a/x b/x")])
     assert lines[2][3][-1] == ("comment", "# \\u202e")
