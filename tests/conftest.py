@@ -31,3 +31,11 @@ def workspace(world, monkeypatch):
     )
     anyio.run(made.move, repo.snapshot(repo.tree(head), head))
     return made
+
+
+@pytest.fixture
+def page():
+    from tests.support.browser import open_page
+
+    with open_page() as opened:
+        yield opened

@@ -16,6 +16,7 @@ from glob import glob
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from rootrun.agents.backends import backend_of
 from rootrun.agents.clis import monitor
@@ -29,10 +30,12 @@ from rootrun.workspace.local import LocalWorkspace
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
 from tests.support.agents import context, services
+from tests.support.browser import needs_chromium
 from tests.support.loopback import Call, Fail, Say, messages, responses
 from tests.support.loopback.dialects import TOKEN, program
 from tests.support.offline import offline_world
 from tests.support.scripts import billed_usd
+from tests.support.served import Served
 from tests.support.vendor_errors import ERRORS
 from tests.support.world import AGENTS, LOG, SUPPORT, needs, node, wait_for
 
@@ -727,3 +730,26 @@ def test_claude_code_is_charged_for_its_region(world):
 def test_an_allowance_that_no_call_of_codex_fits_stops_the_run(world):
     world.play.replies["plan"] = [ERRORS["larger-than-a-minutes-tokens-in-a-stream"]["reply"]]
     assert world.call(one_turn, "codex")["error"] == "RootrunError"
+
+
+@both
+@needs_chromium
+def test_the_page_shows_costs_and_transcripts(world, page, cli):
+    """The specialist runs on a key, and the reviewer on a subscription."""
+    world.env["MY_KEY"] = world.vendor.env[KEY_NAMES[cli]]
+    model = {"claude": "claude-opus-5-5", "codex": "gpt-6.2-sol"}[cli]
+    paid = {"cli": cli, "model": model, "api_key_env": "MY_KEY"}
+    world.config(agents={"paid": paid, "other": {"cli": OTHER[cli]}})
+    world.play.replies["implement"] = [shell("echo one | tee a.txt | tr a-z A-Z"), gives(READY)]
+    world.play.replies["review"] = [shell("wc -c a.txt"), gives(CLEAN)]
+    world.drain()
+    page.goto(f"{Served(world).url}#node=a&part=transcript")
+    expect(page.locator(".file summary")).to_have_text(["specialist", "review"])
+    for panel, words in zip(
+        page.locator(".file").all(), [("tee a.txt", "ONE"), ("wc -c", "4 a.txt")], strict=True
+    ):
+        for text in words:
+            expect(panel).to_contain_text(text)
+    spent = world.status()["spend_usd"]
+    assert spent > 0.005
+    expect(page.locator(".usage")).to_contain_text(f"Spent${spent:.2f} + subscription")
