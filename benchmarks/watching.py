@@ -98,7 +98,12 @@ def responsiveness() -> None:
         with watching(here) as page:
             token, graph = page.evaluate("sessionStorage.token"), go("tab=graph")
             painted("Load to first paint of the graph", page.reload, ".card", graph)
-            for tab, selector in (("timeline", ".lane"), ("nodes", "table"), ("report", ".report")):
+            for tab, selector in (
+                ("review", ".line"),
+                ("timeline", ".lane"),
+                ("nodes", "table"),
+                ("report", ".report"),
+            ):
                 painted(f"Open the {tab}", go(f"tab={tab}"), selector, graph)
             painted("Open a node", go("node=n250"), ".line", graph)
             graph()
