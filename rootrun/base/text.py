@@ -4,16 +4,19 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 
-from rootrun.base.masking import mask
+from rootrun.base.masking import MASK, mask
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# Programs follow a colour with the last two codes, which erase to the end of the line and reset the font.
-COLOUR = re.compile(r"\x1b\[[\d;:]{0,100}m|\x1b\[0?K|\x1b\(B")
+# Along with colours, programs erase the line, reset the font, hide the cursor and mark up links.
+COLOUR = re.compile(
+    r"\x1b(?:\[[\d;:]{0,100}m|\[[012]?K|\(B|\[\?25[hl]|\]8;[^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\))"
+)
 CARRIAGE_RETURN = "\u240d"
 # A test's name may hold the word "error" although it has passed, so the surer signs come first.
 _FAILURE_SIGNS = (
     re.compile(
         r"\.{3}Failed\s*$|\bFAIL(ED|URES)?\b|^(Traceback|not ok |\s*[✗✖\u00d7] )|(?i:\berror(\[\w+\])?:)"
+        r"|^(\S+:\d+:\d+: )?[A-Z]{1,5}\d{3,4} "  # a linter's rule
     ),
     re.compile(r"(?i)\w\.[a-z]\w*:\d+:|(?<!\b0 )(?<!no )\b(errors?|failed)\b"),
 )
@@ -84,6 +87,16 @@ def around_failure(output: str, limit: int) -> str:
     return lead + excerpt("\n".join(lines[start:]), limit)
 
 
-def with_line_ends_shown(diff: str) -> str:
-    """Mark each changed line that ends in a carriage return, as `git diff` does on a terminal."""
-    return re.sub(r"(?m)^([-+].*)\r$", rf"\1{CARRIAGE_RETURN}", diff)
+def masked_diff(diff: str) -> str:
+    """A private key is masked line by line, so that no line is lost and no code after it is taken for it."""
+
+    def hide(key: re.Match[str]) -> str:
+        return mask(key[1]) + re.sub(r"(?m)^(.[ \t]*)\S+", rf"\1{MASK}", key[2])
+
+    first, rest = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*\n", r"[-+ ][ \t]*[A-Za-z0-9+/=]{16,}\r?\n"
+    return mask(re.sub(f"({first})((?:{rest})*)", hide, diff))
+
+
+def printable_diff(diff: str) -> str:
+    """Each changed line that ends in a carriage return is marked, as `git diff` does on a terminal."""
+    return printable(re.sub(r"(?m)^([-+].*)\r$", rf"\1{CARRIAGE_RETURN}", masked_diff(diff)))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+CARRIED = "Carried onto a newer base."  # all that a move to a new base adds to a message
+
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _GITS_OWN = ("Signed-off-by: ", "(cherry picked from commit ")
 

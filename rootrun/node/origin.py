@@ -8,7 +8,6 @@ from rootrun.events import Lifted
 from rootrun.git import trailers
 from rootrun.record.attempt import Attempt
 
-CARRIED = "Carried onto a newer base."
 REVISED = "Revised at a person's request."
 CLEAN_RECHECK = "Rechecked with no findings."
 # How the paragraphs that rootrun adds to a message can begin.
@@ -50,7 +49,7 @@ class Replayed(New):
 
     def __init__(self, lifted: Lifted, attempt: Attempt) -> None:
         self.replaces, self.paths = lifted.commit, lifted.paths
-        self.remark = REVISED if attempt.revised else "" if lifted.in_place else CARRIED
+        self.remark = REVISED if attempt.revised else "" if lifted.in_place else trailers.CARRIED
         self._lifted, self._revised = lifted, attempt.revised
         self.keeps_message = not (attempt.revised and attempt.message and not attempt.unchanged)
         self._renewed = {role.capitalize() for role in attempt.agents} | ({"Spec"} if attempt.spec else set())

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import get_args
 
+from rootrun.errors import RootrunError
 from rootrun.project.answers import Action
 from rootrun.project.project import Project
 from rootrun.project.revision_diff import current_work
@@ -29,10 +30,14 @@ class Decision:
     work: str | None  # the snapshot that would land, with a person's edits
     offers: dict[str, str]  # each answer, and what it does
     identity: str  # changes whenever the question or the work does, and is empty if nothing is asked
+    problem: str = ""  # why `work` lacks the edits in the worktree, if it does
 
 
 def decision(project: Project, id: str, node: NodeStatus) -> Decision:
-    work = current_work(project, id, node)
+    try:
+        work, problem = current_work(project, id, node), ""
+    except RootrunError as error:
+        work, problem = project.repo.ref(project.work_ref(id)), error.cause
     if not (offered := choices(node)):
         return Decision(work, {}, "")
     fingerprint, record = work and project.repo.fingerprint(work), node.record
@@ -41,9 +46,13 @@ def decision(project: Project, id: str, node: NodeStatus) -> Decision:
         meanings |= _MEANINGS_ABOUT_HISTORY
     elif record.dropped or record.skipped:
         meanings |= {"retry": "The node comes back with its work, and so do the nodes that depend on it."}
+    if also := what_comes_back(project, id):
+        meanings = {
+            answer: text if answer == "skip" else f"{text} {also}" for answer, text in meanings.items()
+        }
     asked = record.turn, node.reason, record.proposal and record.proposal.digest, fingerprint
     identity = hashlib.sha256(ascii(asked).encode()).hexdigest()[:32]
-    return Decision(work, {answer: meanings[answer] for answer in offered}, identity)
+    return Decision(work, {answer: meanings[answer] for answer in offered}, identity, problem)
 
 
 def what_goes_with(project: Project, id: str) -> str:
@@ -53,6 +62,13 @@ def what_goes_with(project: Project, id: str) -> str:
     more = f" and {len(others) - 20} more" if len(others) > 20 else ""
     also = f", and so {'is' if len(others) == 1 else 'are'} {', '.join(others[:20])}{more}" if others else ""
     return f"{id} is left out of the run{also}. The work is kept."
+
+
+def what_comes_back(project: Project, id: str) -> str:
+    """Asking for a node's work undoes the drops and skips of the nodes that it depends on."""
+    records = project.log.state.nodes
+    out = [other for other in project.graph.ancestors(id) if records[other].dropped or records[other].skipped]
+    return f"This also brings back {', '.join(out)}, which {id} depends on, to be landed." if out else ""
 
 
 def allowed(node: NodeStatus, answer: str) -> bool:

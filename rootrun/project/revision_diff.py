@@ -28,6 +28,10 @@ def diff_since_revision(project: Project, id: str, node: NodeStatus) -> str:
 def readable_diff(project: Project, work: str, since: str | None = None) -> str:
     """What the work changes, or how it differs from an earlier version of itself."""
     repo = project.repo
-    # The earlier work is put on the same parent, so that other nodes' changes do not show.
-    earlier = Merger(repo, project.config.merge).move(since, repo.parent(work))[0] if since else None
-    return repo.compare(work, earlier).text(None, all_text=True)
+    if not since:
+        return repo.compare(work).text(None, all_text=True)
+    # The earlier work is put on the same parent, so that other nodes' changes do not show. Where that
+    # conflicts, the two versions are compared as they are.
+    earlier, conflicts = Merger(repo, project.config.merge).move(since, repo.parent(work))
+    merged = repo.compare(work, earlier).text({*repo.changed(work, earlier)} - {*conflicts}, all_text=True)
+    return merged + (repo.compare(work, since).text(conflicts, all_text=True) if conflicts else "")

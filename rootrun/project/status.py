@@ -1,8 +1,10 @@
 """Where each node of a run stands, and why."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from rootrun.errors import RootrunError
 from rootrun.events import State
 from rootrun.project.landings import Question
 from rootrun.project.picks import Pick
@@ -54,9 +56,13 @@ def read_status(project: Project) -> Status:
     status = status_of(read_view(project, is_running(project.repo, project.graph.name)))
     for id in status.having("escalated"):
         if (escalation := (node := status.nodes[id]).record.escalation) and escalation.approval:
-            work = work_in_hand(project, id)
-            if work and project.repo.fingerprint(work) != escalation.approval:
-                status.nodes[id] = replace(node, reason=_EDITED, edited=True)
+            with suppress(RootrunError):  # edits that cannot be read are edits too
+                if (
+                    not (work := work_in_hand(project, id))
+                    or project.repo.fingerprint(work) == escalation.approval
+                ):
+                    continue
+            status.nodes[id] = replace(node, reason=_EDITED, edited=True)
     return status
 
 

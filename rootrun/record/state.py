@@ -1,6 +1,5 @@
 """What the log says about a run and its nodes, built up one event at a time."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
@@ -73,9 +72,6 @@ class NodeRecord:
     @property
     def busy(self) -> bool:
         return self.state in ("active", "reviewing", "gating")
-
-    def seconds_so_far(self, running: bool) -> float:
-        return self.seconds + (time.time() - self.updated if running and self.busy else 0)
 
     def apply(self, event: ev.NodeEvent, at: float) -> None:
         self.seconds += at - self.updated if self.busy else 0
@@ -226,10 +222,6 @@ class RunState:
             case ev.Charged():
                 reservation = self.reserved.pop(event.call, None)
                 self._spend(event.node, event.usd - (reservation.usd if reservation else 0))
-
-    def reserved_usd(self, running: bool) -> float:
-        """Only a running drain has calls in flight. The reservations of a killed one count as spent."""
-        return sum(call.usd for call in self.reserved.values()) if running else 0
 
     def _spend(self, node: str, usd: float) -> None:
         # Rounding keeps floating-point errors from accumulating over many reservations.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rootrun.base.text import around_failure, excerpt, printable, with_line_ends_shown, without_colours
+from rootrun.base.text import around_failure, excerpt, printable_diff, without_colours
 from rootrun.project.decisions import Decision, decision
 from rootrun.project.project import Project
 from rootrun.project.revision_diff import readable_diff
@@ -100,6 +100,7 @@ def _answers(project: Project, id: str, node: NodeStatus, asked: Decision) -> No
 
 
 def _diff(project: Project, id: str, asked: Decision, limit: int | None) -> None:
+    _section("The diff below lacks the worktree's edits", asked.problem)
     if diff := asked.work and readable_diff(project, asked.work):
         say()
         say("Diff", "bold", indent=2)
@@ -109,7 +110,7 @@ def _diff(project: Project, id: str, asked: Decision, limit: int | None) -> None
 
 def print_diff(diff: str, limit: int | None = None, indent: int = 0) -> int:
     """Returns the number of lines that were left out."""
-    lines = printable(with_line_ends_shown(diff)).removesuffix("\n").split("\n")
+    lines = printable_diff(diff).removesuffix("\n").split("\n")
     for line in lines[:limit]:
         say(line[: 500 if limit else None], _DIFF_STYLES.get(line[:1], ""), indent=indent, wrap=False)
     return len(lines[limit:]) if limit else 0

@@ -30,6 +30,10 @@ class Bound(Body):
     )
 
 
+class BoundToCommit(Bound):
+    commit: str | None = Field(default=None, max_length=100, description="Likewise, the node's `commit`.")
+
+
 class Answer(Bound):
     action: Literal["guide", "accept", "skip", "retry", "amend"]
     guidance: str = Field("", max_length=100_000, description="The text for the `guide` action only.")
@@ -39,7 +43,7 @@ class Approval(Bound):
     fingerprint: Text = Field(description="The node's `fingerprint` at the time that its diff was read.")
 
 
-class Revision(Bound):
+class Revision(BoundToCommit):
     text: str = Field("", max_length=100_000, description="What should change.")
     comments: list[LineComment] = Field(
         [], max_length=1000, description="Comments on lines, sent with the text."

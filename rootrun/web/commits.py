@@ -5,7 +5,7 @@ from collections import Counter
 
 from rootrun.base.text import one_line
 from rootrun.git import trailers, walks
-from rootrun.project.decisions import what_goes_with
+from rootrun.project.decisions import decision, what_comes_back, what_goes_with
 from rootrun.project.picks import Pick, picks_of
 from rootrun.project.revision_diff import readable_diff
 from rootrun.project.status import Status
@@ -43,7 +43,7 @@ def commits(run: OpenRun, status: Status) -> list[Json]:
     return found
 
 
-def commit_detail(run: OpenRun, commit: str, lines: int = MAX_LINES) -> Json:
+def commit_detail(run: OpenRun, status: Status, commit: str, lines: int = MAX_LINES) -> Json:
     project = run.project
     [pick] = picks_of(project, [commit])
     id = pick.node if _is_latest(run, pick) else None
@@ -55,7 +55,8 @@ def commit_detail(run: OpenRun, commit: str, lines: int = MAX_LINES) -> Json:
         "if_dropped": " ".join(
             what_goes_with(project, node) for node in pick.nodes & project.graph.nodes.keys()
         ),
-        "revision": revision(run, id, commit, lines) if id else None,
+        "revision": revision(run, id, decision(project, id, status.nodes[id]).work, lines) if id else None,
+        "if_revised": what_comes_back(project, id) if id else "",
     }
 
 
@@ -75,8 +76,7 @@ def _summary(run: OpenRun, commit: str) -> tuple[str, str]:
     """The commit's subject and identity. They are kept, since the list is asked for after every event."""
     if commit not in run.commit_summaries:
         message = trailers.strip(run.project.repo.message(commit))
-        identity = hashlib.sha256(f"{run.project.repo.fingerprint(commit)}{message}".encode()).hexdigest()[
-            :32
-        ]
+        words = message.replace(trailers.CARRIED, "").split()
+        identity = hashlib.sha256(f"{run.project.repo.fingerprint(commit)}{words}".encode()).hexdigest()[:32]
         run.commit_summaries[commit] = one_line(message.partition("\n")[0]), identity
     return run.commit_summaries[commit]

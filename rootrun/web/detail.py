@@ -7,7 +7,7 @@ from itertools import dropwhile
 
 from rootrun import events as ev
 from rootrun.base.text import failure_line, one_line, plural, without_colours
-from rootrun.project.decisions import decision, what_goes_with
+from rootrun.project.decisions import decision, what_comes_back, what_goes_with
 from rootrun.project.revision_diff import readable_diff
 from rootrun.project.status import Status
 from rootrun.terminal.colours import as_tokens
@@ -34,6 +34,8 @@ def detail(run: OpenRun, status: Status, id: str, lines: int = MAX_LINES) -> Jso
         "reason": node.reason and without_colours(node.reason),
         "offers": asked.offers,
         "if_dropped": what_goes_with(project, id),
+        "if_revised": what_comes_back(project, id),
+        "unreadable": asked.problem,
         "worktree": node.worktree,
         "agents": {role: name for each in attempts for role, name in each.agents.items()},
         "message": repo.message(node.commit) if node.commit else attempt.message,

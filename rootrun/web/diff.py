@@ -12,7 +12,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from rootrun.base.text import CARRIAGE_RETURN, printable, with_line_ends_shown
+from rootrun.base.masking import MASK
+from rootrun.base.text import CARRIAGE_RETURN, printable, printable_diff
 from rootrun.git.diffs import STUB
 from rootrun.terminal.colours import Tokens
 
@@ -46,7 +47,7 @@ Line = tuple[str, int | None, int | None, str]  # its sign, its old and new numb
 def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
     """Every file is listed. `cut` counts the lines that are left out or shortened."""
     files, cut = [], 0
-    for patch in re.split(r"(?m)^diff --git ", printable(with_line_ends_shown(diff)))[1:]:
+    for patch in re.split(r"(?m)^diff --git ", printable_diff(diff))[1:]:
         head, *texts = _HUNK.split(patch)
         path, hunks = _path(head), []
         for text in texts:
@@ -57,6 +58,7 @@ def highlighted(diff: str, limit: int = MAX_LINES) -> dict[str, Any]:
             if shown:
                 hunks.append({"header": text.partition("\n")[0], "lines": _coloured(shown, path)})
         facts = [*_facts(head), *_line_end_facts(texts)]
+        facts += [f"what looks like a key is shown as {MASK}"] if MASK in patch else []
         added, removed = (sum(text.count(f"\n{sign}") for text in texts) for sign in "+-")
         files.append({"path": path, "facts": facts, "added": added, "removed": removed, "hunks": hunks})
     return {"files": files, "cut": cut}

@@ -31,7 +31,7 @@ def export(run: OpenRun) -> str:
     hashes = [found["commit"] for found in listed]
     parts: dict[str, tuple[list[str], Callable[[str], views.Json]]] = {
         "node": (ids, lambda id: detail(run, status, id, DIFF_LINES) | {"worktree": None}),
-        "commit": (hashes, lambda commit: commit_detail(run, commit, DIFF_LINES)),
+        "commit": (hashes, lambda commit: commit_detail(run, status, commit, DIFF_LINES)),
         "transcript": (
             ids,
             lambda id: {"conversations": every_conversation(run.project.log.transcripts(id))},

@@ -15,8 +15,9 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 
 from rootrun.agents.transcripts import every_conversation
-from rootrun.base.masking import mask
+from rootrun.base.text import masked_diff
 from rootrun.errors import RootrunError
+from rootrun.project.answers import changed_since_read
 from rootrun.project.line_comments import revision_text
 from rootrun.project.node_names import find_node_or_parent
 from rootrun.project.project import Project
@@ -38,7 +39,7 @@ from rootrun.project.status import read_status
 from rootrun.project.status_json import status_json
 from rootrun.project.tasks import saved_task
 from rootrun.web import views
-from rootrun.web.bodies import Answer, Approval, Bound, Failure, NewNode, Revision, Start, Task
+from rootrun.web.bodies import Answer, Approval, BoundToCommit, Failure, NewNode, Revision, Start, Task
 from rootrun.web.children import start_drain
 from rootrun.web.commits import commit_detail, commits, known
 from rootrun.web.detail import detail
@@ -153,7 +154,7 @@ async def list_commits(run: Run) -> Response:
 @router.get("/{name}/commits/{hash}")
 async def commit(run: Run, hash: Annotated[str, Path(pattern=_HASH)], lines: Lines = MAX_LINES) -> Response:
     """A commit's message, diff and findings, and what its node's latest revision changed."""
-    return _json(commit_detail(run, known(run, hash), lines))
+    return _json(commit_detail(run, read_status(run.project), known(run, hash), lines))
 
 
 @router.get("/{name}/changes")
@@ -208,6 +209,7 @@ async def resolve(project: LockedProject, id: NodeId, answer: Answer) -> Respons
 @router.post("/{name}/nodes/{id}/revise")
 async def revise(project: LockedProject, id: NodeId, revision: Revision) -> Response:
     """As `rootrun revise`. Returns the status."""
+    _refuse_if_replaced(project, id, revision)
     text = revision_text(revision.text.strip(), revision.comments)
     await submit(project, Revise(id, text, revision.follow_up), revision.seen)
     return _status(project)
@@ -215,17 +217,25 @@ async def revise(project: LockedProject, id: NodeId, revision: Revision) -> Resp
 
 @router.post("/{name}/nodes/{id}/drop")
 async def drop(
-    project: LockedProject, id: Annotated[str, Depends(_node_or_parent)], bound: Bound | None = None
+    project: LockedProject, id: Annotated[str, Depends(_node_or_parent)], bound: BoundToCommit | None = None
 ) -> Response:
     """As `rootrun drop`. Returns the status."""
-    await submit(project, Drop(id), bound.seen if bound else None)
+    _refuse_if_replaced(project, id, bound := bound or BoundToCommit())
+    await submit(project, Drop(id), bound.seen)
     return _status(project)
+
+
+def _refuse_if_replaced(project: Project, id: str, bound: BoundToCommit) -> None:
+    if bound.commit and read_status(project).nodes[project.known(id)].commit != bound.commit:
+        raise changed_since_read(id)
 
 
 @router.get("/{name}/nodes/{id}/since-revision")
 async def since_revision(run: Run, id: NodeId) -> Response:
     """As `rootrun show --since-revision`. Returns the `diff` as text."""
-    return _json({"diff": mask(diff_since_revision(run.project, id, read_status(run.project).nodes[id]))})
+    return _json(
+        {"diff": masked_diff(diff_since_revision(run.project, id, read_status(run.project).nodes[id]))}
+    )
 
 
 @router.post("/{name}/nodes/{id}/approve")

@@ -192,14 +192,17 @@ class Worktree:
         """The snapshot that saving would make now. No file, index or ref is changed, so it needs no lock."""
         if not (work := self.label.work):
             return None
-        with tempfile.TemporaryDirectory() as folder, suppress(GitError, OSError):  # saving will say why
+        with tempfile.TemporaryDirectory() as folder:
             twin = copy.copy(self)
             twin.scratch, twin._index = Path(folder), Path(folder, "index")
-            shutil.copy2(self.git_dir / "index", twin._index)
-            files = twin._write_tree(None, twin._look_inside)
-            is_edited = files != self.repo.tree(work)
-            return self.repo.snapshot(files, self.repo.parent(work), work) if is_edited else work
-        return None
+            try:
+                shutil.copy2(self.git_dir / "index", twin._index)
+                files = twin._write_tree(None, twin._look_inside)
+            except (GitError, OSError) as error:
+                raise RootrunError(f"The edits in {self.path} cannot be read. {error}") from None
+        return (
+            self.repo.snapshot(files, self.repo.parent(work), work) if files != self.repo.tree(work) else work
+        )
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """Write the files as a tree, with these new files, or by default all that git does not ignore."""

@@ -204,3 +204,49 @@ def test_an_amendment_answers_its_node_and_a_useless_drain_is_explained(world, p
     assert world.states() == {"a": "pending"}
     press(page, "Continue")
     expect(page.get_by_role("status")).to_have_text("Complete")
+
+
+def test_a_request_names_what_it_brings_back_and_the_commit_that_it_is_about(world, page):
+    world.graph(node("a"), node("b", "a"))
+    world.on("a.revise.1", "echo other > a.txt")
+    world.on("a.revise.2", "echo a >> a.txt")
+    world.drain()
+    page.goto(f"{Served(world).url}#tab=review")
+    page.locator(".line .sign").click()
+    page.keyboard.type("On the first version.")
+    page.get_by_role("button", name="Drop").click()
+    world.revise("a", "Say something else.")
+    world.drain()
+    confirm(page)
+    expect(page.get_by_role("alert")).to_contain_text("your answer was not recorded")
+    assert world.status()["to_drop"] == []
+    page.keyboard.press("m")
+    expect(page.locator(".file summary")).to_contain_text("b.txt")
+
+    world.revise("a", "Say a too.", "--follow-up")
+    world.commit({"unrelated": ""})
+    world.drain()
+    world.drain("--onto", "main")
+    page.locator(".commits a", has_text=world.commits()[2][:7]).click()
+    expect(changed_lines(page)).to_have_text("a")  # as in the line that was commented on
+    expect(page.locator(".comment")).to_contain_text("which is not in this diff")
+    expect(page.locator(".commits a").first).to_have_class("read")
+
+    world.drop("a")
+    page.goto(page.url.partition("&")[0] + "&node=b")
+    page.get_by_role("button", name="Ask for a change").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This also brings back a")
+
+
+def test_changes_are_shown_without_conflict_markers_that_neither_version_had(world):
+    world.graph(node("a", writes="README"), node("b", "a", writes="README"))
+    world.on("a.implement", "echo a > README")
+    world.on("b.implement", "echo ab > README")
+    world.on("a.revise", "echo A > README")
+    world.on("b.catch-up", "echo Ab > README")
+    world.drain()
+    before = world.commits()[1]
+    world.revise("a", "Louder.")
+    world.drain()
+    [file] = Served(world).get(f"/changes?since={before}&until={world.commits()[1]}")["files"]
+    assert [(line[0], line[3][0][1]) for line in file["hunks"][0]["lines"]] == [("-", "ab"), ("+", "Ab")]

@@ -11,14 +11,14 @@ const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
 // Every request about a node says which question was on the screen, or that none was.
 function askAbout(id, dialog, request) {
-  const seen = store.asRead?.identity ?? "";
+  const seen = store.asRead?.identity ?? "", commit = () => store.run.nodes.find((node) => node.id === id)?.commit, shown = commit();
   async function submit(form) {
-    const [route, body] = request(form);
+    const [route, body] = request(form, shown);
     await send("POST", [store.run.name, "nodes", id, route], { ...body, seen });
     Object.assign(store, { asRead: null, refusal: null });
     dialog.done?.();
   }
-  ask({ ...dialog, submit, isOutdated: () => (loaded("node", id)?.identity ?? seen) !== seen });
+  ask({ ...dialog, submit, isOutdated: () => (loaded("node", id)?.identity ?? seen) !== seen || commit() !== shown });
 }
 
 function answer({ id, offers, diff }, action) {
@@ -44,20 +44,20 @@ export function answerButtons(node, besideDiff) {
   }));
 }
 
-function revise({ id, state, commit, choices }, done) {
+function revise({ id, state, commit, choices, if_revised }, done) {
   const comments = commentsOn(id), general = comments.length > 0;
   const effect = commit ? "The specialist revises the commit, which is then replaced. Later commits go through the hook again."
     : choices.length ? "The specialist gets another round, with what you write."
     : `The specialist is told ${state === "pending" ? "when it starts" : "as soon as it can be"}, and the node cannot land before that.`;
   askAbout(id, {
-    title: general ? `Send ${plural(comments.length, "comment")} to ${id}` : `Ask ${id} for a change`, verb: "Send", text: effect, draft: `revise ${id}`,
+    title: general ? `Send ${plural(comments.length, "comment")} to ${id}` : `Ask ${id} for a change`, verb: "Send", text: `${effect} ${if_revised}`, draft: `revise ${id}`,
     fields: [
       general && el("ul", "dotted sent", comments.map(({ path, line, text }) => el("li", "", el("span", "mono muted", `${path}:${line} `), text))),
       field(general ? "Anything else" : "What should change", "text", { rows: 4, required: !general }, general && "optional"),
       commit && checkbox("Keep the commit, and add another", "follow_up"),
     ],
-    done: () => (forgetComments(id, comments), done?.()),
-  }, (form) => ["revise", { text: form.text, follow_up: !!form.follow_up, comments: comments.map(({ key, ...comment }) => comment) }]);
+    done: () => (forgetComments(id, comments), done?.(comments)),
+  }, (form, commit) => ["revise", { commit, text: form.text, follow_up: !!form.follow_up, comments: comments.map(({ key, on, ...comment }) => comment) }]);
 }
 
 export function reviseButton(node, done) {
@@ -66,9 +66,9 @@ export function reviseButton(node, done) {
   return button(count ? `Send ${plural(count, "comment")}` : "Ask for a change", () => revise(node, done), count ? "primary" : "", { "data-key": "s" });
 }
 
-export function dropButton({ id, state, choices, members }, effect) {
-  const dialog = { title: `Drop ${id}`, verb: "Drop", danger: true, text: `${effect} Any commits are taken off the branch.` };
-  const drop = () => (members ? ask({ ...dialog, submit: () => send("POST", [store.run.name, "nodes", id, "drop"]) }) : askAbout(id, dialog, () => ["drop", {}]));
+export function dropButton({ id, state, choices, members, if_dropped }) {
+  const dialog = { title: `Drop ${id}`, verb: "Drop", danger: true, text: `${if_dropped} Any commits are taken off the branch.` };
+  const drop = () => (members ? ask({ ...dialog, submit: () => send("POST", [store.run.name, "nodes", id, "drop"]) }) : askAbout(id, dialog, (form, commit) => ["drop", { commit }]));
   return canAct() && state !== "skipped" && !choices?.length && button("Drop", drop, "", { "data-key": "d" });
 }
 

@@ -7,7 +7,8 @@ export const draftsOn = (id) => recallForRun(store.run, "comments", id) ?? [];
 export const commentsOn = (id) => draftsOn(id).filter(({ text }) => text.trim());
 
 const keep = (id, drafts) => rememberForRun(drafts.length ? drafts : null, "comments", id);
-export const forgetComments = (id, gone) => keep(id, commentsOn(id).filter(({ key }) => !gone.some((other) => other.key === key)));
+// Another tab may have changed a comment since it was sent. Then it stays.
+export const forgetComments = (id, sent) => keep(id, commentsOn(id).filter(({ key, text }) => !sent.some((other) => other.key === key && other.text === text)));
 
 export function addComment(id, place) {
   const key = crypto.randomUUID();
@@ -20,17 +21,17 @@ const focusAtEnd = (box) => box && (box.focus(), box.setSelectionRange(box.value
 export function commentCard(id, comment, isAdrift) {
   const { key, path, line, code, text } = comment, editing = store.editing === key;
   const onInput = ({ target }) => keep(id, draftsOn(id).map((other) => (other.key === key ? { ...other, text: target.value } : other)));
-  function close({ target }, gone = []) {
+  function close({ target }, deleted) {
     let before = target.closest(".comment");
     while (before && !before.matches(".line")) before = before.previousElementSibling;
-    forgetComments(id, gone);
+    keep(id, commentsOn(id).filter((other) => !deleted || other.key !== key));
     update({ editing: null });
     before?.focus();
   }
   const onKeyDown = (event) => (event.key === "Escape" || (event.key === "Enter" && (event.ctrlKey || event.metaKey))) && close(event);
   return (editing || text.trim()) && h("article", { key, class: "comment is-active" },
     el("header", "", el("strong", "", "Your comment"), el("span", "muted", "not sent yet"),
-      el("div", "buttons", editing ? button("Done", close) : button("Edit", () => update({ editing: key })), button("Delete", (event) => close(event, [comment])))),
+      el("div", "buttons", editing ? button("Done", close) : button("Edit", () => update({ editing: key })), button("Delete", (event) => close(event, true)))),
     isAdrift && el("p", "muted", `On ${path}:${line}, which is not in this diff:`, el("code", "block", code)),
     editing ? h("textarea", { ref: focusAtEnd, rows: 3, "aria-label": `Comment on line ${line} of ${path}`, defaultValue: text, onInput, onKeyDown }) : prose(text));
 }

@@ -34,6 +34,7 @@ export function Dialog({ dialog }) {
     }
     await refresh();
     dialog.busy = false;
+    if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true }); // its button is gone
     if (!dialog.error || !dialog.isOutdated?.()) return store.draw();
     form.parentNode?.close(); // the page behind it shows what has changed
     update({ refusal: dialog.error });

@@ -34,12 +34,12 @@ function lineOf(comment, files) {
   return lines.filter(fits).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-function fileView(file, place, allFindings, comments, id) {
+function fileView(file, place, allFindings, comments, id, on) {
   const findings = allFindings.filter((found) => found.finding.path === file.path), card = (found) => findingCard(found, allFindings);
   const numbers = new Set(file.hunks.flatMap((hunk) => hunk.lines.map((line) => line[2])));
   function lineView(line) {
     const [sign, before, after, pieces] = line, open = id !== undefined && sign !== "\\";
-    const comment = () => addComment(id, placeOf(file.path, line));
+    const comment = () => addComment(id, { ...placeOf(file.path, line), on });
     const onKeyDown = (event) => ["c", "Enter"].includes(event.key) && !event.ctrlKey && !event.metaKey && (event.preventDefault(), comment());
     const gutter = (className, text) => h("span", { class: className, onClick: open ? comment : undefined, title: open ? "Comment on this line" : undefined }, text);
     return [
@@ -61,25 +61,26 @@ function showAllLines() {
   refresh();
 }
 
-// With the `id` of a node, its lines can be commented on.
-export function diffView(diff, { findings = [], id, ifEmpty }) {
+// With the `id` of a node, its lines can be commented on. `on` is the key of the commit, as a node may have several.
+export function diffView(diff, { findings = [], id, on, ifEmpty }) {
   if (!canAct()) id = undefined;
   const paths = new Set(diff.files.map((file) => file.path));
-  const comments = Map.groupBy(id === undefined ? [] : draftsOn(id), (comment) => lineOf(comment, diff.files));
+  const comments = Map.groupBy(id === undefined ? [] : draftsOn(id), (comment) =>
+    on && comment.on && comment.on !== on ? undefined : lineOf(comment, diff.files));
   return [
     diff.cut > 0 && trouble({ cause: `${plural(diff.cut, "line")} of this diff did not fit.`, hint: "`rootrun show` prints the whole diff." }, "gating",
       !embedded && !store.allLines && button("Show up to 100,000 lines", showAllLines)),
     findings.filter((found) => !paths.has(found.finding.path)).map((found) => findingCard(found, findings)),
     comments.get(undefined)?.map((comment) => commentCard(id, comment, true)),
     // A file that becomes a link is listed twice.
-    diff.files.map((file, n) => fileView(file, +(diff.files[n - 1]?.path === file.path), findings, comments, id)),
+    diff.files.map((file, n) => fileView(file, +(diff.files[n - 1]?.path === file.path), findings, comments, id, on)),
     !diff.files.length && empty(...ifEmpty),
   ];
 }
 
-export const revisionView = ({ asked, answered, diff }, id) => [
+export const revisionView = ({ asked, answered, diff }, target) => [
   el("section", "box asked", el("h3", "", "You asked"), asked.map((text) => prose(text))),
-  diffView(diff, { id, ifEmpty: [answered ? "The revision changed no file" : "The specialist has not answered yet"] }),
+  diffView(diff, { ...target, ifEmpty: [answered ? "The revision changed no file" : "The specialist has not answered yet"] }),
 ];
 
 export const plainDiff = (text) =>

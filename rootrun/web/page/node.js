@@ -2,7 +2,7 @@
 
 import { addNode, answerButtons, dropButton, reviseButton } from "./actions.js";
 import { diffView, findingCard, plainDiff, revisionView } from "./diff.js";
-import { badge, button, el, empty, h, labelled, prose, tabs, whenLoaded, withCode } from "./parts.js";
+import { badge, button, el, empty, h, labelled, prose, tabs, trouble, whenLoaded, withCode } from "./parts.js";
 import { hookView, storyView, transcriptView } from "./records.js";
 import { canAct, link, loaded, store, update } from "./store.js";
 import { nodesTable } from "./tables.js";
@@ -39,7 +39,7 @@ function changesSinceRead(now) {
     el("header", "", el("strong", "", store.refusal?.cause ?? "This node has changed since you opened it."),
       button("I have read the changes", () => update({ asRead: now.identity ? now : null, refusal: null }), "primary")),
     before.reason !== now.reason && [labelled("It said", el("div", "", said(before))), labelled("It now says", el("div", "", said(now)))],
-    before.fingerprint === now.fingerprint ? el("p", "muted", before === now ? "It now has a question for you." : "Its diff is the same, but the node has moved on since.")
+    before.fingerprint === now.fingerprint ? el("p", "muted", before === now ? "Below is the node as it is now." : "Its diff is the same, but the node has moved on since.")
       : changes ? labelled("Changes to its diff", diffView(changes, { ifEmpty: ["Only the code beneath it has changed"] }))
       : el("p", "muted", "Its diff has changed. Read the whole of it below."));
 }
@@ -48,7 +48,7 @@ export function nodeView(node) {
   const { id, findings } = node, ifEmpty = ["No file has changed", "The diff appears here after each of the specialist's turns."];
   const parts = {
     diff: ["Diff", () => diffView(node.diff, { findings, id, ifEmpty }), node.diff.files.length],
-    ...(node.revision && { revision: ["Revision", () => revisionView(node.revision, id)] }),
+    ...(node.revision && { revision: ["Revision", () => revisionView(node.revision, { id })] }),
     findings: ["Findings", () => (findings.length ? findings.map((found) => findingCard(found, findings)) : empty("No finding was raised")), findings.length],
     hook: ["Hook", () => hookView(node), node.gates.length],
     transcript: ["Transcript", () => whenLoaded(loaded("transcript", id), transcriptView)],
@@ -58,9 +58,10 @@ export function nodeView(node) {
   return h("div", { key: id, class: "node" },
     el("header", "node-head",
       el("h1", "", id), badge(node.state), node.commit && el("span", "muted mono", node.commit.slice(0, 10)),
-      el("div", "buttons", reviseButton(node), dropButton(node, node.if_dropped), canAct() && button("Add subtask", () => addNode(id)))),
+      el("div", "buttons", reviseButton(node), dropButton(node), canAct() && button("Add subtask", () => addNode(id)))),
     prose(node.intent, "intent"),
     changesSinceRead(node),
+    node.unreadable && trouble({ cause: node.unreadable, hint: "The diff lacks those edits, and no answer is possible until that is put right." }),
     node.reason && el("section", node.choices.length || node.state === "escalated" ? "need" : `banner is-${node.state}`,
       prose(node.reason), node.choices.length > 0 && answerButtons(node, part === "diff")),
     node.proposal && labelled("The planner says", prose(node.proposal.reason), node.proposal.diff && plainDiff(node.proposal.diff)),
@@ -73,6 +74,6 @@ export function nodeView(node) {
 
 export const parentView = (parent) =>
   el("div", "node",
-    el("header", "node-head", el("h1", "", parent.id), badge(parent.state), el("div", "buttons", dropButton(parent, parent.if_dropped))),
+    el("header", "node-head", el("h1", "", parent.id), badge(parent.state), el("div", "buttons", dropButton(parent))),
     prose(parent.intent, "intent"),
     el("div", "panel", nodesTable(store.run.nodes.filter(({ id }) => parent.members.includes(id)))));

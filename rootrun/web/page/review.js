@@ -3,7 +3,7 @@
 import { dropButton, reviseButton } from "./actions.js";
 import { commentsOn } from "./comments.js";
 import { diffView, revisionView } from "./diff.js";
-import { badge, button, el, empty, h, plural, prose, tabs, tag, whenLoaded, withCode } from "./parts.js";
+import { badge, button, el, empty, h, plural, prose, tabs, tag, trouble, whenLoaded, withCode } from "./parts.js";
 import { canAct, link, loaded, recallForRun, rememberForRun, store } from "./store.js";
 
 const KEYS = [["n p", "next and previous commit"], ["j k", "move by line"], ["c", "comment"], ["s", "send"], ["m", "mark as read"]];
@@ -19,7 +19,7 @@ function mark({ key, commit, identity }, isRead) {
 
 function listed(entry, shown, marks) {
   const read = marks[entry.key], isRead = read?.identity === entry.identity, node = nodeOf(entry);
-  const drafts = node && canAct() ? commentsOn(node.id).length : 0;
+  const drafts = node && canAct() ? commentsOn(node.id).filter(({ on }) => (on ?? entry.key) === entry.key).length : 0;
   return h("li", { key: entry.key },
     h("a", { href: linkTo(entry), class: isRead ? "read" : "", "aria-current": entry === shown ? "page" : undefined },
       h("span", { class: "tick", role: "img", "aria-label": isRead ? "Read" : "Unread" }, isRead ? "✓" : "●"),
@@ -32,14 +32,17 @@ function listed(entry, shown, marks) {
 function commitView(entry, commits, marks) {
   const place = commits.indexOf(entry), [previous, next] = [commits[place - 1], commits[place + 1]];
   const node = nodeOf(entry), isRead = marks[entry.key]?.identity === entry.identity, found = loaded("commit", entry.commit);
-  const id = node ? node.id : undefined, changes = !isRead && marks[entry.key] && loaded("changes");
+  const id = node ? node.id : undefined, target = { id, on: entry.key }, changes = !isRead && marks[entry.key] && loaded("changes");
   const views = {
-    ...(changes && { unread: ["Since you read it", () => diffView(changes, { id, ifEmpty: ["Its own lines are as you read them", "Only its message, or the code beneath it, has changed."] })] }),
-    whole: ["Whole commit", () => diffView(found.diff, { findings: found.findings, id, ifEmpty: ["This commit changes no file"] })],
-    ...(found?.revision && { revision: ["What the revision changed", () => revisionView(found.revision, id)] }),
+    ...(changes && { unread: ["Since you read it", () => diffView(changes, { ...target, ifEmpty: ["Its own lines are as you read them", "Only its message, or the code beneath it, has changed."] })] }),
+    whole: ["Whole commit", () => diffView(found.diff, { ...target, findings: found.findings, ifEmpty: ["This commit changes no file"] })],
+    ...(found?.revision && { revision: ["What the revision changed", () => revisionView(found.revision, target)] }),
   };
   const view = Object.hasOwn(views, store.route.show) ? store.route.show : Object.keys(views)[0];
   const step = (to, key, label, sign) => to && h("a", { class: "button icon", href: linkTo(to), "data-key": key, "aria-label": label }, sign);
+  const markSent = (comments) =>
+    commits.filter(({ key }) => (comments.length ? comments.some(({ on }) => on === key) : key === entry.key)).forEach((sent) => mark(sent, true));
+  const wasSwapped = !marks[entry.key] && store.opened?.key === entry.key && store.opened.identity !== entry.identity;
   function toggle() {
     mark(entry, !isRead);
     if (!isRead && next) location.hash = linkTo(next);
@@ -51,9 +54,10 @@ function commitView(entry, commits, marks) {
           entry.nodes.map((name) => [" · ", h("a", { href: link({ node: name }) }, name)]))),
       el("div", "buttons",
         node && (node.choices.length ? h("a", { class: "button primary", href: link({ node: id }) }, "Read and answer")
-          : [reviseButton(node, () => mark(entry, true)), found && dropButton(node, found.if_dropped)]),
+          : found && [reviseButton({ ...node, if_revised: found.if_revised }, markSent), dropButton({ ...node, if_dropped: found.if_dropped })]),
         button(isRead ? "Mark as unread" : "Mark as read", toggle, "", { "data-key": "m", disabled: !found }),
         step(previous, "p", "Previous commit", "↑"), step(next, "n", "Next commit", "↓"))),
+    store.refusal ? trouble(store.refusal, "gating") : wasSwapped && trouble({ cause: "This commit was replaced while you had it open." }, "gating"),
     node?.reason && el("div", `banner is-${node.state}`, badge(node.state), " ", prose(node.reason, "inline")),
     whenLoaded(found, ({ message }) => [
       prose(message.split("\n").slice(1).join("\n").trim(), "message"),

@@ -6,6 +6,7 @@ import { embedded, followEvents, getJson, load } from "./source.js";
 export const store = {
   route: {}, runs: [], listed: false, run: null, loaded: {}, error: null, offline: false, dialog: null,
   asRead: null, // the node on the screen, as it was when its question was first shown
+  opened: null, // likewise, the commit on the screen
   refusal: null, editing: null, allLines: false, zoom: null, whole: false, stretch: 1, draw: () => {},
 };
 
@@ -48,6 +49,7 @@ async function loadParts(next, { tab, node, part, commit }) {
     const shown = commit === undefined ? (unread ?? commits[0]) : commits.find(({ key }) => key === commit);
     if (!shown) return;
     next.commit = shown.key;
+    if (store.opened?.key !== shown.key) next.opened = shown;
     await get("commit", shown.commit, lines);
     if (marks[shown.key] && marks[shown.key].identity !== shown.identity) await getChanges(marks[shown.key].commit, shown.commit);
   } else if (["timeline", "council", "report"].includes(tab)) await get(tab);
@@ -127,8 +129,8 @@ async function navigate() {
   }
   const otherNode = route.run !== store.route.run || route.node !== store.route.node;
   const elsewhere = otherNode || route.commit !== store.route.commit;
-  if (otherNode) Object.assign(store, { loaded: {}, asRead: null, refusal: null });
-  if (elsewhere) Object.assign(store, { editing: null, allLines: false });
+  if (otherNode) Object.assign(store, { loaded: {}, asRead: null });
+  if (elsewhere) Object.assign(store, { editing: null, allLines: false, opened: null, refusal: null });
   arrival = { ...positions.get(entry), elsewhere };
   update({ route, dialog: null, error: null });
   if (otherNode) scrollTo(0, 0);
