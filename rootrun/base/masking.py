@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from rootrun.base.cloud_credentials import CLOUD_VARIABLES
+
 MASK = "[masked]"
 
 # Each pattern puts its literal prefix before any lookbehind, which keeps a scan of long output fast.
@@ -45,7 +47,7 @@ def learn(names: Iterable[str] = ()) -> None:
 
 
 def is_key(name: str) -> bool:
-    return name.endswith(_KEY_NAMES) or name in _configured
+    return name.endswith(_KEY_NAMES) or name in CLOUD_VARIABLES or name in _configured
 
 
 def mask_own(text: str) -> str:

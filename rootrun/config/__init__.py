@@ -19,6 +19,7 @@ from pydantic import (
 
 from rootrun.base.writeset import Pattern
 from rootrun.base.yamlfile import Many, Section, Text, YamlFile, invalid
+from rootrun.config.forge import ForgeConfig
 from rootrun.config.vendors import VENDORS, family_of
 from rootrun.errors import RootrunError, suggest
 
@@ -221,6 +222,7 @@ class Config(Section):
     sandbox: Literal["auto", "required", "off"] = "auto"
     confine: Confine = Confine()
     cluster: ClusterConfig = ClusterConfig()
+    forge: ForgeConfig = ForgeConfig()
     forbid: Many[Annotated[Text, AfterValidator(_regex)]] | None = None  # () also turns off the key check
 
     def with_limits(self, jobs: int | None, budget_usd: float | None) -> "Config":

@@ -1,0 +1,1 @@
+"""Pull requests: publishing a run on a forge, and reading what happens to it there."""
