@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 
+from rootrun.agents.second_family import second_family
 from rootrun.config import AgentConfig, Config, Role
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
@@ -13,19 +14,11 @@ RoleAgents = dict[Role, Sequence[str]]
 JUDGES = 3
 _DEFAULT_TO_SPECIALIST: tuple[Role, ...] = ("foreman", "planner", "researcher")
 
-GET_TWO_FAMILIES = (
-    "Each change must be written and reviewed by different model families. Install Claude Code (`claude`) "
-    "and Codex (`codex`) and log in to them; or, instead of either, export one of "
-    + ", ".join(vendor.key_env for vendor in VENDORS.values() if vendor.default_model)
-    + "; or list two agents under `agents:` in rootrun.yaml, each of which may be an OpenRouter model, "
-    "a local server or any command. `rootrun init` writes examples."
-)
-
 
 class Assignments:
     def __init__(self, config: Config) -> None:
         self.agents = config.agents or available_agents()
-        self._roles = config.roles
+        self._roles, self._listed = config.roles, bool(config.agents)
 
     def for_node(self, specialist: str | None = None, reviewer: str | None = None) -> RoleAgents:
         """The arguments are the agents that the node names, if it names any.
@@ -47,7 +40,7 @@ class Assignments:
             if self.families(readers) == self.families([writer]):
                 family = self.agents[writer].trained_by
                 cause = f"'{readers[0]}' cannot review '{writer}': they are both of the family {family}."
-                raise RootrunError(cause, GET_TWO_FAMILIES)
+                raise RootrunError(cause, self._second_family())
         others: RoleAgents = {role: getattr(self._roles, role) or writers for role in _DEFAULT_TO_SPECIALIST}
         return {"specialist": writers, "reviewer": readers, **others}
 
@@ -78,7 +71,10 @@ class Assignments:
             if agent.trained_by != family:
                 return other
         found = f"Only one model family is available: {family}." if name else "No agent is available."
-        raise RootrunError(found, GET_TWO_FAMILIES)
+        raise RootrunError(found, self._second_family())
+
+    def _second_family(self) -> str:
+        return second_family(self.agents, available_agents() if self._listed else {}, self._listed)
 
 
 def available_agents() -> dict[str, AgentConfig]:
@@ -91,10 +87,16 @@ def available_agents() -> dict[str, AgentConfig]:
     keys = {name: AgentConfig(model=f"{name}:{vendor.default_model}") for name, vendor in usable.items()}
     if len(keys) >= 2:
         return keys
+    from rootrun.agents.acp.gemini import Gemini
     from rootrun.agents.clis.agent import ADAPTERS
 
     clis = {name: AgentConfig.model_validate({"cli": name}) for name in ADAPTERS if shutil.which(name)}
     ready = {name: config for name, config in clis.items() if ADAPTERS[name](name, config).login != "none"}
+    if shutil.which("gemini"):  # the other known agents run many families, so they need a config
+        gemini = clis["gemini"] = AgentConfig(cli="gemini")
+        # With a key, it would cost as much as the API, whose calls are capped more closely.
+        if (login := Gemini("gemini", gemini).login) == "plan" or (login != "none" and "google" not in keys):
+            ready["gemini"] = gemini
     found: dict[str, AgentConfig] = {}
     for name, config in (ready | keys | clis).items():
         # A CLI that is not logged in is the last resort, so that the error can say to log in.

@@ -13,8 +13,9 @@ from rootrun.config import AgentConfig, Limits
 from rootrun.record.budget import Budget
 from rootrun.record.log import Log
 
-# By the key of an agent's config that selects it. The first that is set wins, since a CLI may name a model.
+# By the attribute of an agent's config that selects it. The first that is set wins: a CLI may name a model.
 BACKENDS = {
+    "acp_command": "rootrun.agents.acp.backend",
     "cli": "rootrun.agents.clis.agent",
     "command": "rootrun.agents.command",
     "model": "rootrun.agents.api.agent",

@@ -137,7 +137,7 @@ class Dispatcher:
 
     def _is_api_agent(self, name: str) -> bool:
         """A researcher shares the worktree of the agent that asks it, so it must have no tools of its own."""
-        return not (self.registry.configs[name].command or self.registry.configs[name].cli)
+        return self.registry.configs[name].is_api
 
     def _family(self, name: str) -> str:
         return self.registry.configs[name].trained_by

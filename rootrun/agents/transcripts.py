@@ -3,20 +3,22 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rootrun.agents.backends import BACKENDS, load
 from rootrun.agents.turn import Turn
-from rootrun.base.text import excerpt, printable
+from rootrun.base.text import excerpt, printable, quoted
 from rootrun.models.messages import Message, Prompt
 
 TAIL_BYTES = 2_000_000  # of each file
 MAX_FILES = 500
 MAX_ENTRIES = 400
 MAX_ENTRY = 6000  # characters
+REVISED = "The developer has just said this about the node. It outranks the node and any finding."
 
 
 def conversation_name(turn: Turn, identity: str) -> str:
@@ -42,6 +44,12 @@ def without_repeats(turn: Turn, conversation: Iterable[Message]) -> str:
         if any(repeat.known in text for text in sent):
             prompt = prompt.replace(f"\n\n{repeat.part}", repeat.instead and f"\n\n{repeat.instead}", 1)
     return prompt
+
+
+def unheard(guidance: list[str], prompts: Sequence[str]) -> list[str]:
+    """What a person has said that these prompts do not quote. Texts are counted, as one may be said twice."""
+    counts = Counter(quoted(text).encode(errors="replace").decode() for text in guidance)
+    return [text for text, count in counts.items() if sum(said.count(text) for said in prompts) < count]
 
 
 def conversations(folder: Path) -> list[dict[str, Any]]:

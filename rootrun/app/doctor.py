@@ -1,10 +1,11 @@
-"""`rootrun doctor`: testing everything that a drain depends on, without calling a model."""
+"""`rootrun doctor`: testing everything that a drain depends on. It calls a model only if asked to."""
 
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 from rootrun.agents.assignments import Assignments
 from rootrun.agents.backends import check_agent
+from rootrun.app.agent_trials import try_agents, try_servers
 from rootrun.app.gate_trials import WORK, Check, GateTrials
 from rootrun.config import Config
 from rootrun.errors import RootrunError
@@ -19,7 +20,9 @@ from rootrun.workspace.settings import GET_A_SANDBOX, TRIAL_BRANCH
 POOL = "(doctor)"  # no graph can have this name
 
 
-async def examine(repo: Repo, config: Config, branch: str = TRIAL_BRANCH) -> AsyncIterator[Check]:
+async def examine(
+    repo: Repo, config: Config, branch: str = TRIAL_BRANCH, try_calls: bool = False
+) -> AsyncIterator[Check]:
     head = repo.resolve("HEAD")
     yield _check("git", lambda: _git(repo, head))
     yield _sandbox(config)
@@ -27,20 +30,38 @@ async def examine(repo: Repo, config: Config, branch: str = TRIAL_BRANCH) -> Asy
     yield _check("families", partial(_roles, assignments))
     if config.roles.council:
         yield _check("council", lambda: ", ".join(assignments.judges()))
+    usable = []
     for name, agent in assignments.agents.items():
-        yield _check(f"agent {name}", partial(check_agent, name, agent, repo.root))
+        yield (check := _check(f"agent {name}", partial(check_agent, name, agent, repo.root)))
+        usable += [name] if check.result == "ok" else []
+    if try_calls:
+        async for check in _in_pool(
+            repo, "calls", lambda pool: try_agents(repo, config, pool, assignments, usable)
+        ):
+            yield check
+        async for check in try_servers(repo.root, config):
+            yield check
     if head:
         yield await _signing(repo, head)
-        with exclusive(repo, POOL):
-            pool = Pool(repo, POOL)
-            try:
-                async for check in GateTrials(repo, config, pool, head, branch).run():
-                    yield check
-            except RootrunError as error:
-                yield Check("gate", "fail", error.cause, error.hint)
-            finally:
-                pool.remove_all()
-                repo.delete_ref(WORK)
+        async for check in _in_pool(
+            repo, "gate", lambda pool: GateTrials(repo, config, pool, head, branch).run()
+        ):
+            yield check
+
+
+async def _in_pool(
+    repo: Repo, name: str, trials: Callable[[Pool], AsyncIterator[Check]]
+) -> AsyncIterator[Check]:
+    with exclusive(repo, POOL):
+        pool = Pool(repo, POOL)
+        try:
+            async for check in trials(pool):
+                yield check
+        except RootrunError as error:
+            yield Check(name, "fail", error.cause, error.hint)
+        finally:
+            pool.remove_all()
+            repo.delete_ref(WORK)
 
 
 def _check(name: str, action: Callable[[], str]) -> Check:

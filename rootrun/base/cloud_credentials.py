@@ -1,3 +1,37 @@
-"""The environment variables through which a program gets a company cloud's credentials."""
+"""Where a program finds a company cloud's credentials, apart from the usual folders in the user's home."""
 
-CLOUD_VARIABLES = ("AWS_SECRET_ACCESS_KEY",)
+# Variables that hold a secret, or the address that hands one out. Those that end in _API_KEY are keys anyway.
+CLOUD_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_SECURITY_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "CLOUDSDK_AUTH_ACCESS_TOKEN",
+    "GOOGLE_CLOUD_ACCESS_TOKEN",
+    "GOOGLE_OAUTH_ACCESS_TOKEN",
+    "GOOGLE_CREDENTIALS",
+    "AZURE_CLIENT_SECRET",
+    "AZURE_CLIENT_CERTIFICATE_PASSWORD",
+    "AZURE_PASSWORD",
+    "AZURE_OPENAI_AD_TOKEN",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+    "IDENTITY_HEADER",
+    "MSI_SECRET",
+)
+# Variables that name a file or folder. The sandbox hides it. Its name is no secret, and must not be masked.
+CLOUD_FILES = (
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_CONFIG_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "CLOUDSDK_CONFIG",
+    "CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE",
+    "AZURE_CONFIG_DIR",
+    "AZURE_CLIENT_CERTIFICATE_PATH",
+    "AZURE_FEDERATED_TOKEN_FILE",
+)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import typer
 
+from rootrun.agents.assignments import Assignments
+from rootrun.agents.backends import check_agent
 from rootrun.cli.common import bundled, confirmed
 from rootrun.config import FILE_NAME
 from rootrun.errors import RootrunError
 from rootrun.git.repo import Repo
-from rootrun.project.project import config_file
+from rootrun.project.project import config_file, config_for
 from rootrun.terminal import say
 from rootrun.workspace.find_hooks import OFFERED_GATE, has_gate
 from rootrun.workspace.hook_managers import PRE_COMMIT_CONFIG
@@ -49,6 +51,20 @@ def init(
         say(f"Wrote {FILE_NAME}.")
     _offer_gate(repo, gate)
     _offer_skill(repo.root, skill)
+    _name_agents(repo)
+
+
+def _name_agents(repo: Repo) -> None:
+    try:
+        assignments = Assignments(config_for(repo, None))
+        roles = assignments.for_node()
+        writer, reader = roles["specialist"][0], roles["reviewer"][0]
+        for name in (writer, reader):
+            check_agent(name, assignments.agents[name], repo.root)
+    except RootrunError as error:
+        say(f"A drain cannot start yet. {error.cause} {error.hint}", "yellow")
+    else:
+        say(f"{writer} will write and {reader} will review. `rootrun doctor --try` tests both.")
 
 
 def _offer_skill(root: Path, wanted: bool | None) -> None:

@@ -10,7 +10,12 @@
 #     base_url: http://127.0.0.1:8080/v1
 #     family: qwen                              # who trained the model, if its id does not show that
 #     price: {input: 0, output: 0}              # USD per million tokens, if rootrun does not know the price
-#   cc: {cli: claude}                           # or codex; uses your subscription
+#   cc: {cli: claude}                           # or codex, or gemini; uses your subscription
+#   oc: {cli: opencode, model: deepseek/deepseek-v4-pro}  # or copilot, cursor, goose, qwen; name the model
+#   any: {acp: [my-agent, --acp], family: mine} # any Agent Client Protocol agent
+#   aws: {model: "bedrock:global.anthropic.claude-opus-5-5", region: us-east-1}
+#   gcp: {model: "vertex:gemini-4-neon", project: my-project}
+#   az: {model: "azure:gpt-6.2-sol", base_url: "https://my-resource.services.ai.azure.com"}
 #   mine: {command: [python3, /opt/agent.py], family: mine}
 
 # The specialist writes each change, and a reviewer from a different model family reviews it.

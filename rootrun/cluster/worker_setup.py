@@ -1,4 +1,4 @@
-"""What a worker needs besides commits: the gate, included files, command agents' programs and settings."""
+"""What a worker needs besides commits: the gate, included files, agents' programs and settings."""
 
 import io
 import os
@@ -41,7 +41,7 @@ class WorkerSetup:
 def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[WorkerSetup, bytes]:
     """Return the workers' settings, and their files as a tar. `shared` means that the workers are local."""
     config, agents = settings.config, settings.config.agents.values()
-    commands = (from_checkout(agent.command, repo.root) for agent in agents if agent.command)
+    commands = (from_checkout(words, repo.root) for agent in agents if (words := agent.command or agent.acp))
     named = (Path(command[0]) for command in commands)
     programs = [str(p.relative_to(repo.root)) for p in named if p.is_relative_to(repo.root) and not shared]
     programs = [path for path in programs if ".." not in Path(path).parts]
@@ -50,8 +50,8 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     ignore = Path(git(repo.root, "config", "--path", "core.excludesFile", check=False) or usual)
     files |= {"gate/copy": settings.hooks.folder / "copy", "ignore": ignore}
-    key = [config.cluster.key] if config.cluster.key else []
-    confine = config.confine.anchored(repo.root, readable=["."] if shared else [], hidden=key)
+    hidden = [*filter(None, [config.cluster.key]), *(path for agent in agents for path in agent.state)]
+    confine = config.confine.anchored(repo.root, readable=["."] if shared else [], hidden=hidden)
     needed = {"setup": config.setup, "limits": config.limits, "sandbox": config.sandbox, "confine": confine}
     needed |= {"caches": config.caches}
     git_settings = fields(git(repo.root, "config", "-z", "--get-regexp", _SETTINGS, check=False))

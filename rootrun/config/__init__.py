@@ -19,8 +19,9 @@ from pydantic import (
 
 from rootrun.base.writeset import Pattern
 from rootrun.base.yamlfile import Many, Section, Text, YamlFile, invalid
+from rootrun.config.acp_agents import ACP_AGENTS, CliName
 from rootrun.config.forge import ForgeConfig
-from rootrun.config.vendors import VENDORS, family_of
+from rootrun.config.vendors import VENDORS, Protocol, family_of
 from rootrun.errors import RootrunError, suggest
 
 FILE_NAME = "rootrun.yaml"
@@ -37,6 +38,7 @@ DENY = (
 Role = Literal["specialist", "reviewer", "foreman", "planner", "judge", "researcher", "grader"]
 
 Command = Annotated[tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
+Variable = Annotated[Text, Field(pattern=r"^\w+$")]
 
 
 class Price(Section):
@@ -49,14 +51,20 @@ class Price(Section):
 class AgentConfig(Section):
     model: Text | None = None
     command: Command = ()
-    cli: Literal["claude", "codex"] | None = None
+    cli: CliName | None = None
+    acp: Command = ()
     family: Text | None = None
     base_url: Annotated[Text, Field(pattern="^https?://")] | None = None
-    api_key_env: Annotated[Text, Field(pattern=r"^\w+$")] | None = None
+    api_key_env: Variable | None = None
     price: Price | None = None
     effort: Text | None = None
     max_tokens: PositiveInt | None = None
     context: PositiveInt | None = None
+    region: Annotated[Text, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    project: Annotated[Text, Field(pattern=r"^[\w.:-]+$")] | None = None
+    deployment: Text | None = None  # what a cloud calls the model, if that is not its id
+    env: Many[Variable] = ()  # the keys that a protocol agent is given
+    state: Many[Text] = ()  # a protocol agent's own folders
 
     @property
     def vendor(self) -> str:
@@ -65,23 +73,59 @@ class AgentConfig(Section):
     @property
     def model_id(self) -> str:
         """The model's name without the `vendor:` prefix, which an agent CLI's model may omit."""
-        return (self.model or "").split(":", 1)[-1].strip()
+        model = self.model or ""
+        return (model.partition(":")[2] if self.vendor in VENDORS and ":" in model else model).strip()
+
+    @property
+    def protocol(self) -> Protocol:
+        """An API agent's. A cloud speaks the protocol of whoever trained the model."""
+        if protocol := VENDORS[self.vendor].protocol:
+            return protocol
+        if self.trained_by == "openai" and "gpt-oss" not in self.model_id:
+            return "responses"
+        return "anthropic" if self.trained_by == "anthropic" else "chat"
+
+    @property
+    def acp_command(self) -> tuple[str, ...]:
+        """Empty unless the agent speaks the Agent Client Protocol."""
+        return tuple(ACP_AGENTS[self.cli].command.split()) if self.cli in ACP_AGENTS else self.acp
+
+    @property
+    def is_api(self) -> bool:
+        return not (self.command or self.cli or self.acp)
 
     @property
     def trained_by(self) -> str:
         """The family: who trained the model, not who serves it."""
-        name = self.family or self.cli
+        name = self.family or (ACP_AGENTS[self.cli].vendor if self.cli in ACP_AGENTS else self.cli)
         return family_of(name) or name.lower() if name else family_of(self.model_id)
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
-        if bool(self.command) == bool(self.model or self.cli):
-            cause = "An agent needs either a `command`, or a `model` or `cli`."
+        if bool(self.command) == bool(self.model or self.cli or self.acp) or (self.cli and self.acp):
+            cause = "An agent needs either a `command`, or a `model` or `cli`, or an `acp` command."
             raise invalid(cause, "See the config keys in docs/reference.md.")
-        if self.model and not self.cli and (self.vendor not in VENDORS or not self.model_id):
+        if self.is_api and (self.vendor not in VENDORS or ":" not in str(self.model) or not self.model_id):
             raise invalid(f"'{self.model}' is not written as vendor:model.", suggest(self.vendor, VENDORS))
         if self.vendor == "chat" and not self.base_url:
             raise invalid("A chat: model needs its server's address.", "Add `base_url: http://HOST:PORT/v1`.")
+        on_cloud = self.is_api and not VENDORS[self.vendor].protocol
+        if ((self.region or self.deployment) and not on_cloud) or (self.project and self.vendor != "vertex"):
+            cause = (
+                "`region` and `deployment` are for bedrock:, vertex: and azure:, and `project` for vertex:."
+            )
+            raise invalid(cause, "Remove the key, or change the model's prefix.")
+        if on_cloud and self.vendor == "vertex" and self.api_key_env:
+            raise invalid("A vertex: model uses Google Cloud's own credentials.", "Remove `api_key_env`.")
+        if (self.env or self.state) and not self.acp_command:
+            raise invalid("Only an Agent Client Protocol agent takes `env` and `state`.", "Remove them.")
+        if self.base_url and self.acp_command and self.cli != "gemini":
+            raise invalid(
+                "rootrun cannot give this agent a `base_url`.", "Set it in the agent's own settings."
+            )
+        if self.acp_command and not self.trained_by and not self.model:
+            cause = "This agent can run the models of many families, and rootrun does not guess which."
+            raise invalid(cause, "Add `model:` with the agent's own id for a model, or `family:`.")
         if not self.trained_by:
             raise invalid("This agent's family is not known.", "Add `family:` with who trained its model.")
         return self

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+Protocol = Literal["anthropic", "responses", "chat"]
+
 
 @dataclass(frozen=True)
 class Vendor:
-    protocol: Literal["anthropic", "responses", "chat"]
+    protocol: Protocol | None  # None for a company cloud, which speaks several
     url: str = ""
     key_env: str = ""
     prices: str | None = None  # its id in genai-prices
@@ -29,6 +31,9 @@ VENDORS = {
         "chat", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "mistral", "mistral-large-latest"
     ),
     "openrouter": Vendor("chat", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter"),
+    "bedrock": Vendor(None, prices="aws"),
+    "vertex": Vendor(None, prices="google"),
+    "azure": Vendor(None, prices="azure"),
     "ollama": Vendor("chat", "http://127.0.0.1:11434/v1"),
     "chat": Vendor("chat"),
 }

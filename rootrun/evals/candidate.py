@@ -79,9 +79,9 @@ def _portable(name: str, config: Config, repo: Repo, documents: Path) -> Candida
         entry = assignments.agents[agent]
         check_agent(agent, entry, repo.root)
         agents[agent] = entry.model_dump(mode="json", exclude_defaults=True)
-        if entry.command:
-            words = [_absolute(word, repo.root, program=not n) for n, word in enumerate(entry.command)]
-            agents[agent]["command"] = words
+        if command := entry.command or entry.acp:
+            words = [_absolute(word, repo.root, program=not n) for n, word in enumerate(command)]
+            agents[agent]["acp" if entry.acp else "command"] = words
             programs += [Path(w).read_bytes() for w in words if w.startswith("/") and os.path.isfile(w)]
     settings = {"agents": agents, "roles": roles, **confinement(config, repo.root)}
     prompts = Prompts(documents, config)

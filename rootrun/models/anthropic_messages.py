@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import anthropic
@@ -22,7 +23,7 @@ _STOPS: dict[str, m.Stop] = {
     "refusal": "refused",
     "model_context_window_exceeded": "context_full",
 }
-_NO_ADAPTIVE_THINKING = re.compile(r"claude-(3|\w+-4(-[015])?(-\d{8})?$)")
+_NO_ADAPTIVE_THINKING = re.compile(r"claude-(3|\w+-4(-[015])?([-@]\d{8})?(-v\d(:\d)?)?$)")
 _CACHE = {"type": "ephemeral"}
 _PLACEHOLDER = {"type": "text", "text": "."}
 
@@ -31,9 +32,9 @@ class AnthropicMessages:
     def __init__(self, endpoint: m.Endpoint) -> None:
         self._endpoint = endpoint
         http = anthropic.DefaultAsyncHttpxClient(**client_options(endpoint.url))
-        self._client = anthropic.AsyncAnthropic(
-            api_key=endpoint.key, base_url=endpoint.url, max_retries=0, http_client=http
-        )
+        usual = partial(anthropic.AsyncAnthropic, api_key=endpoint.key, base_url=endpoint.url)
+        client = endpoint.cloud.anthropic_client if endpoint.cloud else usual
+        self._client: anthropic.AsyncAnthropic = client(max_retries=0, http_client=http)
         if not endpoint.sdk_defaults:
             self._client._custom_headers = {}  # from ANTHROPIC_CUSTOM_HEADERS. No option turns that off.
 
@@ -43,7 +44,7 @@ class AnthropicMessages:
     async def complete(self, system: str, tools: Sequence[m.Tool], history: m.History) -> m.Completion:
         specs = [{"name": t.name, "description": t.description, "input_schema": t.schema} for t in tools]
         request: dict[str, Any] = {
-            "model": self._endpoint.model,
+            "model": self._endpoint.served_as,
             "max_tokens": self._endpoint.max_tokens,
             # One cache point after the part that all nodes share, and one that follows the conversation.
             "system": [{"type": "text", "text": system, "cache_control": _CACHE}],
@@ -51,7 +52,12 @@ class AnthropicMessages:
             "tools": specs,
             "messages": _messages(history),
         }
-        if not _NO_ADAPTIVE_THINKING.match(self._endpoint.model):
+        if self._endpoint.cloud:  # not every cloud takes a cache point for the whole request
+            last = request["messages"][-1]["content"]
+            if "thinking" not in last[-1]["type"]:
+                last[-1] = last[-1] | {"cache_control": _CACHE}
+            del request["cache_control"]
+        if not _NO_ADAPTIVE_THINKING.search(self._endpoint.model):
             request["thinking"] = {"type": "adaptive"}
         if self._endpoint.effort:
             request["output_config"] = {"effort": self._endpoint.effort}

@@ -28,7 +28,7 @@ class ChatCompletions(OpenAIClient):
         # OpenAI's own service no longer accepts `max_tokens`, but most other servers accept only that.
         closed_gpt = family == "openai" and "gpt-oss" not in self._endpoint.model
         request: dict[str, Any] = {
-            "model": self._endpoint.model,
+            "model": self._endpoint.served_as,
             "messages": [{"role": "system", "content": system}, *_messages(history, family, vendor)],
             "tools": [{"type": "function", "function": function_spec(tool)} for tool in tools],
             "max_completion_tokens" if closed_gpt else "max_tokens": self._endpoint.max_tokens,

@@ -44,16 +44,16 @@ class Progress:
 _QUOTA = re.compile(
     "insufficient_quota|(?<!/)billing|credit.balance|spend(ing)?.limit|usage.limit|Key limit exceeded"
 )
-_DAILY = re.compile("PerDay|free-models-per-day")
+_DAILY = re.compile("PerDay|free-models-per-day|Too many tokens per day")
 _TEMPORARY = re.compile("retryDelay|PerMinute")
 _TOO_LONG = re.compile(
-    r"context.(length|window|size|limit)|prompt is too long|maximum prompt length"
+    r"context.(length|window|size|limit)|(prompt|Input) is too long|maximum prompt length"
     r"|too many tokens|token count.*exceeds"
 )
 # This comes as a rate limit, but no wait helps: the request alone is larger than a minute's allowance.
 _OVER_ALLOWANCE = re.compile(r"Request too large for .*?Limit:? (\d+)")
 _REJECTED = re.compile("invalid_request|invalid_prompt|_policy")
-_BUSY = re.compile("rate.limit|overloaded|too.many.requests", re.I)
+_BUSY = re.compile("rate.limit|overloaded|too.many.requests|throttl", re.I)
 
 # Vendors send these with a 400, which otherwise means that one conversation is at fault.
 _SETUP_HINTS = {
@@ -64,6 +64,9 @@ _SETUP_HINTS = {
     "valid API key|Incorrect API key|API key expired|API_KEY_INVALID": "{key}",
     r"model_not_found|model not exist|(invalid|unknown|not a valid).model|model \S+ does not exist": (
         "Check the agent's model id"
+    ),
+    "model identifier is invalid|on-demand throughput|DeploymentNotFound|Publisher Model": (
+        "Check the agent's model id, `deployment` and `region`"
     ),
     "does not support tools|enable-auto-tool-choice|requires --jinja": (
         "Choose a model that can call tools, or turn tool calls on in its server"

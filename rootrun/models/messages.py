@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from rootrun.events import Usage
+from rootrun.models.clouds.cloud import Cloud
 
 # done: the reply ended normally. truncated: it hit the output limit. unfinished: resend it to get the rest.
 # malformed: the vendor could not parse the model's tool call.
@@ -78,6 +79,12 @@ class Endpoint:
     vendor: str = ""
     # True if the SDK would pick this address and key itself, so its other environment variables apply too.
     sdk_defaults: bool = False
+    cloud: Cloud | None = None
+
+    @property
+    def served_as(self) -> str:
+        """The model's name in a request."""
+        return self.cloud.model if self.cloud else self.model
 
 
 class Adapter(Protocol):

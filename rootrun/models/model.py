@@ -12,6 +12,7 @@ from rootrun.config import AgentConfig, Price
 from rootrun.config.vendors import VENDORS
 from rootrun.errors import RootrunError
 from rootrun.events import Usage
+from rootrun.models.clouds import CLOUDS
 from rootrun.models.messages import Adapter, Endpoint
 
 if TYPE_CHECKING:
@@ -39,12 +40,14 @@ class Model:
         if self.key_env and not key:
             raise RootrunError(f"Agent '{name}' needs {self.key_env}, which is not set.", "Export it.")
         url = config.base_url or os.environ.get(f"{config.vendor.upper()}_BASE_URL") or self.vendor.url
-        is_chat = self.vendor.protocol == "chat"
+        cloud = CLOUDS[config.vendor](name, config, key) if config.vendor in CLOUDS else None
+        url = cloud.url if cloud else url
+        is_chat = config.protocol == "chat"
         max_tokens = config.max_tokens or (16_000 if is_chat else 32_000)
-        sdk_defaults = not is_chat and not config.base_url and self.key_env == self.vendor.key_env
-        family = config.trained_by
+        sdk_defaults = not (is_chat or cloud or config.base_url) and self.key_env == self.vendor.key_env
+        family, vendor = config.trained_by, config.vendor
         self.endpoint = Endpoint(
-            config.model_id, family, url, key, max_tokens, config.effort, config.vendor, sdk_defaults
+            config.model_id, family, url, key, max_tokens, config.effort, vendor, sdk_defaults, cloud
         )
         local = config.vendor == "ollama" and not any(map(_OLLAMA_CLOUD.search, (url, config.model_id)))
         self._price = config.price or (Price(input=0, output=0) if local else None)
@@ -52,22 +55,25 @@ class Model:
         try:
             self.worst_case(1)
         except LookupError:
-            cause = f"The price of {config.model} is not known, so its spend could not be capped."
+            model = config.model if config.is_api else config.model_id
+            cause = f"The price of {model} is not known, so its spend could not be capped."
             hint = f"Give agent '{name}' a `price: {{input: 0, output: 0}}`, in USD per million tokens."
             raise RootrunError(cause, hint) from None
 
     async def connect(self) -> Adapter:
         """An SDK takes seconds to import, so this imports only the one needed, and does so in a thread."""
         async with self._connecting:
+            if cloud := self.endpoint.cloud:
+                await anyio.to_thread.run_sync(cloud.sign_in, abandon_on_cancel=True)
             self._adapter = self._adapter or await anyio.to_thread.run_sync(self._new_adapter)
         return self._adapter
 
     def _new_adapter(self) -> Adapter:
-        if self.vendor.protocol == "anthropic":
+        if self.config.protocol == "anthropic":
             from rootrun.models.anthropic_messages import AnthropicMessages
 
             return AnthropicMessages(self.endpoint)
-        if self.vendor.protocol == "responses":
+        if self.config.protocol == "responses":
             from rootrun.models.openai_responses import OpenAIResponses
 
             return OpenAIResponses(self.endpoint)
@@ -84,7 +90,8 @@ class Model:
             # `price` has no cache rates, so reads get no discount and writes cost the usual 25% extra.
             return ((usage.input + usage.cache_write / 4) * price.input + usage.output * price.output) / 1e6
         regional = region not in ("", "global", "not_available") or _REGIONAL_URL.match(self.endpoint.url)
-        return float(self._list_price(usage, tier).total_price) * (REGIONAL if regional else 1)
+        dearer = self.endpoint.cloud.regional if self.endpoint.cloud else regional
+        return float(self._list_price(usage, tier).total_price) * (REGIONAL if dearer else 1)
 
     def expect(self, tier: str, region: str) -> None:
         """From now on, reserve enough for a call that is served like this."""
@@ -109,7 +116,8 @@ class Model:
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,
         )
-        model, context = self.endpoint.model, {"service_tier": tier} if tier else None
+        model = self.endpoint.model.removeprefix("google/") if self.endpoint.cloud else self.endpoint.model
+        context = {"service_tier": tier} if tier else None
         return genai_prices.calc_price(counts, model, provider_id=self.vendor.prices, price_context=context)
 
     def worst_case(self, input_tokens: int, *, replies: bool = True) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 import openai
 
@@ -19,7 +20,9 @@ class OpenAIClient:
         self._endpoint = endpoint
         key = endpoint.key or "none"  # given no key, the SDK would send OPENAI_API_KEY to any server
         http = openai.DefaultAsyncHttpxClient(**client_options(endpoint.url))
-        self._client = openai.AsyncOpenAI(api_key=key, base_url=endpoint.url, max_retries=0, http_client=http)
+        usual = partial(openai.AsyncOpenAI, api_key=key, base_url=endpoint.url)
+        client = endpoint.cloud.openai_client if endpoint.cloud else usual
+        self._client = client(max_retries=0, http_client=http)
         if not endpoint.sdk_defaults:
             # From OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID and OPENAI_PROJECT_ID. No option turns that off.
             self._client._custom_headers = {}

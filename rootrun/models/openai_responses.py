@@ -18,7 +18,7 @@ _TAKES_BREAKPOINTS = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 class OpenAIResponses(OpenAIClient):
     async def complete(self, system: str, tools: Sequence[m.Tool], history: m.History) -> m.Completion:
         request: dict[str, Any] = {
-            "model": self._endpoint.model,
+            "model": self._endpoint.served_as,
             "instructions": system,
             "input": [item for entry in history for item in _items(entry)],
             "tools": [{"type": "function", **function_spec(tool), "strict": False} for tool in tools],

@@ -51,6 +51,7 @@ def guard(files: list[int]) -> int:
     try:
         os.chdir(cwd)
         defaults = (signal.SIGPIPE, signal.SIGXFSZ)
+        env = os.environ if env is None else env
         child = os.posix_spawn(command[0], command, env, setpgroup=0, setsigdef=defaults)
     except OSError as error:
         os.write(2, os.fsencode(f"Cannot start {command[0]}: {error.strerror}\n"))

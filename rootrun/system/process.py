@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,9 @@ from typing import IO, Literal
 
 import anyio
 from anyio.abc import ByteStream, UNIXSocketStream
+from anyio.streams.stapled import StapledByteStream
 
+from rootrun.base.background import in_background
 from rootrun.errors import RootrunError
 from rootrun.system.locks import locked
 
@@ -134,19 +136,33 @@ class Child:
 
 @asynccontextmanager
 async def open_stream(
-    command: Sequence[str], *, cwd: Path, env: Mapping[str, str], stderr: IO[bytes]
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stderr: IO[bytes],
+    on_exit: Callable[[Status], None] = lambda _: None,
 ) -> AsyncIterator[ByteStream]:
     """Start a command whose standard input and output are one stream. It ends when the block does."""
-    ours, theirs = socket.socketpair()
+    # Python's asyncio takes input on the socket that it writes to as the sign that its reader has gone.
+    (to_child, stdin), (from_child, stdout) = socket.socketpair(), socket.socketpair()
 
-    async def serve() -> None:
-        with theirs, theirs.makefile("rb", 0) as file:
-            await run(command, cwd=cwd, env=env, stdin=file, stdout=file, stderr=stderr)  # type: ignore[arg-type]
+    async def watch() -> None:
+        on_exit(await child.wait(math.inf))
+        for end in (stdin, stdout):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
 
-    async with await UNIXSocketStream.from_socket(ours) as stream, anyio.create_task_group() as tasks:
-        tasks.start_soon(serve)
-        yield stream
-        tasks.cancel_scope.cancel()
+    with stdin, stdout, open(stdin.fileno(), "rb", closefd=False) as reads:
+        ours = [await UNIXSocketStream.from_socket(end) for end in (to_child, from_child)]
+        async with StapledByteStream(*ours) as stream:
+            with open(stdout.fileno(), "wb", closefd=False) as writes:
+                child = Child(command, cwd=cwd, env=env, stdin=reads, stdout=writes, stderr=stderr)
+                try:
+                    async with in_background(watch):
+                        yield stream
+                finally:
+                    await child.stop()
 
 
 def from_checkout(command: Sequence[str], root: Path) -> list[str]:

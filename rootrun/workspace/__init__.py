@@ -1,7 +1,9 @@
 """Where a node's files are and where its commands run: a git worktree, on this machine or on a worker."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from rootrun.system.process import Status
@@ -28,6 +30,12 @@ class CliHost(Protocol):
     async def shell(self, read_only: bool) -> Shell: ...
 
     async def write_scratch(self, name: str, text: str) -> str: ...
+
+    async def locate(self, path: str, reach: Reach) -> str: ...
+
+    def program(self, name: str) -> str: ...
+
+    def hold_for_cli(self, read_only: bool) -> AbstractAsyncContextManager[Path]: ...
 
     async def run_cli(
         self, command: list[str], env: Mapping[str, str], stdin: str, read_only: bool, on_line: Report

@@ -19,7 +19,7 @@ from rootrun.workspace.logs import Tail
 POLL_SECONDS = 0.1
 
 # A model can write the private git config, which can name programs, so the CLI's own git gets no repository.
-_NO_GIT = {"GIT_DIR": os.devnull}
+NO_GIT = {"GIT_DIR": os.devnull}
 _CLI_KEYS = ("ANTHROPIC_API_KEY", "CODEX_API_KEY")
 
 
@@ -40,7 +40,7 @@ def make_shell(env: Mapping[str, str], policy: sandbox.Policy | None, tmp: Path,
     own = without_keys()
     variables = {name: value for name, value in env.items() if own.get(name) != value}
     variables.pop("PWD", None)  # the CLI follows its model's `cd`
-    unset = (*_NO_GIT, *sorted({*filter(is_key, os.environ), *_CLI_KEYS}))
+    unset = (*NO_GIT, *sorted({*filter(is_key, os.environ), *_CLI_KEYS}))
     command = [process.program("bash"), "-c"]
     if policy:
         program, *arguments = sandbox.confined(command, policy)
@@ -60,7 +60,7 @@ async def run_watched(
     errors: IO[bytes],
     watch: Callable[[bytes], None],
 ) -> process.Status:
-    env = without_keys() | _NO_GIT | {"PWD": str(cwd), **env}
+    env = without_keys() | NO_GIT | {"PWD": str(cwd), **env}
     # The output is not masked and a kill would leave it behind, so it goes beside the logs and not in /tmp.
     with tempfile.NamedTemporaryFile(dir=Path(errors.name).parent) as out:
         tail = Tail(Path(out.name))

@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -74,7 +74,7 @@ class LocalWorkspace:
             self._jobs.pop(group, None)
 
     async def run_agent(self, command: list[str], env: Mapping[str, str], stdin: str, keep: bool) -> Output:
-        command = [self._settings.programs.get(command[0], command[0]), *command[1:]]
+        command = [self.program(command[0]), *command[1:]]
         if not keep:
             self.invalidate()
         env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": str(self.tree.slot), **env}
@@ -107,14 +107,23 @@ class LocalWorkspace:
         self, command: list[str], env: Mapping[str, str], stdin: str, read_only: bool, on_line: Report
     ) -> Output:
         """The CLI runs unconfined, but with no keys beyond `env`. `on_line` gets each line that it prints."""
-        if read_only:
-            self.invalidate()
-        log = self._new_log("cli")
-        # Read-only roles need no private git folder, so several can share a worktree.
-        async with nullcontext() if read_only else self._private_git.in_place():
+        async with self.hold_for_cli(read_only) as log:
             with log.open("ab") as errors:
                 status = await run_watched(command, self.tree.path, env, stdin, errors, on_line)
         return Output(status, await finish_log(log, 2000))
+
+    @asynccontextmanager
+    async def hold_for_cli(self, read_only: bool) -> AsyncIterator[Path]:
+        """Keep the worktree ready for an agent CLI while it runs. Yields the log for its errors."""
+        if read_only:
+            self.invalidate()
+        # Read-only roles need no private git folder, so several can share a worktree.
+        async with nullcontext() if read_only else self._private_git.in_place():
+            yield self._new_log("cli")
+
+    def program(self, name: str) -> str:
+        """Where this machine has an agent's program, which may be a file of the user's checkout."""
+        return self._settings.programs.get(name, name)
 
     async def prepare_read_only(self) -> None:
         self._private_git.discard()

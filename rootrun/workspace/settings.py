@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from rootrun.base.cloud_credentials import CLOUD_FILES
 from rootrun.base.writeset import WriteSet
 from rootrun.config import Config
+from rootrun.config.acp_agents import ACP_AGENTS
 from rootrun.errors import RootrunError
 from rootrun.git.program import fields, git
 from rootrun.git.repo import Repo
@@ -39,7 +41,7 @@ class WorkspaceSettings:
     rules: dict[Path, sandbox.Access] | None  # None: there is no sandbox
     no_sandbox: str | None  # why there is no sandbox, if the config asked for one
     stores: Stores = field(default_factory=Stores)
-    programs: dict[str, str] = field(default_factory=dict)  # on a worker: its copies of command agents
+    programs: dict[str, str] = field(default_factory=dict)  # on a worker: its copies of agents' programs
 
 
 def prepare_workspaces(
@@ -73,6 +75,10 @@ def try_sandbox(config: Config) -> str | None:
     problem = None if config.sandbox == "off" else sandbox.why_unavailable()
     if problem and config.sandbox == "required":
         raise RootrunError(f"The config requires a sandbox, but {problem}.", GET_A_SANDBOX)
+    for name, agent in config.agents.items():
+        if config.sandbox == "required" and agent.acp and not agent.state:
+            cause = f"The config requires a sandbox, but agent '{name}' would run outside it."
+            raise RootrunError(cause, "List the folders that hold its login and sessions under its `state`.")
     return problem
 
 
@@ -94,7 +100,10 @@ def sandbox_rules(
     rules |= dict.fromkeys(stores, "write")
     # Other nodes' worktrees may well lie inside a cache folder.
     rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
-    hidden = sandbox.existing([*sandbox.CREDENTIALS.split(), *sandbox.MAC_BROWSERS])
+    logins = [folder for agent in ACP_AGENTS.values() for folder in agent.state.split()]
+    hidden = sandbox.existing([*sandbox.CREDENTIALS.split(), *sandbox.MAC_BROWSERS, *logins])
+    hidden += sandbox.existing(os.path.abspath(file) for file in map(os.environ.get, CLOUD_FILES) if file)
+    hidden += configured(tuple(path for agent in config.agents.values() for path in agent.state))
     rules |= dict.fromkeys(hidden, "hide")
     programs = sandbox.existing(os.get_exec_path())  # such as ~/.docker/bin
     rules |= {folder: "read" for folder in programs if not set(hidden).isdisjoint(folder.parents)}

@@ -9,8 +9,6 @@ import signal
 import stat
 import threading
 import time
-from collections import defaultdict
-from contextlib import suppress
 from datetime import UTC, datetime
 from glob import glob
 from pathlib import Path
@@ -31,15 +29,15 @@ from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
 from tests.support.agents import context, services
 from tests.support.browser import needs_chromium
+from tests.support.clis import BIN, Play, assert_nothing_is_left_running, events, processes_of, slow, steps
 from tests.support.loopback import Call, Fail, Say, messages, responses
 from tests.support.loopback.dialects import TOKEN, program
 from tests.support.offline import offline_world
 from tests.support.scripts import billed_usd
 from tests.support.served import Served
 from tests.support.vendor_errors import ERRORS
-from tests.support.world import AGENTS, LOG, SUPPORT, needs, node, wait_for
+from tests.support.world import AGENTS, LOG, needs, node, wait_for
 
-BIN = SUPPORT / "npm/node_modules/.bin"
 OTHER = {"claude": "codex", "codex": "claude"}
 KEY_NAMES = {"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY"}
 READY = {"status": "ready", "message": "Add a", "replies": None}
@@ -50,7 +48,6 @@ pytestmark = needs(
     (BIN / "claude").exists() and (BIN / "codex").exists(), "npm install --prefix tests/support/npm"
 )
 both = pytest.mark.parametrize("cli", list(OTHER))
-slow = pytest.mark.skipif(not os.environ.get("ROOTRUN_TEST_CLIS"), reason="set ROOTRUN_TEST_CLIS=1")
 confined = needs(not sandbox.why_unavailable(), "a sandbox")
 
 
@@ -87,28 +84,6 @@ def gives(answer):
     return reply
 
 
-class Play:
-    """Replies for each step, in order. The last one repeats."""
-
-    def __init__(self):
-        self.replies = {"implement": [write("a.txt", "one"), gives(READY)], "review": [gives(CLEAN)]}
-        self.seen = defaultdict(list)
-
-    def __call__(self, request):
-        step = steps(request)[-1]
-        self.seen[step].append(request)
-        queue = self.replies[step]
-        reply = queue.pop(0) if len(queue) > 1 else queue[0]
-        return reply(request) if callable(reply) else reply
-
-    def results(self, step):
-        return "\n".join(result for request in self.seen[step] for result in request.results[-1:])
-
-
-def steps(request):
-    return [found for text in request.prompts for found in re.findall(r"(?m)^# Step: (\S+)", text)]
-
-
 def chatgpt_login():
     claims = {"https://api.openai.com/auth": {"chatgpt_plan_type": "plus", "chatgpt_account_id": "dummy"}}
     token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.dummy"
@@ -126,7 +101,7 @@ def codex_config(world):
 def world(tmp_path):
     """Both CLIs are on PATH and logged in to a subscription. No key is exported."""
     with offline_world(tmp_path) as made:
-        made.play = Play()
+        made.play = Play(implement=[write("a.txt", "one"), gives(READY)], review=[gives(CLEAN)])
         with made.server(made.play) as made.vendor:
             made.env["PATH"] = f"{BIN}{os.pathsep}{made.env['PATH']}"
             made.env |= {name: url for name, url in made.vendor.env.items() if name.endswith("_URL")}
@@ -149,25 +124,10 @@ def with_key(world, cli, limits=(), **agent):
     as_specialist(world, cli, limits, api_key_env="MY_KEY", **agent)
 
 
-def events(world, kind):
-    lines = (world.repo / ".git" / LOG).read_text().splitlines()
-    return [event for event in map(json.loads, lines) if event.get("event") == kind]
-
-
 def assert_usage_is_what_was_billed(world):
     for name in ("input", "output", "cache_read", "cache_write"):
         charged = sum(charge["usage"][name] for charge in events(world, "Charged"))
         assert charged == sum(usage[name] for _, usage in world.vendor.billed), name
-
-
-def processes_of(world):
-    """The command line, by id, of each process that has this world's home and so was started by the test."""
-    found = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if b"HOME=%s\0" % bytes(world.home) in (folder / "environ").read_bytes():
-                found[int(folder.name)] = (folder / "cmdline").read_bytes()
-    return found
 
 
 def claude_has_saved(world, text):
@@ -177,13 +137,6 @@ def claude_has_saved(world, text):
         for line in file.read_bytes().splitlines()
     )
     return any(b'"type":"assistant"' in line and text.encode() in line for line in lines)
-
-
-def assert_nothing_is_left_running(world):
-    deadline = time.monotonic() + 15  # far less than any command here sleeps
-    while left := processes_of(world):
-        assert time.monotonic() < deadline, left
-        time.sleep(0.05)
 
 
 @both

@@ -1,7 +1,6 @@
 """A model as an agent: call it, run its tools, and repeat until it submits."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +11,8 @@ from rootrun.agents.api.calls import Caller, preamble_bytes
 from rootrun.agents.api.transcript import Transcript
 from rootrun.agents.backends import Services
 from rootrun.agents.tools.builtin import Toolbox, describe
-from rootrun.agents.transcripts import call_text, continued_name, without_repeats
+from rootrun.agents.transcripts import REVISED, call_text, continued_name, unheard, without_repeats
 from rootrun.agents.turn import Agent, InvalidAnswer, Turn, TurnContext
-from rootrun.base.text import quoted
 from rootrun.config import AgentConfig
 from rootrun.errors import Fault, NeedsPerson
 from rootrun.events import Acted, Notice
@@ -43,8 +41,7 @@ _UNCHECKED = "The answer is checked after the other calls in this reply have run
 _REFUSED = "Error: The answer was not taken, for the reason that follows."
 _STEP_OVER = "That step is over."
 _REVISED = (
-    "The developer has just said this about the node. It outranks the node and any finding. "
-    "Take it into your work, and submit only after that, even if you have submitted already."
+    f"{REVISED} Take it into your work, and submit only after that, even if you have submitted already."
 )
 _FATAL_STOPS = {
     "refused": "its model refused to go on",
@@ -60,6 +57,7 @@ def create(name: str, config: AgentConfig, services: Services) -> "ModelAgent":
 def check(name: str, config: AgentConfig, root: Path) -> str:
     model = Model(name, config)
     key = f"{model.key_env} is set but was not tried" if model.key_env else "no key is needed"
+    key = f"its credentials for {model.endpoint.url} were not tried" if model.endpoint.cloud else key
     return f"{config.model}: {key}. A call reserves ${model.worst_case(1):.2f} plus the cost of its input."
 
 
@@ -194,10 +192,9 @@ def _close_calls(history: Transcript, refused: bool) -> None:
 
 
 def _unheard(guidance: list[str], turn: Turn, history: Transcript) -> list[str]:
-    """Each turn's prompt repeats the guidance so far. Texts are counted, as a person may say one twice."""
+    """Each turn's prompt repeats the guidance so far."""
     prompts = [m.text for m in history.conversation if isinstance(m, Prompt) and m.turn == turn.number]
-    counts = Counter(quoted(text).encode(errors="replace").decode() for text in guidance)
-    return [text for text, count in counts.items() if sum(said.count(text) for said in prompts) < count]
+    return unheard(guidance, prompts)
 
 
 def _repeated_failures(messages: list[Message]) -> list[Completion]:

@@ -67,7 +67,9 @@ class Caller:
     def _remedy(self, failure: CallFailed, turn: Turn, history: Transcript) -> str:
         """What a person must do about a failure that every node would meet. For any other, ''."""
         if failure.kind == "setup":
-            return setup_hint(failure.text) or _CHECK_ALL
+            cloud = self.model.endpoint.cloud
+            usual = f"{cloud.log_in}. Check that the account may use the model" if cloud else _CHECK_ALL
+            return setup_hint(failure.text) or usual
         if self._has_replied or any(isinstance(m, Completion) and m.wire for m in history.conversation):
             return ""
         if token_allowance(failure.text):

@@ -1,1 +1,1 @@
-"""Claude Code and Codex as agents. Each has an adapter; agent.py holds what they share."""
+"""Agent CLIs. Claude Code and Codex have adapters here, and the rest is shared with agents/acp too."""

@@ -1,7 +1,8 @@
 """An agent CLI as an agent: one run of the program for each turn, in a session that it resumes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,13 @@ import anyio
 
 from rootrun.agents.backends import Services
 from rootrun.agents.clis import claude, codex
-from rootrun.agents.clis.adapter import Adapter, Login
+from rootrun.agents.clis.adapter import Adapter, Login, Prompts
 from rootrun.agents.clis.meter import Meter, prices
 from rootrun.agents.clis.monitor import Monitor
 from rootrun.agents.clis.session import Session
-from rootrun.agents.clis.stream import Failed, Finished, json_object
+from rootrun.agents.clis.stream import Failed, Finished
 from rootrun.agents.gate_access import HOW_TO_RUN_THE_PROGRAM
-from rootrun.agents.transcripts import conversation_name
+from rootrun.agents.transcripts import REVISED, conversation_name, unheard
 from rootrun.agents.turn import TRIES, Agent, InvalidAnswer, Turn, TurnContext, TurnFailed
 from rootrun.base.text import one_line
 from rootrun.config import AgentConfig, Role
@@ -27,16 +28,19 @@ from rootrun.system.process import describe
 from rootrun.workspace import AgentFiles, CliHost, Output, Report
 
 _MOVED = "Your worktree is now {}. Edits from a step that you had not finished may be missing from it."
+_REVISED = f"{REVISED} Take it into your work, and then answer, even if you have answered already."
+
+Untold = Callable[[], list[str]]
 
 ADAPTERS: dict[str, type[Adapter]] = {"claude": claude.Claude, "codex": codex.Codex}
 
 
 def create(name: str, config: AgentConfig, services: Services) -> "CliAgent":
-    return CliAgent(name, _logged_in(name, config), services)
+    return CliAgent(name, ADAPTERS[str(config.cli)](name, config).logged_in(), services)
 
 
 def check(name: str, config: AgentConfig, root: Path) -> str:
-    cli = _logged_in(name, config)
+    cli = ADAPTERS[str(config.cli)](name, config).logged_in()
     paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
     described = f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
     try:
@@ -47,22 +51,19 @@ def check(name: str, config: AgentConfig, root: Path) -> str:
 
 
 def read_transcript(line: Any) -> Iterator[tuple[str, str]]:
+    match line:
+        case {"type": "rootrun.prompt", "text": str(text)}:
+            yield "prompt", text
     yield from claude.read_transcript(line)
     yield from codex.read_transcript(line)
 
 
-def _logged_in(name: str, config: AgentConfig) -> Adapter:
-    cli = ADAPTERS[str(config.cli)](name, config)
-    if cli.login == "none":
-        raise RootrunError(f"Agent '{name}' cannot work: {cli.title} is not logged in.", f"{cli.remedy}.")
-    return cli
-
-
 class CliAgent(Agent):
     def __init__(self, name: str, cli: Adapter, services: Services) -> None:
-        self.label = f"{name} ({cli.config.cli}:{cli.model})"
+        self.label = f"{name} ({cli.config.cli or 'acp'}:{cli.model})"
         self._cli, self._log, self._services = cli, services.log, services
         self._meter = Meter(name, cli, services)
+        self._revisions: dict[str, list[str]] = {}  # by node: those told during the specialist's latest turn
 
     def check_role(self, role: Role) -> None:
         self._cli.check_role(role)
@@ -70,45 +71,70 @@ class CliAgent(Agent):
     async def take(self, turn: Turn, context: TurnContext) -> str:
         brief = turn.system if turn.role == "specialist" else turn.system + turn.prompt
         session = Session(self._log.transcripts(turn.node), conversation_name(turn, self.label + brief))
+        self._meter.settle(turn, session)  # after a kill
+        told = self._revisions[turn.node] = self._revisions.get(turn.node, []) if turn.correction else []
+        sent, news = turn.prompt.encode(errors="replace").decode(), list[str]()
+
+        def untold() -> list[str]:
+            return unheard(context.guidance(), [sent, *told]) if self._cli.hears_revisions else []
+
+        while True:
+            answer = await self._answer(turn, context.workspace, session, _prompts(turn, told, news), untold)
+            if not (news := untold()):
+                return _json_in(answer)
+            self._log.append(Acted(turn.node, "passing on a revision"))
+            told += news
+
+    async def _answer(
+        self, turn: Turn, workspace: AgentFiles, session: Session, prompts: Prompts, untold: Untold
+    ) -> str:
+        """The CLI's answer, or '' if it was stopped because there is a revision to tell it of."""
         for _ in range(TRIES):
             await self._meter.admit(turn)
             resumed = bool(session.id)
-            monitor, ending = await self._run(turn, context.workspace, session)
-            kind = monitor.outcome.kind if isinstance(monitor.outcome, Failed) else None
+            monitor = Monitor(turn, session, self._meter, self._services, lambda: bool(untold()))
+            ending = await self._run(turn, workspace, session, prompts, monitor)
+            failure = monitor.outcome if isinstance(monitor.outcome, Failed) else None
+            kind = failure.kind if failure else None
+            if failure and kind == "unknown":
+                ending = f"failed: {one_line(failure.text, 600)}"
+            if monitor.interrupted or isinstance(monitor.outcome, Finished):
+                session.briefed = True
+                session.save()
+                return monitor.outcome.answer if isinstance(monitor.outcome, Finished) else ""
             if kind == "too_long" and (resumed or monitor.calls):
                 self._log.append(Acted(turn.node, "its session is too long; starting a new one"))
                 session.switch_to(None)
                 ending = "had a session that was too long for its vendor."
             # A kill can leave half a reply in a session, and the vendor then rejects all that follows.
-            elif resumed and (kind == "rejected" or not monitor.started):
+            elif resumed and (kind in ("rejected", "unknown") or not monitor.started):
                 self._log.append(Acted(turn.node, "its session cannot be resumed; starting a new one"))
                 session.switch_to(None)  # not saved: if a new one fails too, the session was not the cause
-            elif isinstance(monitor.outcome, Finished):
-                session.briefed = True
-                session.save()
-                return _json_in(monitor.outcome.answer)
-            elif monitor.outcome:
-                raise self._error(turn, monitor.outcome)
+            elif failure and kind != "unknown":
+                raise self._error(turn, failure)
             elif not monitor.started:
-                hint = f"If it lacks an option, update it: `npm install -g {self._cli.package}`."
+                hint = f"{self._cli.remedy}. If it lacks an option, install it again {self._cli.install}."
                 raise RootrunError(f"{self._cli.title} did not start. It {ending}", hint)
         raise TurnFailed(f"The {turn.role} failed {TRIES} times. {self._cli.title} last {ending}")
 
-    async def _run(self, turn: Turn, workspace: AgentFiles, session: Session) -> tuple[Monitor, str]:
-        """Run the CLI once. Returns the monitor that followed it, and a description of how it ended."""
-        correction = turn.correction and f"Your answer could not be used. {turn.correction}"
-        parts = [correction or turn.prompt] if session.briefed else [turn.system, turn.prompt, correction]
-        moved = session.id and session.worktree != workspace.path and turn.role == "specialist"
-        prompt = "\n\n".join(filter(None, [*parts, _MOVED.format(workspace.path) if moved else ""]))
-        session.worktree = workspace.path
-        monitor, ending = Monitor(turn, session, self._meter, self._services), "was stopped."
-        task = partial(_run_on_host, self._cli, self._cli.login, turn, session, prompt)
-        with monitor.scope:
-            done = await workspace.run_on_host(task, report=monitor.handle)
-            ending = f"{describe(done.status)}:\n{done.text}"
-        if isinstance(monitor.outcome, Finished) and not monitor.calls:
-            self._meter.count_unreported(turn, prompt)
-        return monitor, ending
+    async def _run(
+        self, turn: Turn, workspace: AgentFiles, session: Session, prompts: Prompts, monitor: Monitor
+    ) -> str:
+        """Run the CLI once, and describe how it ended."""
+        if session.id and session.worktree != workspace.path and turn.role == "specialist":
+            prompts = Prompts(*(f"{text}\n\n{_MOVED.format(workspace.path)}" for text in astuple(prompts)))
+        session.worktree, ending = workspace.path, "was stopped."
+        task = partial(_run_on_host, self._cli, self._cli.login, turn, session, prompts)
+        try:
+            with monitor.scope:
+                done = await workspace.run_on_host(task, report=monitor.handle)
+                ending = f"{describe(done.status)}:\n{done.text}"
+        finally:
+            estimated = bool(session.uncounted)
+            self._meter.settle(turn, session)
+        if isinstance(monitor.outcome, Finished) and not (monitor.charges or estimated):
+            self._meter.count_unreported(turn, prompts.later if session.briefed else prompts.first)
+        return ending
 
     def _error(self, turn: Turn, failure: Failed) -> Exception:
         title, said = self._cli.title, one_line(failure.text, 600)
@@ -125,36 +151,25 @@ class CliAgent(Agent):
         return Unavailable(f"{title} {state}. {said}", failure.until)
 
 
+def _prompts(turn: Turn, told: list[str], news: list[str]) -> Prompts:
+    """`told` is every revision that has arrived during the turn, and `news` is the latest of them."""
+    correction = turn.correction and f"Your answer could not be used. {turn.correction}"
+    parts = [turn.system, turn.prompt, *([_REVISED, *told] if told else []), correction]
+    first = "\n\n".join(filter(None, [*parts, turn.gate and HOW_TO_RUN_THE_PROGRAM]))
+    return Prompts(first, "\n\n".join([_REVISED, *news]) if news else correction or turn.prompt)
+
+
 async def _run_on_host(
-    cli: Adapter, login: Login, turn: Turn, session: Session, prompt: str, host: CliHost, report: Report
+    cli: Adapter, login: Login, turn: Turn, session: Session, prompts: Prompts, host: CliHost, report: Report
 ) -> Output:
-    """The part of a run that needs the worktree. It reports each line of output, raw and translated."""
+    """The part of a run that needs the worktree."""
     if await anyio.to_thread.run_sync(lambda: cli.login) != login:  # or its spend would be counted wrongly
         raise RootrunError(f"{cli.title} is not logged in as it is on the coordinator.", f"{cli.remedy}.")
     await anyio.to_thread.run_sync(cli.check_role, turn.role)  # a worker's machine may differ
-    read_only = turn.role != "specialist"
-    shell = await host.shell(read_only)
+    shell = await host.shell(read_only=turn.role != "specialist")
     if turn.gate:
         shell.variables["ROOTRUN_GATE"] = turn.gate
-        prompt += "" if session.briefed else f"\n\n{HOW_TO_RUN_THE_PROGRAM}"
-    launch = await cli.launch(turn, host, shell, session)
-    read = cli.reader(turn, host.path, session)
-    prompt += f"\n\n{launch.how_to_answer}"
-    report({"type": "rootrun.prompt", "step": turn.step, "text": prompt})
-
-    def on_line(line: bytes) -> None:
-        if event := json_object(line):
-            # Deltas would split a secret where no mask could find it, and the whole message follows.
-            if event.get("type") != "stream_event":
-                report(event)
-            for translated in read(event):
-                report(translated)
-
-    try:
-        return await host.run_cli([cli.program, *launch.arguments], launch.env, prompt, read_only, on_line)
-    finally:
-        for translated in read({}):
-            report(translated)
+    return await cli.run(turn, host, shell, session, prompts, report)
 
 
 def _json_in(answer: str) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from rootrun.agents.clis import stream
-from rootrun.agents.clis.adapter import Adapter, Launch, Login
+from rootrun.agents.clis.adapter import Login
+from rootrun.agents.clis.one_way import Launch, OneWayAdapter
 from rootrun.agents.clis.session import NOTHING, Session
 from rootrun.agents.clis.stream import Activity, CliEvent, Failed, FailureKind, Finished, Json, Started, Used
 from rootrun.agents.transcripts import call_text
@@ -52,11 +53,11 @@ _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cr
 _MODEL_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
-class Claude(Adapter):
+class Claude(OneWayAdapter):
     title = "Claude Code"
     vendor = "anthropic"
-    package = "@anthropic-ai/claude-code"
-    log_in = "claude auth login"
+    install = "with `npm install -g @anthropic-ai/claude-code`"
+    log_in = "Run `claude auth login`"
     tokens = ("CLAUDE_CODE_OAUTH_TOKEN",)
 
     async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
@@ -73,7 +74,7 @@ class Claude(Adapter):
         arguments += ["--resume", session.id] if session.id else []
         bearer = self.config.api_key_env == "ANTHROPIC_AUTH_TOKEN"
         key = {"ANTHROPIC_AUTH_TOKEN" if bearer else "ANTHROPIC_API_KEY": self.key}
-        env = (key if self.key else self._subscription()) | {
+        env = (key if self.key else self._own_login()) | {
             "CLAUDE_CODE_SHELL": process.program("bash"),
             "CLAUDE_CODE_SHELL_PREFIX": shell.wrapper,
             "CLAUDE_CODE_TMPDIR": shell.tmp,

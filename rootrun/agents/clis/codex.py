@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from rootrun.agents.clis import stream
-from rootrun.agents.clis.adapter import Adapter, Launch, Login
+from rootrun.agents.clis.adapter import Login
+from rootrun.agents.clis.one_way import Launch, OneWayAdapter
 from rootrun.agents.clis.session import Session
 from rootrun.agents.clis.stream import Activity, CliEvent, Failed, FailureKind, Finished, Json, Started, Used
 from rootrun.agents.clis.strict import relaxed, strict
@@ -57,16 +58,16 @@ _COUNTS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
-class Codex(Adapter):
+class Codex(OneWayAdapter):
     title = "Codex"
     vendor = "openai"
-    package = "@openai/codex"
-    log_in = "codex login"
+    install = "with `npm install -g @openai/codex`"
+    log_in = "Run `codex login`"
     tokens = ("CODEX_ACCESS_TOKEN",)
 
     async def launch(self, turn: Turn, host: CliHost, shell: Shell, session: Session) -> Launch:
         key = {"CODEX_API_KEY": self.key, str(self.config.api_key_env): self.key}
-        env = key if self.key else self._subscription()
+        env = key if self.key else self._own_login()
         settings = self._connection | _SETTINGS | _permissions(shell.policy, turn.role == "specialist")
         settings["projects"] = {host.path: {"trust_level": "untrusted"}}
         variables = shell.variables | {"TMPDIR": shell.tmp}

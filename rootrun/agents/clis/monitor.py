@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import anyio
@@ -9,7 +10,17 @@ import anyio
 from rootrun.agents.backends import Services
 from rootrun.agents.clis.meter import Meter
 from rootrun.agents.clis.session import Session
-from rootrun.agents.clis.stream import Activity, CliEvent, Failed, Finished, Json, Started, Used
+from rootrun.agents.clis.stream import (
+    Activity,
+    BetweenTools,
+    Called,
+    CliEvent,
+    Failed,
+    Finished,
+    Json,
+    Started,
+    Used,
+)
 from rootrun.agents.turn import LONGEST_WAIT, Turn
 from rootrun.base.text import one_line
 from rootrun.events import Acted
@@ -18,10 +29,15 @@ PATIENCE = 300  # the seconds that a CLI may take to make progress after a faile
 
 
 class Monitor:
-    def __init__(self, turn: Turn, session: Session, meter: Meter, services: Services) -> None:
+    def __init__(
+        self, turn: Turn, session: Session, meter: Meter, services: Services, is_revised: Callable[[], bool]
+    ) -> None:
         self.scope = anyio.CancelScope()  # cancelling this stops the CLI
         self.started = False
-        self.calls = 0
+        self.interrupted = False  # for a revision
+        self.charges = 0
+        self._calls = 0  # of a CLI that is not charged after each
+        self._is_revised = is_revised
         self.outcome: Failed | Finished | None = None
         self._turn, self._session, self._meter = turn, session, meter
         self._log, self._limits = services.log, services.limits
@@ -33,20 +49,38 @@ class Monitor:
                 self._session.record(event)
             case Started():
                 self.started = True
+                if event.fresh:
+                    self._session.switch_to(None)
                 self._session.switch_to(event.session)
                 self._session.save()
             case Activity():
                 self._progress(event.text)
             case Used():
-                if self._meter.count(self._turn, self._session, event):
-                    self.calls += 1
-                if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
-                    self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
+                self.charges += self._meter.count(self._turn, self._session, event)
+                self._limit_calls()
+            case Called():
+                self._calls += 1
+                if event.tokens:
+                    self._session.uncounted += event.tokens
+                    self._session.save()
+                self._limit_calls()
+            case BetweenTools():
+                if not self.scope.cancel_called and self._is_revised():
+                    self.interrupted = True
                     self.scope.cancel()
             case Failed(retrying=True):
                 self._retrying(event)
             case _:
                 self.outcome = event
+
+    @property
+    def calls(self) -> int:
+        return max(self.charges, self._calls)
+
+    def _limit_calls(self) -> None:
+        if self.calls > self._limits.calls and not isinstance(self.outcome, Finished):
+            self.outcome = Failed("endless", f"It used up limits.calls ({self._limits.calls}).")
+            self.scope.cancel()
 
     def _progress(self, text: str) -> None:
         if self._retries and not self.scope.cancel_called:

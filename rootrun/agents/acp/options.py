@@ -1,0 +1,47 @@
+"""Making a session use the configured model and effort, and refusing a model of another family."""
+
+from collections.abc import Sequence
+
+from acp import schema
+from acp.client.connection import ClientSideConnection
+
+from rootrun.agents.acp.adapter import AcpAdapter
+from rootrun.agents.clis.stream import Json
+from rootrun.config.vendors import family_of
+from rootrun.errors import RootrunError, suggest
+
+
+async def choose_options(
+    cli: AcpAdapter, agent: ClientSideConnection, session: str, options: Sequence[object] | None, opened: Json
+) -> None:
+    """`opened` is the reply that opened the session, where an older agent names its model."""
+    running = ""
+    match opened:
+        case {"models": {"currentModelId": str(running)}}:
+            pass
+    if option := _option(options, "model"):
+        running, offered = option.current_value, _values(option)
+        if cli.model_id and cli.model_id != running and cli.model_id in offered:
+            options = (await agent.set_config_option(option.id, session, cli.model_id)).config_options
+            running = (_option(options, "model") or option).current_value
+        if cli.model_id not in running:  # an agent may add a provider or settings to the id
+            hint = f"{suggest(cli.model_id, offered)} If its provider needs a login: {cli.remedy}."
+            raise RootrunError(f"{cli.title} does not offer the model {cli.model_id}.", hint)
+    stated = cli.config.trained_by
+    if family_of(stated) and family_of(running) not in ("", stated, family_of(cli.model_id)):
+        cause = f"{cli.title} would run {running}, but the config says that its family is {stated}."
+        raise RootrunError(cause, f"Set the `model` of agent '{cli.name}', or correct its `family`.")
+    if effort := cli.config.effort:
+        if not (option := _option(options, "thought_level")) or effort not in _values(option):
+            hint = suggest(effort, _values(option)) if option else "Remove the agent's `effort`."
+            raise RootrunError(f"{cli.title} does not offer the effort '{effort}' for {cli.model}.", hint)
+        await agent.set_config_option(option.id, session, effort)
+
+
+def _option(options: Sequence[object] | None, category: str) -> schema.SessionConfigOptionSelect | None:
+    lists = (option for option in options or () if isinstance(option, schema.SessionConfigOptionSelect))
+    return next((option for option in lists if option.category == category), None)
+
+
+def _values(option: schema.SessionConfigOptionSelect) -> list[str]:
+    return [choice.value for entry in option.options for choice in getattr(entry, "options", [entry])]
