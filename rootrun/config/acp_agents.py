@@ -31,6 +31,7 @@ ACP_AGENTS = {
         "Run `gemini` and sign in",
         "~/.gemini $GEMINI_CLI_HOME/.gemini",
         vendor="google",
+        keyring=True,
     ),
     "opencode": KnownAgent(
         "OpenCode",

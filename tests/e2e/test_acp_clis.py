@@ -147,7 +147,7 @@ def test_a_revision_reaches_a_specialist_at_work(world, cli):
     world.play.replies["implement"] = [revise, obey]
     assert world.start().wait(90) == 0
     last = world.play.seen["implement"][-1]
-    assert (steps(last), "".join(last.prompts).count("Say two.")) == (["implement"], 1)
+    assert (steps(last), "".join(last.prompts).count("Say two.")) == (["implement", "implement"], 1)
     assert (world.file("a.txt"), world.steps("a")) == ("two", ["review"])
 
 
@@ -239,6 +239,7 @@ def test_doctor_tries_both_and_says_how_to_log_in(world):
     world.config(agents=CLIS)
     assert len(re.findall(r"(?m)^ok +call \w+: It answered, for \$", world.rootrun("doctor", "--try"))) == 2
     world.config(agents={name: {**agent, "api_key_env": None} for name, agent in CLIS.items()})
+    world.home_file(".config/opencode/opencode.json", "{}")
     said = world.rootrun("doctor", "--try", code=2)
     assert "Run `gemini` and sign in" in said and "Run `opencode auth login`" in said
 

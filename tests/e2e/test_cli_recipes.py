@@ -1,4 +1,4 @@
-"""The manual's recipes for other CLIs, each run as it is printed there."""
+"""Recipes that run other CLIs as command agents: the manual's, as it is printed there, and earlier ones."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import shutil
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.clis import BIN
 from tests.support.loopback import Call, Say, gemini
 from tests.support.offline import offline_world
 from tests.support.scripts import step
-from tests.support.world import AGENTS, ROOT, finds, node, rules
+from tests.support.world import AGENTS, ROOT, SUPPORT, finds, node, rules
 
 MANUAL = ROOT / "docs/agents.md"
 ANSWERS = {
@@ -38,11 +39,13 @@ pytestmark = [
 
 def recipe(cli):
     blocks = re.findall(r"(?s)```yaml\n(.*?)```", MANUAL.read_text())
-    return YAML(typ="safe").load(blocks[-1])["agents"][cli]
+    released = SUPPORT / "released_recipes.yaml"
+    return YAML(typ="safe").load(blocks[-1] if cli == "aider" else released)["agents"][cli]
 
 
 def point_at(world, url):
     world.env |= {
+        "PATH": f"{BIN}{os.pathsep}{world.env['PATH']}",
         "GEMINI_API_KEY": gemini.KEY,
         "GOOGLE_GEMINI_BASE_URL": url,
         "DEEPSEEK_API_KEY": "dummy-deepseek-key",
@@ -64,7 +67,7 @@ def point_at(world, url):
 
 @pytest.fixture
 def world(tmp_path, cli):
-    if not shutil.which(cli):
+    if not (shutil.which(cli) or (BIN / cli).exists()):
         pytest.skip(f"needs {cli} on PATH")
 
     def script(request):

@@ -14,6 +14,7 @@ _FORKS.set_forkserver_preload(
         "tests.support.schemas",
         "rootrun.cli.drain",
         "rootrun.app.drain",
+        "rootrun.agents.acp.client",
         "rootrun.agents.api.agent",
         "rootrun.models.anthropic_messages",
         "rootrun.models.openai_responses",

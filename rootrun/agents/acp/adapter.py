@@ -22,7 +22,9 @@ from rootrun.system import process, sandbox
 from rootrun.workspace import CliHost, Output, Report
 from rootrun.workspace.clis import POLL_SECONDS, Shell
 from rootrun.workspace.confined_agent import AgentProgram, open_agent
-from rootrun.workspace.logs import Tail, finish_log
+from rootrun.workspace.logs import finish_log
+
+LOG_BYTES_PER_POLL = 64_000
 
 _KEYRING = ("~/Library/Keychains", "$XDG_RUNTIME_DIR/bus")
 
@@ -31,6 +33,7 @@ class AcpAdapter(Adapter):
     hears_revisions = True
     reports_cost = True
     counts_thoughts_apart = False  # against the protocol, neither its output nor its total includes them
+    forgets_if_cancelled = False  # it then deletes all that it did for the prompt from its session
 
     def __init__(self, name: str, config: AgentConfig) -> None:
         super().__init__(name, config)
@@ -103,11 +106,12 @@ class AcpAdapter(Adapter):
         return Output(status, text)
 
     async def _follow(self, log: Path, retrying: Callable[[str], None]) -> None:
-        tail = Tail(log)
-        while True:
-            for line in tail.lines():
-                retrying(line.decode(errors="replace"))
-            await anyio.sleep(POLL_SECONDS)
+        """Reads a bounded amount at a time, since the log may be growing without end."""
+        with log.open("rb") as file:
+            while True:
+                for line in file.read(LOG_BYTES_PER_POLL).splitlines():
+                    retrying(line.decode(errors="replace"))
+                await anyio.sleep(POLL_SECONDS)
 
     def _ask_login(self) -> Login:
         """The protocol does not say who pays, so a `price` is taken to mean that tokens are billed."""

@@ -60,6 +60,7 @@ class Conversation:
         self._updates: Updates | None = None  # None outside the prompt, as while a session is replayed
         self._scope = anyio.CancelScope()
         self._error: Exception | None = None
+        self._grace: float = GRACE_SECONDS
 
     @property
     def flooded(self) -> bool:
@@ -85,8 +86,9 @@ class Conversation:
         except ConnectionError:
             return self._transport.stray
         finally:
-            with anyio.move_on_after(GRACE_SECONDS, shield=True):
-                await self._transport.finish()
+            if self._grace:
+                with anyio.move_on_after(self._grace, shield=True):
+                    await self._transport.finish()
             with anyio.CancelScope(shield=True):
                 await self._agent.close()
         if self._error:
@@ -131,11 +133,13 @@ class Conversation:
             answer = answer_in(updates.end_message())
             self._report(Finished(answer) if stop == "end_turn" else _STOPS[stop])
         finally:
-            if not reply.done():
+            if not reply.done() and self._cli.forgets_if_cancelled:
+                self._grace = 0
+            elif not reply.done():
                 with anyio.move_on_after(GRACE_SECONDS, shield=True), suppress(Exception):
                     await self._agent.cancel(self._id)
                     await reply
-                reply.cancel()
+            reply.cancel()
             self._updates = None
             updates.end_message()
             updates.count_prompt(self._transport.result.get("usage"))
@@ -163,6 +167,9 @@ class Conversation:
             chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
             return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def create_terminal(self, **_: object) -> None:
+        raise acp.RequestError.method_not_found("terminal/create")  # the SDK would report success
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:

@@ -25,11 +25,13 @@ _ENV = {
 _OFF = ["enter_plan_mode", "exit_plan_mode", "ask_user", "invoke_agent", "web_fetch", "google_web_search"]
 _EDITS, _SHELL = ["write_file", "replace"], ["run_shell_command"]
 _KEYS = {"gemini-api-key": "GEMINI_API_KEY", "gateway": "GEMINI_API_KEY", "vertex-ai": "GOOGLE_API_KEY"}
+_VARIABLE = re.compile(r"""(?m)^(?:export )? *((?:GEMINI|GOOGLE)_\w+) *= *["']?([^\s"'#]+)""")
 
 
 class Gemini(AcpAdapter):
     reports_cost = False
     counts_thoughts_apart = True
+    forgets_if_cancelled = True
 
     async def program(self, turn: Turn, host: CliHost, shell: Shell, may_run: bool) -> AgentProgram:
         program = await super().program(turn, host, shell, may_run)
@@ -41,7 +43,11 @@ class Gemini(AcpAdapter):
         )
         file = await host.write_scratch(f"gemini-{turn.role}-{slug(turn.node)}.toml", policy)
         options = ["--approval-mode", "default", "--policy", file, "--include-directories", shell.shared]
-        env = {**program.env, **_ENV, **NO_GIT}
+        # In a folder that it does not trust, it skips even the user's own file of variables.
+        saved = {
+            name: value for name, value in _VARIABLE.findall(_own_file(".env")) if name not in os.environ
+        }
+        env = {**saved, **program.env, **_ENV, **NO_GIT}
         if (key := _KEYS.get(self._method)) and (value := self.key or os.environ.get(key)):
             env[key] = value
         if self.key:  # or it would prefer a login, and with none it would load no session
@@ -64,8 +70,11 @@ class Gemini(AcpAdapter):
     @cached_property
     def _method(self) -> str:
         """How it logs in. Its settings may have comments, so they are not parsed."""
-        file = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini/settings.json")
-        settings = file.read_text("utf-8", "replace") if os.access(file, os.R_OK) else ""
-        found = re.search(r'"selected(?:Auth)?Type"\s*:\s*"([\w-]+)"', settings)
+        found = re.search(r'"selected(?:Auth)?Type"\s*:\s*"([\w-]+)"', _own_file("settings.json"))
         method = found[1] if found else ""
         return "gemini-api-key" if self.key and method not in _KEYS else method
+
+
+def _own_file(name: str) -> str:
+    file = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini", name)
+    return file.read_text("utf-8", "replace") if os.access(file, os.R_OK) else ""

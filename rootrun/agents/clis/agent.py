@@ -73,22 +73,29 @@ class CliAgent(Agent):
         session = Session(self._log.transcripts(turn.node), conversation_name(turn, self.label + brief))
         self._meter.settle(turn, session)  # after a kill
         told = self._revisions[turn.node] = self._revisions.get(turn.node, []) if turn.correction else []
-        sent, news = turn.prompt.encode(errors="replace").decode(), list[str]()
+        sent = turn.prompt.encode(errors="replace").decode()
+        correction = turn.correction and f"Your answer could not be used. {turn.correction}"
+        later = [correction or turn.prompt]
 
         def untold() -> list[str]:
             return unheard(context.guidance(), [sent, *told]) if self._cli.hears_revisions else []
 
         while True:
-            answer = await self._answer(turn, context.workspace, session, _prompts(turn, told, news), untold)
+            gate = turn.gate and HOW_TO_RUN_THE_PROGRAM
+            first = [turn.system, turn.prompt, gate, *([_REVISED, *told] if told else []), correction]
+            prompts = Prompts(*("\n\n".join(filter(None, parts)) for parts in (first, later)))
+            answer = await self._answer(turn, context.workspace, session, prompts, untold)
             if not (news := untold()):
-                return _json_in(answer)
+                return _json_in(answer or "")
             self._log.append(Acted(turn.node, "passing on a revision"))
             told += news
+            # An agent may forget a prompt that was cancelled, so that one is sent again.
+            later = [*(later if answer is None else []), _REVISED, *news]
 
     async def _answer(
         self, turn: Turn, workspace: AgentFiles, session: Session, prompts: Prompts, untold: Untold
-    ) -> str:
-        """The CLI's answer, or '' if it was stopped because there is a revision to tell it of."""
+    ) -> str | None:
+        """The CLI's answer, or None if it was stopped because there is a revision to tell it of."""
         for _ in range(TRIES):
             await self._meter.admit(turn)
             resumed = bool(session.id)
@@ -98,10 +105,12 @@ class CliAgent(Agent):
             kind = failure.kind if failure else None
             if failure and kind == "unknown":
                 ending = f"failed: {one_line(failure.text, 600)}"
-            if monitor.interrupted or isinstance(monitor.outcome, Finished):
+            if isinstance(monitor.outcome, Finished):
                 session.briefed = True
                 session.save()
-                return monitor.outcome.answer if isinstance(monitor.outcome, Finished) else ""
+                return monitor.outcome.answer
+            if monitor.interrupted:
+                return None
             if kind == "too_long" and (resumed or monitor.calls):
                 self._log.append(Acted(turn.node, "its session is too long; starting a new one"))
                 session.switch_to(None)
@@ -149,14 +158,6 @@ class CliAgent(Agent):
             return kind(f"The {turn.role} stopped: {title} could not continue. {said}")
         state = "has reached a rate or usage limit" if failure.kind == "limit" else "cannot reach its model"
         return Unavailable(f"{title} {state}. {said}", failure.until)
-
-
-def _prompts(turn: Turn, told: list[str], news: list[str]) -> Prompts:
-    """`told` is every revision that has arrived during the turn, and `news` is the latest of them."""
-    correction = turn.correction and f"Your answer could not be used. {turn.correction}"
-    parts = [turn.system, turn.prompt, *([_REVISED, *told] if told else []), correction]
-    first = "\n\n".join(filter(None, [*parts, turn.gate and HOW_TO_RUN_THE_PROGRAM]))
-    return Prompts(first, "\n\n".join([_REVISED, *news]) if news else correction or turn.prompt)
 
 
 async def _run_on_host(

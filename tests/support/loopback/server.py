@@ -82,6 +82,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.refuse(chat, Fail(404, message=f"No such path: {self.path}"))
         if not wire.authorized(self.headers) and not dialects.subscribed(self.headers):
             return self.refuse(wire, Fail(401, message="Invalid API key."))
+        self.answer(wire, raw)
+
+    def answer(self, wire, raw):
         try:
             request = self.read_request(wire, raw)
         except Invalid as error:
