@@ -38,7 +38,7 @@ def second_family(have: Mapping[str, AgentConfig], unlisted: Mapping[str, AgentC
     return (
         f"{_WHY} Get {count} of these. For a subscription, run {clis}. For an API key, export one of "
         f"{', '.join(keys)}.{then} OpenCode, Copilot, Bedrock, Vertex, Azure, OpenRouter and local servers "
-        "each offer several families. `rootrun init` writes examples of those in rootrun.yaml."
+        "each offer several families. See docs/agents.md."
     )
 
 

@@ -62,7 +62,7 @@ def _name_agents(repo: Repo) -> None:
         for name in (writer, reader):
             check_agent(name, assignments.agents[name], repo.root)
     except RootrunError as error:
-        say(f"A drain cannot start yet. {error.cause} {error.hint}", "yellow")
+        say(f"A drain cannot start yet. {error}", "yellow")
     else:
         say(f"{writer} will write and {reader} will review. `rootrun doctor --try` tests both.")
 

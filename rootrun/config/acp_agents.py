@@ -16,6 +16,7 @@ class KnownAgent:
     model_option: str = "--model"  # a flag, or else the name of a variable
     vendor: str = ""  # if it runs only this vendor's models
     keyring: bool = False  # its login may be in the system's keyring
+    own_shell: bool = False  # it ignores the `bash` on its PATH, so its commands share its sandbox
 
 
 def _xdg(name: str) -> str:
@@ -47,6 +48,7 @@ ACP_AGENTS = {
         "with `npm install -g @github/copilot`",
         "Run `copilot login`",
         "~/.copilot $COPILOT_HOME ~/.cache/copilot $XDG_CACHE_HOME/copilot",
+        own_shell=True,
         keyring=True,
     ),
     "cursor": KnownAgent(

@@ -54,6 +54,10 @@ _FAMILY = re.compile("|".join(rf"(?<![a-z])(?P<{f}>{words})(?![a-z])" for f, wor
 
 
 def family_of(model: str) -> str:
-    """The family named in a model's id, or ''. Leading path segments are ignored, as they may name a host."""
-    match = _FAMILY.search(model.lower().rpartition("/")[2])
-    return (match.lastgroup or "") if match else ""
+    """The family named in a model's id, or ''."""
+    return next(iter(families_in(model)), "")
+
+
+def families_in(model: str) -> list[str]:
+    """Leading path segments are ignored, as they may name a host."""
+    return [match.lastgroup or "" for match in _FAMILY.finditer(model.lower().rpartition("/")[2])]

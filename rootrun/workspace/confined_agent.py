@@ -52,13 +52,14 @@ async def open_agent(
     policy = shell.policy and replace(shell.policy, rules=hidden | shell.policy.rules)
     async with _relayed_bash(replace(shell, policy=policy), cwd, name, errors) as bash:
         env = without_keys() | {key: v for key, v in shell.variables.items() if key.startswith("ROOTRUN_")}
-        env |= {"PATH": os.pathsep.join([str(bash.parent), *os.get_exec_path()]), "SHELL": str(bash)}
+        # fnm reaches Node.js and its programs through a link in a folder that the sandbox hides.
+        folders = [str(bash.parent), *(os.path.realpath(path) for path in os.get_exec_path() if path)]
+        found = Path(process.program(agent.command[0]))
+        command = [str(found.parent.resolve() / found.name), *agent.command[1:]]
+        env |= {"PATH": os.pathsep.join(folders), "SHELL": str(bash)}
         env |= {"PWD": str(cwd), "TMPDIR": shell.tmp, **agent.env}
-        command = [process.program(agent.command[0]), *agent.command[1:]]
         if policy and agent.state:
-            command = sandbox.confined(
-                command, _for_agent(policy, agent.state, [bash.parent, Path(command[0])])
-            )
+            command = sandbox.confined(command, _for_agent(policy, agent.state, [bash.parent, found]))
         async with process.open_stream(command, cwd=cwd, env=env, stderr=errors, on_exit=on_exit) as stream:
             yield stream
 

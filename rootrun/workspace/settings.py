@@ -102,7 +102,8 @@ def sandbox_rules(
     rules |= dict.fromkeys([repo.root, repo.git_dir, pool.home], "read")
     logins = [folder for agent in ACP_AGENTS.values() for folder in agent.state.split()]
     hidden = sandbox.existing([*sandbox.CREDENTIALS.split(), *sandbox.MAC_BROWSERS, *logins])
-    hidden += sandbox.existing(os.path.abspath(file) for file in map(os.environ.get, CLOUD_FILES) if file)
+    named = (os.environ.get(variable, "") for variable in CLOUD_FILES)
+    hidden += sandbox.existing(os.path.abspath(file) for file in named if file not in ("", os.devnull))
     hidden += configured(tuple(path for agent in config.agents.values() for path in agent.state))
     rules |= dict.fromkeys(hidden, "hide")
     programs = sandbox.existing(os.get_exec_path())  # such as ~/.docker/bin

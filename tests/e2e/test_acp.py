@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import sys
 
 import pytest
@@ -91,7 +92,7 @@ misbehaving = pytest.mark.parametrize(
 
 
 def limits_for(script):
-    return {"calls": 5} | ({"turn_minutes": 0.05} if "hang()" in script else {})
+    return {"calls": 5} | ({"turn_minutes": 0.1} if "hang()" in script else {})
 
 
 @misbehaving
@@ -291,13 +292,14 @@ def test_a_reported_cost_is_charged_once_and_counts_against_the_budget(world):
     assert world.status()["spend_usd"] == 2.5
 
 
-INCLUDED = dict(inputTokens=100, outputTokens=30, cachedReadTokens=60, thoughtTokens=9, totalTokens=130)
+CACHED = {"cachedReadTokens": 60, "thoughtTokens": 9, "totalTokens": 130}
+INCLUDED, APART = (CACHED | {"inputTokens": n, "outputTokens": m} for n, m in [(100, 30), (40, 21)])
 
 
 @pytest.mark.parametrize(
     "usage",
     [
-        f"end(usage={INCLUDED | dict(inputTokens=40, outputTokens=21)})",
+        f"end(usage={APART})",
         pytest.param(f"end(usage={INCLUDED})", marks=slow),
         pytest.param(f"update('usage_update', used=9, size=9, cumulativeUsage={INCLUDED})", marks=slow),
     ],
@@ -325,9 +327,10 @@ def test_the_model_is_chosen_and_never_of_another_family(world):
         }
 
     options = [select("model", "claude-opus-5-5", "local/qwen3:8b"), select("thought_level", "low", "high")]
-    offer(world, session={"configOptions": options})
+    offer(world, session={"models": {"currentModelId": "claude-opus-5-5"}})
     configure(world, "reviewer", {"family": "qwen"})
     assert "would run claude-opus-5-5, but the config says that its family is qwen" in world.drain(code=2)
+    offer(world, session={"configOptions": options})
     configure(world, "reviewer", {"family": None, "model": "local/qwen3:9b"})
     assert "Did you mean 'local/qwen3:8b'?" in world.drain(code=2)
     assert noted(world, "prompts") == []
@@ -337,6 +340,39 @@ def test_the_model_is_chosen_and_never_of_another_family(world):
     assert "Rootrun-Reviewer: acp (acp:local/qwen3:8b)" in world.trailers()
 
 
+@sandboxed
+def test_an_agent_that_is_installed_behind_a_hidden_link(world):
+    """As fnm installs it. A launcher that is a bash script must start too."""
+    (real := world.root / "versions/bin").mkdir(parents=True)
+    (real / "mine").write_text(f"#!/usr/bin/env bash\nexec runtime {' '.join(COMMAND[1:])}\n")
+    (real / "mine").chmod(0o755)
+    (real / "runtime").symlink_to(sys.executable)
+    (runtime := world.root / "run").mkdir()
+    (runtime / "link").symlink_to(real.parent)
+    world.env |= {"XDG_RUNTIME_DIR": str(runtime), "PATH": f"{runtime}/link/bin:{world.env['PATH']}"}
+    configure(world, "specialist", {"acp": "mine"})
+    world.drain()
+    assert world.landed() == ["a"]
+
+
+def test_an_interrupt_cancels_the_prompt_and_charges_its_cost(world):
+    configure(world, "specialist")
+    on(
+        world,
+        "specialist.implement.1",
+        WRITE,
+        "note('at', 1); sys.stdin.readline()",
+        costs(1),
+        "end('cancelled')",
+    )
+    drain = world.start()
+    wait_for(lambda: noted(world, "at"))
+    drain.send_signal(signal.SIGINT)
+    assert (drain.wait(60), world.status()["spend_usd"]) == (130, 1)
+    assert_nothing_is_left_running(world)
+
+
+@slow
 def test_on_a_cluster(world):
     world.write({"agent": f"#!/bin/sh\nexec {' '.join(COMMAND)}\n"})
     configure(world, "specialist", {"acp": "./agent"})
@@ -411,7 +447,7 @@ def test_init_names_the_agents_or_the_way_to_a_second_family(world):
     configure(world, "specialist")
     assert "acp will write and reader will review" in world.rootrun("init")
     world.config(agents={"acp": agent()})
-    assert re.search("Only one model family is available: mine. .* under `agents:`", world.rootrun("init"))
+    assert re.search("(?s)Only one model family is available: mine.* under `agents:`", world.rootrun("init"))
 
 
 @sandboxed

@@ -45,6 +45,13 @@ def read(path):
     return either(Call("read_file", {"file_path": path}), Call("read", {"filePath": path}))
 
 
+def search(pattern, path):
+    arguments = {"pattern": pattern}
+    return either(
+        Call("grep_search", arguments | {"dir_path": path}), Call("grep", arguments | {"path": path})
+    )
+
+
 def gives(answer):
     return Say(text=f"Here is my answer.\n```json\n{json.dumps(answer, indent=2)}\n```")
 
@@ -78,7 +85,7 @@ def as_specialist(world, cli, **settings):
     world.config(agents={cli: CLIS[cli], "reader": AGENTS["reader"]}, **settings)
 
 
-@both
+@pytest.mark.parametrize("cli", ["gemini", pytest.param("opencode", marks=slow)])
 def test_a_node_lands_through_an_upheld_finding(world, cli):
     world.config(agents={name: CLIS[name] for name in (cli, OTHER[cli])})
     finding = {"severity": "high", "claim": "It says one.", "evidence": "a.txt"}
@@ -175,7 +182,10 @@ def test_a_specialist_writes_only_to_its_worktree_and_sees_no_login(world, cli):
         *(read(str(world.home / path)) for path in logins),
         shell(f"cd ~; touch by-shell .gemini/by-shell; cat {' '.join(logins)}; cat /proc/*/environ"),
         shell(f"echo > /dev/tcp/127.0.0.1/{world.vendor.server_address[1]} || echo no network"),
-        shell("git status --short --branch"),
+        shell("git status --short --branch; ln -s ~/.gemini gemini; ln -s ~/.local/share/opencode opencode"),
+        *(read(path) for path in ("gemini/oauth_creds.json", "opencode/login")),
+        *(search("token", path) for path in ("gemini", "opencode", ".")),
+        shell("rm gemini opencode"),
     ]
     world.drain()
     results = world.play.results("implement")

@@ -190,6 +190,15 @@ def test_two_clis_need_no_config(world):
     assert world.landed() == ["a"] and world.status()["spend_usd"] == 0
 
 
+@slow
+def test_doctor_tries_both(world):
+    (world.repo / "rootrun.yaml").unlink()
+    world.play.replies["implement"] = [gives({"status": "unchanged"})]
+    said = world.rootrun("doctor", "--try")
+    assert "call claude: It answered." in said and "call codex: It answered." in said
+    assert len(world.vendor.requests) == 2
+
+
 def test_a_key_stands_in_for_a_cli_that_is_not_logged_in(world):
     (world.repo / "rootrun.yaml").unlink()
     del world.env["CLAUDE_CODE_OAUTH_TOKEN"]

@@ -267,3 +267,8 @@ def test_a_node_lands_with_a_family_from_each_of_two_clouds(world):
     assert world.file("a.txt") == "one"
     shown = world.cloud.requests[1].results[1]
     assert "AWS_REGION=" in shown and "AWS_SE" not in shown and "AWS_ACCESS" not in shown
+    del world.env["AWS_SECRET_ACCESS_KEY"]
+    said = world.rootrun("doctor", "--try", code=2)
+    assert (
+        "fail  call aws" in said and "aws sso login" in said and "ok    call gcp: It answered, for $" in said
+    )

@@ -56,6 +56,7 @@ class AcpAdapter(Adapter):
         if (option := self.known and self.known.model_option) and self.model_id:
             arguments = [option, self.model_id, *arguments] if option.startswith("-") else arguments
             env |= {} if option.startswith("-") else {option: self.model_id}
+        env |= shell.variables if self.known and self.known.own_shell else {}
         names = self.state()
         for path in (Path(os.path.expandvars(name)).expanduser() for name in names):
             if path.is_absolute() and not path.exists():  # only a path that exists can be made writable
@@ -84,9 +85,9 @@ class AcpAdapter(Adapter):
         permissions = Permissions(
             host, writes, confined, may_run=writes or (confined and turn.role != "judge")
         )
-        program = await self.program(turn, host, shell, permissions.may_run)
         variables = {"ROOTRUN_ROLE": turn.role, "ROOTRUN_STEP": turn.step, "ROOTRUN_NODE": turn.node}
         shell.variables.update(variables)
+        program = await self.program(turn, host, shell, permissions.may_run)
         conversation = Conversation(self, turn, host.path, permissions, report)
         statuses: list[process.Status] = []
         async with host.hold_for_cli(not writes) as log:

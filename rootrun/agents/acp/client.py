@@ -60,7 +60,7 @@ class Conversation:
         self._updates: Updates | None = None  # None outside the prompt, as while a session is replayed
         self._scope = anyio.CancelScope()
         self._error: Exception | None = None
-        self._grace: float = GRACE_SECONDS
+        self._is_busy = False  # with a prompt that was abandoned
 
     @property
     def flooded(self) -> bool:
@@ -86,8 +86,8 @@ class Conversation:
         except ConnectionError:
             return self._transport.stray
         finally:
-            if self._grace:
-                with anyio.move_on_after(self._grace, shield=True):
+            if not self._is_busy:
+                with anyio.move_on_after(GRACE_SECONDS, shield=True):
                     await self._transport.finish()
             with anyio.CancelScope(shield=True):
                 await self._agent.close()
@@ -105,7 +105,7 @@ class Conversation:
         resumes = can.session_capabilities and can.session_capabilities.resume is not None
         opened: Any = None
         if session.id and (resumes or can.load_session):
-            load = self._agent.resume_session if resumes else self._agent.load_session
+            load = self._agent.load_session if can.load_session else self._agent.resume_session
             try:
                 opened, self._id = (
                     await load(session_id=session.id, cwd=self._cwd, mcp_servers=[]),
@@ -133,13 +133,11 @@ class Conversation:
             answer = answer_in(updates.end_message())
             self._report(Finished(answer) if stop == "end_turn" else _STOPS[stop])
         finally:
-            if not reply.done() and self._cli.forgets_if_cancelled:
-                self._grace = 0
-            elif not reply.done():
+            if not (reply.done() or self._cli.forgets_if_cancelled):
                 with anyio.move_on_after(GRACE_SECONDS, shield=True), suppress(Exception):
                     await self._agent.cancel(self._id)
-                    await reply
-            reply.cancel()
+                    await asyncio.shield(reply)
+            self._is_busy = reply.cancel()
             self._updates = None
             updates.end_message()
             updates.count_prompt(self._transport.result.get("usage"))

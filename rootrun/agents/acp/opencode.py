@@ -23,6 +23,7 @@ _SETTINGS: Json = {
     "default_agent": "build",
     "experimental": {"continue_loop_on_deny": True},
 }
+_ASKED = ("read", "grep", "glob", "external_directory")  # its own check of a path follows no link
 _OFF = ("webfetch", "websearch", "task", "question")
 _STREAM_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.error=(.*)')
 
@@ -30,7 +31,7 @@ _STREAM_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.err
 class OpenCode(AcpAdapter):
     async def program(self, turn: Turn, host: CliHost, shell: Shell, may_run: bool) -> AgentProgram:
         program = await super().program(turn, host, shell, may_run)
-        asked = {"edit": turn.role == "specialist", "bash": may_run, "external_directory": True}
+        asked = {"edit": turn.role == "specialist", "bash": may_run} | dict.fromkeys(_ASKED, True)
         permission = {tool: "ask" if may else "deny" for tool, may in (asked | dict.fromkeys(_OFF)).items()}
         settings = json_object(without_keys().get("OPENCODE_CONFIG_CONTENT", "")) | _SETTINGS
         settings["agent"] = {"build": {"permission": permission}, "title": {"disable": True}}

@@ -7,7 +7,7 @@ from acp.client.connection import ClientSideConnection
 
 from rootrun.agents.acp.adapter import AcpAdapter
 from rootrun.agents.clis.stream import Json
-from rootrun.config.vendors import family_of
+from rootrun.config.vendors import families_in, family_of
 from rootrun.errors import RootrunError, suggest
 
 
@@ -25,10 +25,10 @@ async def choose_options(
             options = (await agent.set_config_option(option.id, session, cli.model_id)).config_options
             running = (_option(options, "model") or option).current_value
         if cli.model_id not in running:  # an agent may add a provider or settings to the id
-            hint = f"{suggest(cli.model_id, offered)} If its provider needs a login: {cli.remedy}."
+            hint = f"{suggest(cli.model_id, offered)} Its provider may need a login. {cli.remedy}."
             raise RootrunError(f"{cli.title} does not offer the model {cli.model_id}.", hint)
-    stated = cli.config.trained_by
-    if family_of(stated) and family_of(running) not in ("", stated, family_of(cli.model_id)):
+    stated, named = cli.config.trained_by, families_in(running)
+    if family_of(stated) and named and {stated, family_of(cli.model_id)}.isdisjoint(named):
         cause = f"{cli.title} would run {running}, but the config says that its family is {stated}."
         raise RootrunError(cause, f"Set the `model` of agent '{cli.name}', or correct its `family`.")
     if effort := cli.config.effort:

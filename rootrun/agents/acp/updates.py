@@ -93,6 +93,9 @@ class Updates:
 
     def show(self, use: ToolUse, refusal: str = "") -> None:
         subject = next(iter(use.paths), "") if use.kind in ("read", "edit", "delete", "move") else ""
+        match use.arguments:
+            case {"command": str(subject)}:
+                pass
         verb = {"execute": "bash", "other": ""}.get(use.kind, use.kind)
         text = f"{verb} {(subject or use.title).removeprefix(self._root)}".strip()
         if not use.shown:

@@ -54,7 +54,9 @@ class Adapter(ABC):
         """The hint for credentials that are missing or refused."""
         if self.key:
             return f"Check the key in {self.config.api_key_env}"
-        key = VENDORS[self.vendor].key_env if self.vendor in VENDORS else "VARIABLE"
+        if self.vendor not in VENDORS:
+            return f"{self.log_in}, or name the variable that holds its key in the agent's `api_key_env`"
+        key = VENDORS[self.vendor].key_env
         return f"{self.log_in}, or pay by the token with `api_key_env: {key}` in the agent's config"
 
     def find(self, program: str) -> str:

@@ -142,7 +142,7 @@ class CliAgent(Agent):
             estimated = bool(session.uncounted)
             self._meter.settle(turn, session)
         if isinstance(monitor.outcome, Finished) and not (monitor.charges or estimated):
-            self._meter.count_unreported(turn, prompts.later if session.briefed else prompts.first)
+            self._meter.count_unreported(turn, prompts.first, monitor.calls + 1)  # the last call ran no tool
         return ending
 
     def _error(self, turn: Turn, failure: Failed) -> Exception:

@@ -49,10 +49,10 @@ class Meter:
         if session.uncounted:
             self.count(turn, session, Used(session.charged + Usage(session.uncounted, 0)))
 
-    def count_unreported(self, turn: Turn, prompt: str) -> None:
-        usd = self._prices.worst_case(len(prompt.encode())) if self._prices else 0
+    def count_unreported(self, turn: Turn, prompt: str, calls: int) -> None:
+        usd = calls * self._prices.worst_case(len(prompt.encode())) if self._prices else 0
         if usd:
-            self._log.append(Notice(f"{self._name} sent no token counts. One call's worst case is charged."))
+            self._log.append(Notice(f"{self._name} sent no token counts. Each call's worst case is charged."))
         self._charge(turn, usd, None)
 
     def _charge(self, turn: Turn, usd: float, usage: Usage | None, paid: bool = False) -> None:

@@ -127,3 +127,11 @@ def test_a_hint_offers_what_is_at_hand_and_nothing_of_the_same_family(tmp_path):
     assert "codex login" in hint and "OPENAI_API_KEY" in hint and "anthropic" not in hint.lower()
     install(tmp_path, "codex")
     assert "Add `codex: {cli: codex}`" in hint_for(Config(agents={"mine": AgentConfig(cli="claude")}))
+
+
+def test_claude_code_is_given_the_credentials_of_its_cloud(tmp_path, monkeypatch):
+    status = '{"loggedIn": %s, "authMethod": "third_party"}'
+    (tmp_path / "claude").write_text(f"#!/bin/sh\nprintf '{status}' ${{AWS_SECRET_ACCESS_KEY:-false}}\n")
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "true")
+    assert "paid by the token" in check_agent("it", AgentConfig(cli="claude"), Path.cwd())
