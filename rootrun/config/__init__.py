@@ -79,7 +79,7 @@ class AgentConfig(Section):
     @property
     def protocol(self) -> Protocol:
         """An API agent's. A cloud speaks the protocol of whoever trained the model."""
-        if protocol := VENDORS[self.vendor].protocol:
+        if self.vendor in VENDORS and (protocol := VENDORS[self.vendor].protocol):
             return protocol
         if self.trained_by == "openai" and "gpt-oss" not in self.model_id:
             return "responses"

@@ -137,6 +137,7 @@ def test_one_session_spans_a_kill_a_crash_a_bad_answer_and_a_finding(world):
     world.on("a.rule", rules(F1=True))
     drain = world.start()
     wait_for((world.home / ".mine/hanging").exists)
+    wait_for(lambda: list(world.repo.glob(".git/**/*.session")))  # a worker reports it a moment later
     drain.kill()
     assert_nothing_is_left_running(world)
     world.drain()
