@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from rootrun.app.drain import DrainOptions, run_drain
 from rootrun.errors import FileError, Paused, RootrunError, Undecided
-from rootrun.events import Event
+from rootrun.events import Event, PullChanged
 from rootrun.git.repo import Repo
 from rootrun.graph.nodes import Node
 from rootrun.project import requests
@@ -27,6 +28,7 @@ __all__ = ["Checked", "Event", "FileError", "NodeStatus", "Paused", "Project", "
 __all__ += ["AddNode", "Amend", "Approve", "Node", "Resolve", "Stop", "Undecided"]
 __all__ += ["check", "drain", "drain_async", "events", "load", "submit", "submit_async"]
 __all__ += ["Drop", "Revise", "RunSummary", "do", "runs", "since_revision", "task"]
+__all__ += ["Published", "publish", "publish_async", "sync", "sync_async", "take_over"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class Result:
     branch: str
     spend_usd: float
     nodes: dict[str, NodeStatus]
+
+
+@dataclass(frozen=True)
+class Published:
+    done: bool  # no person is needed
+    pull_requests: list[PullChanged]
+    changes: list[str]  # what was done, or would be in a dry run
+    notes: list[str]  # such as the comments that were left for a person
+    needs_you: list[str]
 
 
 def load(graph: str | Path, config: str | Path | None = None, repository: str | Path = ".") -> Project:
@@ -131,6 +142,101 @@ def submit(project: Project, request: Request) -> None:
 async def submit_async(project: Project, request: Request) -> None:
     # The run is opened again, because a drain in another thread may be using `project`.
     await requests.submit(project.reopened(), request)
+
+
+def publish(
+    project: Project,
+    *,
+    stack: bool | None = None,
+    draft: bool | None = None,
+    remote: str | None = None,
+    base: str | None = None,
+    dry_run: bool = False,
+    replace_closed: bool = False,
+) -> Published:
+    """Push the run, and open or update its pull requests. None leaves a choice as it was last time."""
+    chosen = partial(publish_async, project, stack=stack, draft=draft, remote=remote, base=base)
+    return anyio.run(partial(chosen, dry_run=dry_run, replace_closed=replace_closed))
+
+
+async def publish_async(
+    project: Project,
+    *,
+    stack: bool | None = None,
+    draft: bool | None = None,
+    remote: str | None = None,
+    base: str | None = None,
+    dry_run: bool = False,
+    replace_closed: bool = False,
+) -> Published:
+    from rootrun.app.pull_requests import run_publish
+    from rootrun.forge.publish import Outcome
+    from rootrun.forge.remote_run import Choices
+
+    await run_publish(
+        project, Choices(remote, base, stack, draft), outcome := Outcome(), dry_run, replace_closed
+    )
+    return _published(project, True, outcome.changes, outcome.notes, outcome.needs_you)
+
+
+def sync(
+    project: Project,
+    *,
+    watch: bool = False,
+    jobs: int | None = None,
+    budget_usd: float | None = None,
+    remote: str | None = None,
+    on_event: Callable[[Event], None] | None = None,
+) -> Published:
+    """Take in what has happened on the forge, drain and publish. It raises what `drain` raises."""
+    return anyio.run(
+        partial(
+            sync_async,
+            project,
+            watch=watch,
+            jobs=jobs,
+            budget_usd=budget_usd,
+            remote=remote,
+            on_event=on_event,
+        )
+    )
+
+
+async def sync_async(
+    project: Project,
+    *,
+    watch: bool = False,
+    jobs: int | None = None,
+    budget_usd: float | None = None,
+    remote: str | None = None,
+    on_event: Callable[[Event], None] | None = None,
+) -> Published:
+    from rootrun.app.pull_requests import WATCH_SECONDS, Sync, SyncOptions
+    from rootrun.forge.remote_run import Choices
+
+    options = SyncOptions(Choices(remote), jobs, budget_usd, WATCH_SECONDS if watch else None)
+    await (work := Sync(project, options, on_event=on_event)).run()
+    said = work.outcome
+    return _published(project, read_status(project).done, said.changes, said.notes, said.needs_you)
+
+
+def take_over(
+    name: str, remote: str | None = None, config: str | Path | None = None, repository: str | Path = "."
+) -> Project:
+    """As `load`, but it fetches the graph of a run that another clone has published. Pass it to `sync`."""
+    from rootrun.app.pull_requests import open_project
+
+    folder = Path(repository).absolute()
+    return anyio.run(open_project, folder / name, folder / config if config else None, remote, folder)
+
+
+def _published(
+    project: Project, done: bool, changes: list[str], notes: list[str], needs: list[str]
+) -> Published:
+    pulls = list(project.log.state.publication.pulls.values())
+    return Published(
+        done and not needs, pulls, changes, list(dict.fromkeys(notes)), list(dict.fromkeys(needs))
+    )
 
 
 async def _drain(project: Project, options: DrainOptions, on_event: Callable[[Event], None] | None) -> Result:

@@ -143,6 +143,71 @@ class Added(Event):
 
 
 @dataclass(frozen=True)
+class ForgeEvent(Event):
+    """An event of `publish` or `sync`."""
+
+
+@dataclass(frozen=True)
+class Publishing(ForgeEvent):
+    """Where and how the run is published. The latest of these holds."""
+
+    run: str  # a random id, which tells this run's pull requests from those of an earlier one of its name
+    since: float  # when it was first published
+    remote: str
+    repository: str  # OWNER/NAME of the repository that is asked to merge, or "" on a host with no forge
+    base: str  # the branch there
+    stack: bool = False
+    draft: bool = False
+
+
+@dataclass(frozen=True)
+class Pushed(ForgeEvent):
+    """The remote has the branch as it stands, with every revision that has been carried out."""
+
+
+@dataclass(frozen=True)
+class PullChanged(ForgeEvent):
+    """A pull request was opened or found, or has changed."""
+
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    branch: str
+    base: str
+    nodes: list[str]
+    withdrawn: bool = False  # the run has no more use for it
+
+
+@dataclass(frozen=True)
+class Heard(ForgeEvent):
+    """A comment or a failed check is to become these revisions, by node. With none, `answer` says why."""
+
+    source: str  # its id
+    pull: int
+    thread: int  # the review comment to reply under, or 0
+    title: str  # how a reply refers to it, as Markdown
+    revisions: dict[str, str]
+    answer: str = ""
+    checks: list[str] = field(default_factory=list)  # the names of the failed checks
+
+
+@dataclass(frozen=True)
+class Concluded(ForgeEvent):
+    """What came of a comment or a failed check is published. An empty text calls for no reply."""
+
+    source: str
+    pull: int
+    thread: int
+    text: str
+    checks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Replied(ForgeEvent):
+    source: str
+
+
+@dataclass(frozen=True)
 class NodeEvent(Event):
     node: str
 
@@ -214,6 +279,7 @@ class Revised(NodeEvent):
     text: str
     follow_up: bool = False  # a landed commit is to be kept, and followed by another
     since: str = ""  # the node's commit or snapshot at the time
+    source: str = ""  # as in `Heard`, if it came from a pull request
 
 
 @dataclass(frozen=True)
@@ -291,6 +357,7 @@ class Answered(Progress):
     work: str = ""  # the snapshot that the turn left
     early: bool = False  # the node's deps had not all landed
     heard: int = 0  # how many of the standing revisions the specialist had been given
+    notes: dict[str, str] = field(default_factory=dict)  # its words for those from a pull request, by source
 
 
 @dataclass(frozen=True)

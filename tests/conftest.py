@@ -6,6 +6,7 @@ from rootrun.git.repo import Repo
 from rootrun.workspace.local import LocalWorkspace
 from rootrun.workspace.pool import Pool
 from rootrun.workspace.settings import prepare_workspaces
+from tests.support.forges.team import forge, gitea, team  # noqa: F401 - fixtures
 from tests.support.world import World
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from rootrun.base.cloud_credentials import CLOUD_VARIABLES
@@ -34,20 +34,37 @@ _KEY_NAMES = (
 _FORMATS = re.compile("|".join(KEY_FORMATS.values()), re.ASCII)
 
 _configured: set[str] = set()
+_forge_names = {"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
+_forge_names |= {"GITEA_TOKEN", "FORGEJO_TOKEN"}
+_forge_tokens: set[str] = set()  # those that came from elsewhere than the environment
 own_keys: list[str] = []  # longest first, in case one contains another
 
 
-def learn(names: Iterable[str] = ()) -> None:
-    """Read the user's keys from the environment. `names` lists more variables that hold keys."""
+def learn(names: Iterable[str] = (), forge_name: str | None = None) -> None:
+    """Read the user's keys from the environment. The arguments name more variables that hold keys."""
     _configured.update(names)
-    values = {value.strip() for name, value in os.environ.items() if is_key(name)}
-    # A placeholder such as "not-needed" is an ordinary word, and masking it would garble code.
-    real = [v for v in values if len(v) >= 12 or (len(v) >= 8 and re.search(r"\d", v))]
-    own_keys[:] = sorted(real, key=len, reverse=True)
+    _forge_names.update(filter(None, [forge_name]))
+    values = (value for name, value in os.environ.items() if is_key(name))
+    own_keys[:] = sorted(_real([*values, *_forge_tokens]), key=len, reverse=True)
+
+
+def learn_forge_token(token: str) -> None:
+    _forge_tokens.add(token)
+    learn()
+
+
+def without_forge_tokens(env: Mapping[str, str]) -> dict[str, str]:
+    """For a program that keeps the user's other keys. Only rootrun itself may act on the forge."""
+    tokens = _real([*(os.environ.get(name, "") for name in _forge_names), *_forge_tokens])
+    return {
+        name: value
+        for name, value in env.items()
+        if name not in _forge_names and not any(token in value for token in tokens)
+    }
 
 
 def is_key(name: str) -> bool:
-    return name.endswith(_KEY_NAMES) or name in CLOUD_VARIABLES or name in _configured
+    return name.endswith(_KEY_NAMES) or name in CLOUD_VARIABLES or name in _configured or name in _forge_names
 
 
 def mask_own(text: str) -> str:
@@ -67,3 +84,8 @@ def mask_json(value: Any, spared: frozenset[str] = frozenset()) -> Any:
     if isinstance(value, list | tuple):
         return [mask_json(item, spared) for item in value]
     return mask(value) if isinstance(value, str) else value
+
+
+def _real(values: Iterable[str]) -> set[str]:
+    """A placeholder such as "not-needed" is an ordinary word, and masking it would garble code."""
+    return {v for v in map(str.strip, values) if len(v) >= 12 or (len(v) >= 8 and re.search(r"\d", v))}

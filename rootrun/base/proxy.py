@@ -17,7 +17,7 @@ def client_options(url: str) -> dict[str, Any]:
     if not proxies.keys() - {"no"}:
         return {}
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or _is_local(parts.hostname or "") or proxy_bypass(parts.netloc):
+    if not proxy or is_local(parts.hostname or "") or proxy_bypass(parts.netloc):
         return {"transport": httpx2.AsyncHTTPTransport()}
     proxy = proxy.replace("socks://", "socks5://") if "://" in proxy else f"http://{proxy}"
     try:
@@ -27,7 +27,7 @@ def client_options(url: str) -> dict[str, Any]:
         raise RootrunError(f"The proxy for {parts.hostname} cannot be used.", hint) from None
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host == "localhost"

@@ -32,6 +32,8 @@ COMMANDS = {
     "resolve": ("resolve", "Answer a node that needs you."),
     "gate": ("gate", "Run the hook on an escalated node's worktree, after you have edited it."),
     "approve": ("resolve", "Let a node that waits for your approval commit its current diff."),
+    "publish": ("publish", "Push a run, and open or update its pull request, or one for each node."),
+    "sync": ("publish", "Take in comments, failed checks, merges and a moved base; drain; and publish."),
     "report": ("report", "Show a run's time, cost and findings, or compare two runs."),
     "serve": ("serve", "Follow this repository's runs and answer their questions in a browser."),
     "lessons": ("report", "Offer to add what went wrong in a run to the prompts of later runs."),

@@ -52,7 +52,9 @@ def plan(
     if commit or (commit is None and not yes and interview.confirm("Commit them?", True)):
         _commit(files, f"Plan: {title}")
     if publish and (yes or interview.confirm(f"Open a GitHub issue with the text of {files[0]}?", False)):
-        say(f"Opened {github.publish(root, title, documents.requirements)}")
+        say(f"Opened {(url := github.publish(root, title, documents.requirements))}")
+        with documents.requirements.open("a", encoding="utf-8") as file:
+            file.write(f"\nIssue: {url}\n")  # so that the pull request closes it
     named = ["--config", str(config)] if config else []
     say(f"Next: {shlex.join(['rootrun', 'graph', files[1], *named])}", "bold")
 

@@ -76,7 +76,7 @@ class Clone:
         for key, value in [*setup.git_settings, ["core.excludesFile", str(self.files / "ignore")]]:
             git(self.repo.root, "config", "--file", str(settings), "--", key, value)
         git(self.repo.root, "config", "include.path", str(settings))
-        masking.learn(setup.key_names)
+        masking.learn(setup.key_names, setup.config.forge.token_env)
         confine = setup.config.confine.anchored(self.repo.root, hidden=hidden)
         config = setup.config.model_copy(update={"confine": confine})
         hooks, copies = setup.hooks.at(self.files / "gate"), self.files / "checkout"

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 
 from rootrun import events as ev
-from rootrun.base.text import plural
 from rootrun.errors import Undecided
 from rootrun.node.runner import NodeRunner
 from rootrun.project.found_commits import record_found_commit
-from rootrun.project.replay_plan import plan_replay
+from rootrun.project.replay_plan import plan_replay, start_replay
 from rootrun.project.staleness import BranchState, is_following_up, read_branch_state
 
 MAX_STARTS = 3  # of one node in one drain, so that it cannot chase a changing branch for ever
@@ -36,7 +34,7 @@ class History:
         if branch.tip != self._view.tip:
             self._refuse_to_undo(branch)
         if plan := plan_replay(self._project, branch, self._onto):
-            self._start_replay(plan, branch)
+            start_replay(self._project, plan, branch)
             self._onto, branch = None, self._read(running)
         if not branch.picks and (stored := self._log.state.carrying) and stored.commits:
             self._log.append(ev.Carrying(stored.onto, [], in_place=True))
@@ -80,24 +78,6 @@ class History:
             cause = f"Someone has moved {name} during the drain, and it has lost {', '.join(sorted(gone))}."
             hint = f"Undo that with `git branch -f {name} {view.tip}`, or drain again to build them anew."
             raise Undecided(cause, hint)
-
-    def _start_replay(self, plan: ev.Carrying, branch: BranchState) -> None:
-        """In this order, a kill at any point leaves either the old branch or a replay that can continue."""
-        project, tip, text, backup = self._project, str(branch.tip), [], ""
-        project.branch.refuse_if_checked_out()
-        if plan.removed:
-            nodes = dict.fromkeys(id for ids in plan.removed.values() for id in ids)
-            text.append(f"Taking {', '.join(nodes)} off the branch.")
-        if plan.commits or not plan.in_place:
-            text.append(f"Replaying {plural(len(plan.commits), 'commit')} onto {plan.onto[:10]}.")
-        if plan.onto != tip:
-            project.repo.set_ref(backup := project.new_backup(), tip)
-            text.append(f"The old branch is kept as {backup}")
-        # A half-replayed tip is nothing to go back to, so an unfinished replay keeps its first backup.
-        self._log.append(plan if branch.picks and self._log.state.backup else replace(plan, backup=backup))
-        if not project.branch.move(tip, plan.onto, "replay"):
-            raise Undecided(f"Someone has just moved {project.branch.name}.", "Run the same command again.")
-        self._log.append(ev.Notice(" ".join(text)))
 
     def _begin_again(self, running: Collection[str]) -> None:
         """Editing the text of an escalated or skipped node counts as answering it."""

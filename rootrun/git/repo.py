@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -118,13 +118,13 @@ class Repo:
                     return True
         return False
 
-    def add_note(self, commit: str, text: str) -> None:
+    def add_note(self, commit: str, text: str, ref: str = NOTES) -> None:
         with self.lock():
-            self.objects.create_note(text, _signature(), _signature(), commit, NOTES, True)
+            self.objects.create_note(text, _signature(), _signature(), commit, ref, True)
 
-    def note(self, commit: str) -> str:
+    def note(self, commit: str, ref: str = NOTES) -> str:
         with suppress(KeyError):
-            return self.objects.lookup_note(commit, NOTES).message
+            return self.objects.lookup_note(commit, ref).message
         return ""
 
     # Commits
@@ -194,6 +194,13 @@ class Repo:
     def all_staged(self, commit: str) -> str:
         """A commit's tree as a snapshot that adds every file. With none staged, many hooks check nothing."""
         return self.snapshot(self.tree(commit), self.nothing())
+
+    def holding(self, files: Mapping[str, bytes], message: str) -> str:
+        """A commit with only these files, and no parent."""
+        tree = self.objects.TreeBuilder()
+        for name, content in files.items():
+            tree.insert(name, self.objects.create_blob(content), FileMode.BLOB)
+        return self.commit(_signature(), _signature(), message, str(tree.write()))
 
     def nothing(self) -> str:
         """A commit with no files and no parent."""

@@ -31,6 +31,19 @@ def merged_by(repo: Repo, commit: str) -> list[str]:
     return [str(parent) for parent in repo.objects[commit].peel(pygit2.Commit).parent_ids[1:]]
 
 
+def authorship(repo: Repo, commit: str) -> tuple[bytes, int]:
+    """Who wrote a commit and when. A rebase and an amendment both keep this."""
+    author = repo.objects[commit].peel(pygit2.Commit).author
+    return author.raw_email, author.time
+
+
+def blame(repo: Repo, commit: str, path: str, line: int) -> tuple[str, str] | None:
+    """The commit that wrote a line, and the line's text, if there is such a line."""
+    args = ("blame", "--porcelain", "--ignore-revs-file=", f"-L{line},{line}", commit, "--", path)
+    said = git(repo.root, *args, check=False) if commit in repo.objects else ""
+    return (said[:40], said.partition("\n\t")[2]) if said else None
+
+
 def message(repo: Repo, commit: str) -> str:
     """The message in the encoding that git gives new commits, whichever one it was written in."""
     return git(repo.root, "log", "-1", "--no-show-signature", "--format=%B", commit)

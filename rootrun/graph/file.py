@@ -53,11 +53,13 @@ def load_graph(
     to_run: bool = True,
     layout: Layout | None = None,
     copy: Path | None = None,
+    fetched: bool = False,
 ) -> Graph:
     """Read a graph. `root` is the user's checkout, where its plan and issue are.
 
     The plan, the issue and the agents that nodes name are checked only if `to_run` is set.
     If `copy` is given, it is read in place of `path`.
+    A `fetched` graph came from a remote. Its documents are beside it, so that it cannot name a user's file.
     """
     file = YamlFile(copy or path, named=["nodes"])
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
@@ -81,7 +83,11 @@ def load_graph(
                 members[outer].append(id)
     deps = _deps(file, entries, members)
     depth = _depths(file, entries, deps)
-    issue, plan = (_document(file, root, key) if to_run else "" for key in ("issue", "plan"))
+    named = (key for key in ("issue", "plan") if isinstance(file.data.get(key), str))
+    documents = {
+        key: path.with_name(f"{key}.md") if fetched else root / file.data[key].strip() for key in named
+    }
+    issue, plan = (_document(file, key, documents.get(key)) if to_run else "" for key in ("issue", "plan"))
     file.raise_problems()
     assert header
     for id, node in nodes.items():
@@ -100,7 +106,8 @@ def load_graph(
         plan=plan,
         hot=WriteSet(config.merge),
         implied=implied,
-        plan_path=root / header.plan if header.plan else None,
+        plan_path=documents.get("plan"),
+        issue_path=header.issue,
         deps=deps,
         parents=parents,
         members=members,
@@ -185,18 +192,17 @@ def _cycles(deps: dict[str, list[str]]) -> Iterator[list[str]]:
             yield [edge[0] for edge in nx.find_cycle(edges.subgraph(component), first)]
 
 
-def _document(file: YamlFile, root: Path, key: str) -> str:
-    name = file.data.get(key)
-    if not isinstance(name, str):
+def _document(file: YamlFile, key: str, path: Path | None) -> str:
+    if not path:
         return ""
     try:
-        if (root / name.strip()).stat().st_size <= MAX_DOCUMENT_BYTES:
-            return (root / name.strip()).read_text("utf-8-sig", "replace")
+        if path.stat().st_size <= MAX_DOCUMENT_BYTES:
+            return path.read_text("utf-8-sig", "replace")
         hint = "It goes into every prompt. Shorten it, and let it point to other files."
         file.report((key,), f"The {key} is over {MAX_DOCUMENT_BYTES:,} bytes.", hint)
     except OSError as error:
         hint = "Give a file's path from the repository root."
-        file.report((key,), f"Cannot read the {key} '{name}': {error.strerror}.", hint)
+        file.report((key,), f"Cannot read the {key} '{file.data[key]}': {error.strerror}.", hint)
     return ""
 
 

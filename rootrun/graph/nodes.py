@@ -97,6 +97,7 @@ class Graph:
     branch: str | None = None  # if it is not to be rootrun/<name>
     left: set[str] = field(default_factory=set)  # nodes that have a commit, but are no longer in the file
     source: bytes = b""  # the file as it was read
+    issue_path: str | None = None  # as the file gives it
 
     def __post_init__(self) -> None:
         for id, node in self.nodes.items():

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from rootrun.base.forge_text import closing_nothing
 from rootrun.base.text import excerpt, one_line, plural, printable
 from rootrun.git import trailers
 from rootrun.graph.nodes import Node
@@ -18,9 +19,10 @@ def message_body(node: Node, attempt: Attempt, changed: bool) -> tuple[str, str]
     written = attempt.message or subject
     if attempt.unchanged:  # if there is a change all the same, a person has made it since
         written = subject if changed else f"{subject}\n\nNo change was needed. {attempt.message}"
+    written = closing_nothing(written, but=node.intent)
     words = excerpt(printable(origin_of(attempt).words(written)), 20_000).strip()
     text, theirs = trailers.split(trailers.escape(words))
-    return "\n\n".join(filter(None, [text, _summary(attempt)])), theirs
+    return "\n\n".join(filter(None, [text, closing_nothing(_summary(attempt))])), theirs
 
 
 def message_trailers(node: Node, attempt: Attempt, graph: str, base: str, specialist: str) -> str:

@@ -52,6 +52,7 @@ async def specialist_turn(
         if answer.plan_is_wrong:
             await propose_amendment(node, project, answer.message)
         raise NeedsPerson(f"The specialist is blocked: {answer.message}")
+    notes = _notes(node.record.due[:heard], answer)
     if answer.status == "unchanged" and node.work.changed():
         answer = Work(status="ready", replies=answer.replies)  # it can only mean that this step added nothing
     message = "" if answer.status == "wait" else answer.message.strip()
@@ -64,7 +65,14 @@ async def specialist_turn(
     handover = excerpt(answer.handover.strip(), HANDOVER_CHARACTERS)
     last = step == "fix" and message == attempt.message and await _was_futile(node, gate)
     said = answer.status, message, replies, recheck, handover, secret, last
-    return ev.Answered(node.id, step, agent, *said, node.work.snapshot, bool(node.ahead), heard)
+    return ev.Answered(node.id, step, agent, *said, node.work.snapshot, bool(node.ahead), heard, notes)
+
+
+def _notes(heard: list[ev.Revised], answer: Work) -> dict[str, str]:
+    """What the specialist says to each revision that came from a pull request."""
+    own = {reply.finding: reply.note for reply in answer.replies or ()}
+    to_all = answer.message if answer.status == "unchanged" else ""
+    return {revision.source: own.get(revision.source) or to_all for revision in heard if revision.source}
 
 
 async def _check(node: NodeContext, gate: Gate, told: set[str], answer: Work) -> None:

@@ -17,6 +17,14 @@ from rootrun.graph.nodes import Graph
 from rootrun.record.log import last_start
 from rootrun.system.locks import is_locked, locked
 
+FETCHED = "fetched"  # the folder for the graphs of runs that were published from another clone
+
+
+class UnknownRun(RootrunError):
+    def __init__(self, name: str, hint: str) -> None:
+        super().__init__(f"There is no graph or run '{name}'.", hint)
+        self.name = name
+
 
 @dataclass(frozen=True)
 class GraphFiles:
@@ -36,10 +44,15 @@ def find_graph(repo: Repo, given: Path, cwd: Path, to_run: bool) -> GraphFiles:
         return _by_name(repo, name, start, to_run)
     if not start and task_file(repo, name).exists() and not _is_graph(given):
         return GraphFiles(task_file(repo, name), name=name)
+    if not start and fetched_file(repo, name).exists() and not _is_graph(given):
+        return GraphFiles(fetched_file(repo, name), name=name)
     copy = None if to_run else copy_in_use(repo, given)
-    if not (copy or given.exists() or given.suffix):
+    if not (
+        copy or (given.exists() and not given.is_dir()) or given.suffix in (".yaml", ".yml", ".json", ".md")
+    ):
         hint = f"Give a graph's file or a run's name. {suggest(name, run_names(repo))}"
-        raise RootrunError(f"There is no graph or run '{name}'.", hint)
+        hint += " `rootrun sync NAME` takes over a run that was published from another clone."
+        raise UnknownRun(name, hint)
     return GraphFiles(given, copy=copy)
 
 
@@ -87,6 +100,11 @@ def run_folder(repo: Repo, graph: str) -> Path:
 def task_file(repo: Repo, name: str) -> Path:
     """Where `rootrun do` keeps the graph that it makes."""
     return repo.folder / "tasks" / f"{slug(name)}.yaml"
+
+
+def fetched_file(repo: Repo, name: str) -> Path:
+    """A graph with no `name` key is named after its file, so the file is named after the run."""
+    return repo.folder / FETCHED / slug(name) / f"{name.rpartition('/')[2]}.yaml"
 
 
 def _by_name(repo: Repo, name: str, start: DrainStarted, to_run: bool) -> GraphFiles:

@@ -18,7 +18,7 @@ from rootrun.graph.additions import effective_graph
 from rootrun.graph.file import load_graph
 from rootrun.graph.nodes import Graph, Node
 from rootrun.project.checkout import layout
-from rootrun.project.graph_files import GraphFiles, find_graph, has_lost, run_folder
+from rootrun.project.graph_files import FETCHED, GraphFiles, find_graph, has_lost, run_folder
 from rootrun.record.log import Log
 
 
@@ -55,8 +55,9 @@ class Project:
         if subtasks:
             self._open_log(None, self.log.clock)
 
-    def load(self, graph: Path, to_run: bool = False) -> Graph:
-        return load_graph(graph, self.repo.root, self.config, to_run, self.layout)
+    def load(self, graph: Path, to_run: bool = False, copy: Path | None = None) -> Graph:
+        fetched = graph.parent.parent == self.repo.folder / FETCHED
+        return load_graph(graph, self.repo.root, self.config, to_run, self.layout, copy, fetched)
 
     def reopened(self) -> "Project":
         """The same run as any other command would find it now."""
@@ -151,7 +152,7 @@ class Project:
 
     def _read_graph(self) -> Graph:
         path, name, copy = self._files.graph, self._files.name, self._files.copy
-        graph = load_graph(path, self.repo.root, self.config, self._to_run, self.layout, copy)
+        graph = self.load(path, self._to_run, copy)
         if name not in ("", graph.name):
             cause = f"{path} is now the graph '{graph.name}'."
             raise RootrunError(cause, f"Give the file of '{name}' instead.")
@@ -194,5 +195,6 @@ def config_file(root: Path) -> Path | None:
 def config_for(repo: Repo, named: Path | None) -> Config:
     path = named or config_file(repo.root)
     config = load_config(path) if path else Config()
-    masking.learn(agent.api_key_env for agent in config.agents.values() if agent.api_key_env)
+    keys = (agent.api_key_env for agent in config.agents.values() if agent.api_key_env)
+    masking.learn(keys, config.forge.token_env)
     return config

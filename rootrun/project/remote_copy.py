@@ -22,6 +22,12 @@ class RemoteCopy:
             raise Undecided(f"A drain would build {', '.join(self.nodes)} a second time.", self.advice)
 
 
+def once_had(project: Project) -> list[str]:
+    """Commits that lead to all that the branch has held, or that `sync` has taken account of."""
+    refs = [*project.repo.refs(f"{project.refs}/backup/"), f"{project.refs}/seen"]
+    return [*filter(None, map(project.repo.ref, refs)), *project.branch.earlier_tips()]
+
+
 def unseen_remote_work(project: Project) -> RemoteCopy | None:
     """Commits that the branch once had do not count, since they were dropped or replaced on purpose."""
     repo, branch, tip = project.repo, project.branch, project.repo.ref(project.branch.ref)
@@ -29,9 +35,7 @@ def unseen_remote_work(project: Project) -> RemoteCopy | None:
         name, remote = ref.removeprefix("refs/remotes/"), str(repo.ref(ref))
         if not tip or repo.contains(tip, remote):
             continue
-        backups = (str(repo.ref(backup)) for backup in repo.refs(f"{project.refs}/backup/"))
-        had = [*backups, *branch.earlier_tips()]
-        if not (new := walks.with_parents(repo, remote, tip, *had)):
+        if not (new := walks.with_parents(repo, remote, tip, *once_had(project))):
             continue
         state = read_branch_state(project)
         here = {(id, landing.spec) for id, landing in state.commits.items()}

@@ -1,6 +1,10 @@
-"""Planning the one replay that serves --onto, revise and drop. drain/replay.py carries the plan out."""
+"""Planning and starting the one replay that serves --onto, revise and drop. drain/replay.py does the rest."""
 
-from rootrun.events import Carrying
+from dataclasses import replace
+
+from rootrun.base.text import plural
+from rootrun.errors import Undecided
+from rootrun.events import Carrying, Notice
 from rootrun.git.copies import Copies
 from rootrun.project.picks import dropped_nodes, picks_of
 from rootrun.project.project import Project
@@ -40,6 +44,25 @@ def plan_replay(project: Project, branch: BranchState, new_base: str | None) -> 
         return None
     commits = [pick.commit for pick in picks if pick.commit not in removed] + restored
     return Carrying(onto, commits, in_place=not new_base, removed=removed)
+
+
+def start_replay(project: Project, plan: Carrying, branch: BranchState) -> None:
+    """In this order, a kill at any point leaves either the old branch or a replay that can continue."""
+    log, tip, text, backup = project.log, str(branch.tip), [], ""
+    project.branch.refuse_if_checked_out()
+    if plan.removed:
+        nodes = dict.fromkeys(id for ids in plan.removed.values() for id in ids)
+        text.append(f"Taking {', '.join(nodes)} off the branch.")
+    if plan.commits or not plan.in_place:
+        text.append(f"Replaying {plural(len(plan.commits), 'commit')} onto {plan.onto[:10]}.")
+    if plan.onto != tip:
+        project.repo.set_ref(backup := project.new_backup(), tip)
+        text.append(f"The old branch is kept as {backup}")
+    # A half-replayed tip is nothing to go back to, so an unfinished replay keeps its first backup.
+    log.append(plan if branch.picks and log.state.backup else replace(plan, backup=backup))
+    if not project.branch.move(tip, plan.onto, "replay"):
+        raise Undecided(f"Someone has just moved {project.branch.name}.", "Run the same command again.")
+    log.append(Notice(" ".join(text)))
 
 
 def _replaces(project: Project, branch: BranchState, id: str) -> bool:

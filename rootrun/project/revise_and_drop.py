@@ -10,7 +10,7 @@ from rootrun.project.project import Project
 from rootrun.project.staleness import read_branch_state, rewritable, was_given_up
 
 
-async def revise(project: Project, name: str, text: str, follow_up: bool = False) -> None:
+async def revise(project: Project, name: str, text: str, follow_up: bool = False, source: str = "") -> None:
     id = find_node(project, name)
     project.refuse_if_branch_is_gone()
     await restore(project, id)
@@ -23,7 +23,7 @@ async def revise(project: Project, name: str, text: str, follow_up: bool = False
     if id in branch.commits and id not in branch.replaying:
         follow_up |= bool(rewritable(project, branch).why_not_replace(id))
     since = branch.landed[id].commit if id in branch.landed else project.repo.ref(project.work_ref(id))
-    project.log.append(ev.Revised(id, text, follow_up, since or record.commit or ""))
+    project.log.append(ev.Revised(id, text, follow_up, since or record.commit or "", source))
 
 
 async def restore(project: Project, id: str) -> None:

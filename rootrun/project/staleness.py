@@ -129,8 +129,9 @@ def _find_stale(project: Project, base: str, found: BranchState) -> None:
         # A dep's follow-up counts once it has landed too, so a kill between the two loses nothing.
         redone = [d for d in graph.deps[id] if d not in found.landed or commits[d].age < landing.age]
         reasons = [EDITED] if _was_edited(project, id, landing) else []
+        pull = project.log.state.publication.pull_of(id)
         for verb, changed in (("reads", paths), ("depends on", redone)):
-            if changed:
+            if changed and not (pull and pull.state == "merged"):
                 reasons.append(f"it {verb} {one_line(', '.join(changed))}, which changed")
         if reasons:
             found.stale[id] = Stale(found.landed.pop(id).commit, "; ".join(reasons), paths)

@@ -7,6 +7,7 @@ from rootrun import events as ev
 from rootrun.errors import RootrunError
 from rootrun.record.attempt import Attempt, Dispute
 from rootrun.record.phases import role_at_work
+from rootrun.record.publication import Publication
 from rootrun.record.tally import Tally
 from rootrun.record.transitions import LEGAL, target
 
@@ -179,6 +180,7 @@ class RunState:
         self.spend = 0.0  # charges, and reservations that have no charge yet
         self.reserved: dict[str, ev.Reserved] = {}  # this drain's calls in flight
         self.tally = Tally()
+        self.publication = Publication()
 
     def allow(self, event: ev.Event) -> None:
         if not isinstance(event, ev.NodeEvent) or not (new := target(event)):
@@ -192,7 +194,13 @@ class RunState:
         if isinstance(event, ev.NodeEvent):
             record = self.nodes[event.node] = self.nodes[event.node]
             record.apply(event, at)
+        self.publication.apply(event)
         match event:
+            case ev.Pushed():
+                self.publication.unpushed = [r for record in self.nodes.values() for r in record.revisions]
+            case ev.Concluded():  # another clone may have dealt with it first
+                for record in self.nodes.values():
+                    record.revisions = [r for r in record.revisions if r.source != event.source]
             case ev.DrainStarted():
                 self.drain, self.ended = event, None
                 self.reserved.clear()  # the earlier drain's calls will never be charged, so they stay spent

@@ -22,7 +22,7 @@ LEGAL: dict[State, set[State]] = {
 
 def by_a_person(event: ev.Event) -> bool:
     """Whether an event can come from outside a drain, and so does not show that a drain is running."""
-    answers = ev.Resolved | ev.Approved | ev.Amended
+    answers = ev.Resolved | ev.Approved | ev.Amended | ev.ForgeEvent
     return isinstance(event, answers | ev.Revised | ev.Dropped | ev.Restored | ev.Added | ev.Convened)
 
 

@@ -71,3 +71,18 @@ class Ruling(Answer):
 
 class Rulings(Answer):
     rulings: list[Ruling] = Field(description="One for each finding that you were given.")
+
+
+class Assignment(Answer):
+    node: str = Field(description="The node's id.")
+    part: str = Field(default="", description="What this node is to do, if the item leaves that open.")
+
+
+class Route(Answer):
+    item: str = Field(description="The item's id, such as G12.")
+    nodes: list[Assignment] = Field(description="The nodes to revise. Empty if nothing is to change.")
+    reply: str = Field(default="", description="Only with no nodes: what to post on the pull request.")
+
+
+class Routes(Answer):
+    routes: list[Route] = Field(description="One for each item that you were given.")

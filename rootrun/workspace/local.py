@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio
 
+from rootrun.base.masking import without_forge_tokens
 from rootrun.errors import NeedsPerson
 from rootrun.git.program import without_git_variables
 from rootrun.git.submodules import submodule_commands
@@ -77,7 +78,8 @@ class LocalWorkspace:
         command = [self.program(command[0]), *command[1:]]
         if not keep:
             self.invalidate()
-        env = {**without_git_variables(), "PWD": self.path, "ROOTRUN_SLOT": str(self.tree.slot), **env}
+        users = without_forge_tokens(without_git_variables())
+        env = {**users, "PWD": self.path, "ROOTRUN_SLOT": str(self.tree.slot), **env}
         log = self._new_log("agent")
         with log.open("ab") as errors, tempfile.TemporaryFile() as out:
             try:

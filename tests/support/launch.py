@@ -13,6 +13,8 @@ _FORKS.set_forkserver_preload(
         "tests.support.faults",
         "tests.support.schemas",
         "rootrun.cli.drain",
+        "rootrun.cli.publish",
+        "rootrun.forge.github",
         "rootrun.app.drain",
         "rootrun.agents.acp.client",
         "rootrun.agents.api.agent",
