@@ -99,7 +99,7 @@ class Sync:
     async def _round(self, run: RemoteRun) -> None:
         with exclusive(run.repo, self._project.graph.name):
             for tries_left in reversed(range(TRIES)):
-                self.outcome.needs_you.clear()
+                self.outcome.needs_you, self.outcome.notes = [], []
                 try:
                     await self._take_in(run)
                     self._tell(self.outcome)
@@ -159,7 +159,13 @@ class Sync:
     def _standing(self) -> object:
         project, nodes = self._project, self._project.log.state.nodes
         asked = [(id, record.turn, record.dropped, len(record.revisions)) for id, record in nodes.items()]
-        return project.tip(), project.graph.source, len(project.graph.nodes), asked
+        return (
+            project.tip(),
+            project.graph.source,
+            len(project.graph.nodes),
+            project.log.state.carrying,
+            asked,
+        )
 
     def _has_commits(self, run: RemoteRun) -> bool:
         return bool(run.manifest or ((tip := self._project.tip()) and run.own_commits(tip)))

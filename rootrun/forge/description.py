@@ -12,6 +12,7 @@ from rootrun.project.project import Project
 from rootrun.project.staleness import read_branch_state
 from rootrun.project.status import Status
 
+MAX_TITLE = 120
 MAX_LIST_CHARACTERS = 20_000  # of each list. GitHub takes 65,536 for a whole description
 
 _REVIEW = re.compile(
@@ -24,8 +25,8 @@ def title(project: Project, picks: Sequence[Pick]) -> str:
     own = [pick for pick in picks if pick.nodes] or picks
     heading = re.search(r"(?m)^# +(.+)", project.graph.plan)
     if len({pick.nodes for pick in own}) > 1:
-        return inert(_unescaped(heading[1]) if heading else project.graph.name, 200)
-    return inert(_subject(project, own[0].commit) or project.graph.name, 200)
+        return inert(_unescaped(heading[1]) if heading else project.graph.name, MAX_TITLE)
+    return inert(_subject(project, own[0].commit) or project.graph.name, MAX_TITLE)
 
 
 def describe(
@@ -50,7 +51,7 @@ def describe(
 def describe_run(project: Project, status: Status) -> str:
     """What one pull request for the whole run would say."""
     tip, bases = project.tip(), filter(None, [project.base(), project.log.state.onto])
-    commits = walks.first_parents(project.repo, tip, *bases) if tip else []
+    commits = walks.with_parents(project.repo, tip, *bases) if tip else []
     return describe(project, status, picks_of(project, commits, read_branch_state(project).commits))
 
 

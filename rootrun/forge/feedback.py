@@ -14,6 +14,7 @@ from rootrun.forge.manifest import PublishedPart
 from rootrun.forge.publish import Outcome
 from rootrun.forge.remote_run import RemoteRun
 from rootrun.forge.replies import answered_by
+from rootrun.forge.rest import ignoring
 from rootrun.git import walks
 from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
@@ -72,14 +73,29 @@ class FeedbackReader:
                 break
             if known and (pull := self._run.pulls[known.number]).state == "open":
                 found += await self._comments(pull.number, part)
-                checks = await self._forge.checks(head := self._run.head(part.branch) or pull.head)
+                checks = await self._checks(head := self._run.head(part.branch) or pull.head)
                 failed = [
                     check for check in checks if check.state == "failed" and check.name not in unsettled
                 ]
                 unsettled |= {check.name for check in checks if check.state != "passed"}
-                if failed and not any(revision.node in part.nodes for revision in self._publication.unpushed):
+                if failed and not self._is_changing(pull.number, part, head):
                     found += await self._failures(pull.number, part, head, failed)
         return found
+
+    async def _checks(self, commit: str) -> list[Check]:
+        with ignoring(403, 404):
+            return await self._forge.checks(commit)
+        self._outcome.notes.append("Your token may not read checks, so failed ones are left for you.")
+        return []
+
+    def _is_changing(self, number: int, part: PublishedPart, head: str) -> bool:
+        """Whether a push is to come, which will be checked afresh."""
+        publication, records = self._publication, [self._project.log.state.nodes[id] for id in part.nodes]
+        in_hand = (heard for heard in publication.heard.values() if heard.source not in publication.concluded)
+        return any(heard.pull == number and heard.revisions for heard in in_hand) or any(
+            record.revisions or not record.landed or not self._run.repo.contains(head, record.landed.commit)
+            for record in records
+        )
 
     async def _comments(self, number: int, part: PublishedPart) -> list[Feedback]:
         trusted, others = list[Comment](), list[Comment]()
@@ -141,9 +157,7 @@ class FeedbackReader:
         assert self._run.manifest
         url, due = self._run.pulls[number].url, []
         on_base = {
-            check.name
-            for check in await self._forge.checks(self._run.manifest.fork)
-            if check.state == "failed"
+            check.name for check in await self._checks(self._run.manifest.fork) if check.state == "failed"
         }
         earlier = [taken for taken in self._taken.values() if taken.pull == number]
         for check in failed:

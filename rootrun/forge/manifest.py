@@ -3,8 +3,7 @@
 The manifest is a commit with the graph, its plan and issue, and `run.json`. It never has the config.
 """
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -56,7 +55,7 @@ def tip_ref(name: str) -> str:
 
 
 def write_manifest(repo: Repo, graph: Graph, manifest: Manifest) -> str:
-    documents = {"run.json": json.dumps(asdict(manifest), indent=1)}
+    documents = {"run.json": TypeAdapter(Manifest).dump_json(manifest, indent=1).decode()}
     documents |= {"plan.md": mask(graph.plan), "issue.md": mask(graph.issue)}
     files = {name: text.encode(errors="replace") for name, text in documents.items()}
     return repo.holding(files | {GRAPH: graph.source}, f"Publish the run {graph.name}")

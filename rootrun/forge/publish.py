@@ -242,7 +242,7 @@ def record_push(run: RemoteRun) -> None:
     """Log what the remote's manifest shows to be published, in case a kill has kept that from the log."""
     project, ref = run.project, manifest_ref(run.project.graph.name)
     publication, manifest = project.log.state.publication, run.manifest
-    if not manifest or manifest.settings.run != run.settings.run or run.has_news():
+    if not manifest or manifest.settings.repository != run.settings.repository or run.has_news():
         return
     for concluded in manifest.concluded:
         if concluded.source not in publication.concluded:

@@ -162,12 +162,12 @@ class RemoteRun:
     def unseen(self, head: str, *also_known: str) -> list[str]:
         """The commits that someone else has put on a remote branch, oldest first."""
         known = filter(None, [self.project.tip(), self.base_tip, *once_had(self.project), *also_known])
-        return walks.first_parents(self.repo, head, *known)
+        return walks.with_parents(self.repo, head, *known)
 
     def own_commits(self, tip: str) -> list[str]:
         """What the base branch lacks. If that branch was rewritten, its old commits are not the run's."""
         fork = [self.manifest.fork] if self.manifest else []
-        return walks.first_parents(self.repo, tip, self.base_tip, *fork)
+        return walks.with_parents(self.repo, tip, self.base_tip, *fork)
 
     def _take(self, pull: Pull, nodes: list[str]) -> None:
         withdrawn = pull.state == "closed" and run_named_in(pull.body) == ""
@@ -191,7 +191,7 @@ class RemoteRun:
             cause = f"The run has pull requests, but no forge answers at the host of {self.remote.name}."
             raise RootrunError(cause, "Try again later, or set `forge.kind` and `forge.url` in the config.")
         repository, base = await self._target(choices.base, earlier)
-        new = ev.Publishing(secrets.token_hex(6), int(project.log.clock.now()), "", "", "")
+        new = ev.Publishing(secrets.token_hex(6), project.log.clock.now(), "", "", "")
         stays = earlier and (own or news) and earlier.repository.lower() in ("", repository.lower())
         return replace(
             earlier if earlier and stays else new,

@@ -7,8 +7,9 @@ from rootrun import __version__
 from rootrun import events as ev
 from rootrun.config import Config
 from rootrun.errors import RootrunError, Undecided
-from rootrun.forge.incoming import ask_again, identity, stop_work
+from rootrun.forge.incoming import ask_again, stop_work
 from rootrun.forge.manifest import GRAPH, Manifest, manifest_ref, read_manifest, save_graph
+from rootrun.forge.pushes import identity
 from rootrun.forge.remote_run import RemoteRun, open_remote
 from rootrun.git import walks
 from rootrun.git.repo import NOTES, Repo
@@ -59,16 +60,20 @@ def take_over(run: RemoteRun) -> None:
     repo.fetch_files(manifest.tip)
     tip = repo.ref(project.branch.ref)
     _refuse_other_run(run, manifest, tip)
+    last = repo.ref(manifest_ref(project.graph.name))
+    earlier = read_manifest(repo, last) if last and tip and project.log.state.drain else None
     branch = read_branch_state(project) if tip else BranchState({})
-    own = _unpublished(run, manifest, branch) if tip else []
-    _log_run(run, manifest)
-    if manifest.onto and manifest.onto != project.log.state.onto:
-        project.log.append(ev.Carrying(manifest.onto, []))
-    if not tip:
-        repo.set_ref(project.branch.ref, manifest.tip)
-    elif (tip, branch.picks) != (manifest.tip, []):
-        start_replay(project, ev.Carrying(manifest.tip, own, in_place=True), branch)
-    _log_nodes(run, manifest)
+    has_moved = not earlier or earlier.tip != manifest.tip
+    own = _unpublished(run, manifest, earlier, branch) if tip and has_moved else []
+    _log_run(run, manifest, earlier)
+    if has_moved:
+        if manifest.onto and manifest.onto != project.log.state.onto:
+            project.log.append(ev.Carrying(manifest.onto, []))
+        if not tip:
+            repo.set_ref(project.branch.ref, manifest.tip)
+        elif (tip, branch.picks) != (manifest.tip, []):
+            start_replay(project, ev.Carrying(manifest.tip, own, in_place=True), branch)
+        _log_landings(run, manifest)
     _copy_notes(run, manifest)
     run.see(
         str(run.manifest_commit),
@@ -96,29 +101,30 @@ def _refuse_other_run(run: RemoteRun, manifest: Manifest, tip: str | None) -> No
         )
 
 
-def _unpublished(run: RemoteRun, manifest: Manifest, branch: BranchState) -> list[str]:
+def _unpublished(
+    run: RemoteRun, manifest: Manifest, earlier: Manifest | None, branch: BranchState
+) -> list[str]:
     """This clone's commits that are to go on top: a person's, and those of nodes that the remote lacks."""
     project, repo, state = run.project, run.repo, run.project.log.state
-    last = repo.ref(manifest_ref(project.graph.name))
-    tips = [manifest.tip, *([read_manifest(repo, last).tip] if last else [])]
-    published = {identity(project, c) for tip in tips for c in walks.first_parents(repo, tip, manifest.start)}
+    tips = [manifest.tip, *([earlier.tip] if earlier else [])]
+    published = {identity(project, c) for tip in tips for c in walks.with_parents(repo, tip, manifest.start)}
     landed, own = {found.node for found in manifest.landed}, []
     for commit in [*run.own_commits(str(branch.tip)), *(pick.commit for pick in branch.picks)]:
-        if run.has_seen(commit) or repo.contains(manifest.tip, commit):
+        if run.has_seen(commit) or repo.contains(manifest.tip, commit) or walks.merged_by(repo, commit):
             continue
         nodes = {found["Node"] for found in project.branch.trailers(commit)}
         if identity(project, commit) not in published and nodes.isdisjoint(landed):
             own.append(commit)
-        elif last and any(
+        elif earlier and any(
             (made := state.nodes[id].last_landed) and (made.spec or made.commit != commit) for id in nodes
         ):
             cause = f"You have rewritten commit {commit[:10]}, and another clone has published the run since."
-            back = f"git branch -f {project.branch.name} {tips[-1][:12]}"
+            back = f"git branch -f {project.branch.name} {earlier.tip[:12]}"
             raise Undecided(cause, f"Go back with `{back}`, sync, and make your change again.")
     return own
 
 
-def _log_run(run: RemoteRun, manifest: Manifest) -> None:
+def _log_run(run: RemoteRun, manifest: Manifest, earlier: Manifest | None) -> None:
     project, log, limits = run.project, run.project.log, run.project.config.limits
     if not log.state.drain:  # a run's name and base are known from the start of its last drain
         where = *project.whereabouts(), project.graph.branch or ""
@@ -140,16 +146,13 @@ def _log_run(run: RemoteRun, manifest: Manifest) -> None:
             log.append(concluded)
     if (more := round(manifest.spend_usd - log.state.spend, 6)) > 0:
         log.append(ev.Charged(OTHER_CLONES, "", more, "other clones", ""))
-
-
-def _log_nodes(run: RemoteRun, manifest: Manifest) -> None:
-    project, log = run.project, run.project.log
-    last = run.repo.ref(manifest_ref(project.graph.name))
-    was_dropped = set(read_manifest(run.repo, last).dropped if last else ())
-    for id in sorted(was_dropped ^ set(manifest.dropped)):
+    for id in sorted(set(earlier.dropped if earlier else ()) ^ set(manifest.dropped)):
         if log.state.nodes[id].dropped != (id in manifest.dropped):
             log.append(ev.Dropped(id) if id in manifest.dropped else ev.Restored(id))
-    replaced = []
+
+
+def _log_landings(run: RemoteRun, manifest: Manifest) -> None:
+    project, log, replaced = run.project, run.project.log, []
     for landed in (landed for landed in manifest.landed if landed.commit in run.repo.objects):
         record, has_trailers = log.state.nodes[landed.node], project.branch.trailers(landed.commit)
         # Work in hand on the same commit can go on, unless it was part of the replay that has just ended.

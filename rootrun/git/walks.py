@@ -27,8 +27,12 @@ def first_parents(repo: Repo, tip: str, *bases: str) -> list[str]:
     return line[::-1]
 
 
+def parents(repo: Repo, commit: str) -> list[str]:
+    return [str(parent) for parent in repo.objects[commit].peel(pygit2.Commit).parent_ids]
+
+
 def merged_by(repo: Repo, commit: str) -> list[str]:
-    return [str(parent) for parent in repo.objects[commit].peel(pygit2.Commit).parent_ids[1:]]
+    return parents(repo, commit)[1:]
 
 
 def authorship(repo: Repo, commit: str) -> tuple[bytes, int]:

@@ -1,6 +1,7 @@
 """The end of a summary: how the branch differs from what was asked for, and what to do with it."""
 
 from rootrun.base.text import one_line, plural
+from rootrun.git.remote import remote_names
 from rootrun.project.graph_files import has_lost
 from rootrun.project.lessons import new_lessons
 from rootrun.project.project import Project
@@ -58,7 +59,11 @@ def print_next_steps(project: Project, status: Status) -> None:
     node = next(iter(nodes)) if len(nodes) == 1 else "NODE"
     say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)
     say(f'Change: {project.command("revise", node)} "what to change"', indent=2)
-    if not any(node.state == "stale" or node.question for node in status.nodes.values()):
+    if project.log.state.publication.settings:
+        say(f"Sync:   {project.command('sync')}", indent=2)
+    elif not any(node.state == "stale" or node.question for node in status.nodes.values()):
         say(f"Merge:  git merge {project.branch.name}", indent=2)
+        if remote_names(project.repo):
+            say(f"Share:  {project.command('publish')}", indent=2)
     if not status.running and new_lessons(project):
         say(f"Learn:  {project.command('lessons')}", indent=2)

@@ -140,6 +140,9 @@ class Gitea:
         bodies = (comment["body"] for comment in self.call("GET", f"{self.here}/issues/{number}/comments"))
         return [body for body in bodies if body.startswith("<!-- rootrun")]
 
+    def page(self, number):
+        return self._client.get(f"/owner/{self.name}/pulls/{number}").text
+
     def set_status(self, commit, name, state, text=""):
         self.call("POST", f"{self.here}/statuses/{commit}", context=name, state=state, description=text)
 

@@ -1,4 +1,4 @@
-"""What a loopback GitHub holds and does. Its behaviour follows GitHub's docs, and has not been compared with it."""
+"""What the loopback GitHub holds and does. This follows GitHub's docs, and has not been compared with it."""
 
 import itertools
 import os

@@ -121,7 +121,8 @@ class Team:
         """Script the foreman. Each decision is a node or else a reply, for the items in their order."""
         code = (
             "import json, os, sys; items = json.load(open(os.environ['ROOTRUN_REQUEST']))['items']; "
-            "print(json.dumps({'routes': [{'item': i['id'], **d} for i, d in zip(items, json.load(sys.stdin))]}))"
+            "routes = [{'item': i['id'], **d} for i, d in zip(items, json.load(sys.stdin))]; "
+            "print(json.dumps({'routes': routes}))"
         )
         routes = [{"nodes": [{"node": d}]} if len(d) == 1 else {"nodes": [], "reply": d} for d in decisions]
         self.world.on(f"pull-{pull}.route", f"python3 -c \"{code}\" <<'END'", json.dumps(routes), "END")
