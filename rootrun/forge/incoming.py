@@ -44,8 +44,7 @@ class Incoming:
             self._project.branch.refuse_if_checked_out()
         self._record_merged(commits, holders, pushes.wanted)
         ask_again(self._project, pushes.to_redo)
-        if plan:
-            self._start(plan)
+        self._start(plan, bool(merged))
         run.see(*heads)
         for pull in merged:
             run.track(pull, self._project.log.state.publication.pulls[pull.number].nodes)
@@ -122,13 +121,14 @@ class Incoming:
             return None
         return ev.Carrying(onto, rest, in_place=repo.contains(self._tip, base) or onto != base)
 
-    def _start(self, plan: ev.Carrying) -> None:
+    def _start(self, plan: ev.Carrying | None, has_merged: bool) -> None:
         project, base = self._project, self._run.base_tip
-        if not self._repo.contains(self._tip, base):
+        if has_moved := not self._repo.contains(self._tip, base):
             self._outcome.changes.append(f"Moving the run onto {self._run.settings.base}, at {base[:10]}.")
-            if plan.in_place:  # an empty plan, which only says what the base now is
-                project.log.append(ev.Carrying(base, []))
-        start_replay(project, plan, self._branch)
+        if (has_moved or has_merged) and (not plan or plan.in_place):
+            project.log.append(ev.Carrying(base, self._to_replay))  # this only says what the base now is
+        if plan:
+            start_replay(project, plan, self._branch)
 
 
 def stop_work(project: Project, id: str) -> None:

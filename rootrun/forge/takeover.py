@@ -68,7 +68,7 @@ def take_over(run: RemoteRun) -> None:
     _log_run(run, manifest, earlier)
     if has_moved:
         if manifest.onto and manifest.onto != project.log.state.onto:
-            project.log.append(ev.Carrying(manifest.onto, []))
+            project.log.append(ev.Carrying(manifest.onto, [pick.commit for pick in branch.picks]))
         if not tip:
             repo.set_ref(project.branch.ref, manifest.tip)
         elif (tip, branch.picks) != (manifest.tip, []):
