@@ -13,7 +13,7 @@ from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Event
 from rootrun.forge.feedback import FeedbackReader, request_revisions
 from rootrun.forge.incoming import Incoming
-from rootrun.forge.publish import Behind, Outcome, Publisher, record_push
+from rootrun.forge.publish import Behind, Outcome, Publisher, has_something, record_push
 from rootrun.forge.remote_run import Choices, RemoteRun, open_remote
 from rootrun.forge.rest import FIRST_PAUSE, Down, Unconfirmed
 from rootrun.forge.takeover import fetch_graph, take_graph, take_over
@@ -102,12 +102,11 @@ class Sync:
                 self.outcome.needs_you, self.outcome.notes = [], []
                 try:
                     await self._take_in(run)
-                    self._tell(self.outcome)
                     error = await self._drain()
                     if (
                         not (status := self._status()).to_replay
                         and not status.to_drop
-                        and self._has_commits(run)
+                        and has_something(run, status)
                     ):
                         await _publish(run, self._options.choices, self.outcome)
                 except (Behind, RemoteMoved):
@@ -125,9 +124,9 @@ class Sync:
         if run.has_news():
             take_graph(run)
             self._reread()
+            outcome.changes.append(f"Another clone has published the run on {run.remote.name}.")
             take_over(run)
             self._reread()
-            outcome.changes.append(f"Took over the run as it is published on {run.remote.name}.")
         project.refuse_if_branch_is_gone()
         if not project.repo.ref(project.branch.ref):
             return
@@ -167,9 +166,6 @@ class Sync:
             asked,
         )
 
-    def _has_commits(self, run: RemoteRun) -> bool:
-        return bool(run.manifest or ((tip := self._project.tip()) and run.own_commits(tip)))
-
     def _status(self) -> Status:
         return status_of(read_view(self._project, running=False))
 
@@ -179,6 +175,7 @@ class Sync:
 
     def _reread(self) -> None:
         self._project.reread()
+        self._project.log.listeners.append(lambda _: self._tell(self.outcome))  # to keep the order
         if self._on_event:
             self._project.log.listeners.append(self._on_event)
 

@@ -25,8 +25,8 @@ MAX_LOGS = 5  # in one revision
 COMMENT_CHARACTERS, LOG_CHARACTERS = 20_000, 8000
 
 _HOW_TO_REPLY = (
-    'Your answer is posted on the pull request. Add an entry to `replies` with the finding "{}", and a note '
-    "that says what you changed, or why you did not. If you change nothing at all, answer `unchanged`."
+    'The pull request gets a reply from the specialist: its entry in `replies` for the finding "{}", whose '
+    "note says what was changed, or why nothing was. If it changes nothing at all, its status is `unchanged`."
 )
 
 

@@ -36,11 +36,8 @@ class Gitea(RestForge):
             return Response(0, repr(error))
         after = reply.headers.get("retry-after", "")
         wait = (int(after) if after.isdigit() else 60) if reply.status_code == 429 else None
-        return Response(reply.status_code, reply.text, "next" in reply.links, wait)
-
-    def has_more(self, response: Response, count: int) -> bool:
-        """Some lists have no Link header, and a server may be set to give fewer items than were asked for."""
-        return True
+        # Some lists have no Link header, and a server may cap a page, so only an empty page is the end.
+        return Response(reply.status_code, reply.text, True, wait)
 
     async def find(self, branches: Collection[str], since: float) -> list[Pull]:
         """Gitea cannot list the pull requests of one branch."""
@@ -57,15 +54,21 @@ class Gitea(RestForge):
     async def comments(self, number: int) -> list[Comment]:
         comments, lines, reviews = [], [], f"{self.here}/pulls/{number}/reviews"
         async for review in self.pages(reviews):
-            if review["state"] in ("PENDING", "REQUEST_REVIEW") or review["dismissed"]:
+            # `dismissed` is no guide, since a reviewer's next verdict sets it too.
+            if review["state"] in ("PENDING", "REQUEST_REVIEW"):
                 continue
             comments.append(as_comment("R", review, approves=review["state"] == "APPROVED"))
             if review["comments_count"]:
                 own = await self.json("GET", f"{reviews}/{review['id']}/comments")
                 lines += [(found, review["commit_id"]) for found in own]
-        firsts: dict[object, Any] = {}  # the comments on one line are a thread
+        firsts: dict[
+            object, Any
+        ] = {}  # a reply joins the review and the line of the comment that it is under
         for found, commit in sorted(lines, key=lambda pair: pair[0]["id"]):
-            first = firsts.setdefault((found["path"], found["position"], found["original_position"]), found)
+            thread = (
+                found[key] for key in ("pull_request_review_id", "path", "position", "original_position")
+            )
+            first = firsts.setdefault(tuple(thread), found)
             if not (found["resolver"] or first["resolver"]):
                 place = {"path": found["path"], "line": found["position"] or None, "commit": commit}
                 comments.append(
@@ -84,7 +87,7 @@ class Gitea(RestForge):
             with ignoring(403, 404):
                 async for run in self.pages(f"{self.here}/actions/runs", "workflow_runs", head_sha=commit):
                     async for job in self.pages(f"{self.here}/actions/runs/{run['id']}/jobs", "jobs"):
-                        if urlsplit(job["html_url"]).path == urlsplit(check.url).path:
+                        if urlsplit(job.get("html_url", "")).path == urlsplit(check.url).path:
                             return await self.job_log(job["id"])
         return ""
 

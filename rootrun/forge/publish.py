@@ -46,7 +46,7 @@ class Publisher:
         status, branch = status_of(read_view(project, running=False)), read_branch_state(project)
         self._refuse_if_not_ready(status)
         picks = picks_of(project, run.own_commits(str(branch.tip)), branch.commits)
-        if not picks and not run.manifest:
+        if not has_something(run, status):
             cause = f"{project.branch.name} has no commit that {run.settings.base} lacks."
             raise RootrunError(cause, f"See where the run stands with `{project.command('status')}`.")
         parts = divide(project, picks, run.settings.stack)
@@ -171,13 +171,18 @@ class Publisher:
             [pull for _, pull in sorted(self._publication.pulls.items()) if pull.state == "merged"],
             [ev.Landed(id, found.commit, found.spec, found.reads, found.inside) for id, found in landings],
             list(_additions(state.additions)),
-            sorted(id for id, record in state.nodes.items() if record.dropped or record.skipped),
+            sorted(
+                id
+                for id, record in state.nodes.items()
+                if record.dropped or (record.skipped and id not in branch.commits)
+            ),
             sorted([*self._publication.concluded.values(), *new], key=lambda concluded: concluded.source),
             round(state.spend, 6),
         )
 
     async def _update_pulls(self, forge: Forge, parts: list[Part], live: list[Part], status: Status) -> None:
         run, wanted = self._run, {part.branch for part in parts}
+        unfinished = {id for id, node in status.nodes.items() if not node.commit and node.state != "skipped"}
         # A base must be a branch of the same repository, so from a fork every part is based on the trunk.
         chained, base, numbers = forge.name == forge.source, run.settings.base, list[int]()
         for place, part in enumerate(live):
@@ -191,7 +196,10 @@ class Publisher:
         for pull in [
             pull for pull in run.pulls.values() if pull.state != "merged" and pull.branch not in wanted
         ]:
-            await self._withdraw(pull, "The run no longer has commits for this pull request.")
+            if unfinished.isdisjoint(
+                self._publication.pulls[pull.number].nodes
+            ):  # or its node will land again
+                await self._withdraw(pull, "The run no longer has commits for this pull request.")
         if chained and len(live) == len(parts) and not run.dry_run:
             await forge.stack(numbers)
 
@@ -236,6 +244,12 @@ class Publisher:
 
     def _did(self, past: str, verb: str, what: str) -> None:
         self._outcome.changes.append(f"Would {verb} {what}" if self._run.dry_run else f"{past} {what}")
+
+
+def has_something(run: RemoteRun, status: Status) -> bool:
+    """Whether there are commits to publish, or it is news that the published ones are merged or dropped."""
+    tip = run.project.tip()
+    return bool((tip and run.own_commits(tip)) or (run.manifest and status.having("landed", "skipped")))
 
 
 def record_push(run: RemoteRun) -> None:

@@ -89,14 +89,12 @@ class RestForge(ABC):
         """Each item of a list. `key` names the list, if the reply is an object."""
         for page in range(1, MAX_PAGES):
             response = await self.request("GET", path, page=page, **self.page_size, **params)
-            items = (self._parsed(response)[key] if key else self._parsed(response)) or []
+            parsed = self._parsed(response)
+            items = (parsed[key] if isinstance(parsed, dict) else parsed) or []
             for item in items:
                 yield item
-            if not (items and self.has_more(response, len(items))):
+            if not (items and response.has_next_page):
                 return
-
-    def has_more(self, response: Response, count: int) -> bool:
-        return response.has_next_page
 
     async def repository(self, name: str) -> Repository:
         found = await self.json("GET", f"/repos/{name}")

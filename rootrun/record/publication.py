@@ -45,6 +45,6 @@ class Publication:
                 self.replied.add(event.source)
             case ev.Revised():
                 self.unpushed.append(event)
-                self.notes[event.source, event.node] = None
+                self.notes |= {(event.source, event.node): None} if event.source else {}
             case ev.Answered():
                 self.notes |= {(source, event.node): note for source, note in event.notes.items()}
