@@ -96,7 +96,7 @@ class Incoming:
         pushed.setdefault(name, run.manifest.tip if run.manifest and run.manifest.parts else None)
         for branch, commit in pushed.items():
             if head := run.head(branch):
-                unseen = (c for c in run.unseen(head, *known) if c not in pushes.wanted)
+                unseen = run.unseen(head, *known)
                 if new := [c for c in unseen if c not in made and repo.tree(c) not in trees]:
                     pushes.take(head, new, commit, None if branch == name else below)
                     self._outcome.changes.append(f"Took in {plural(len(new), 'commit')} from {branch}.")

@@ -22,10 +22,12 @@ class Pushes:
         published = self._run.own_commits(pushed) if pushed else []
         # If the push was forced, these were rebased, amended or taken off.
         gone = {self._identity(commit): commit for commit in published if not repo.contains(head, commit)}
+        for commit in (commit for commit in new if commit in wanted and self._identity(commit) not in gone):
+            wanted.remove(commit)  # a kill has left it at the end of a plan
         place = self._place_after(published) if pushed else len(wanted)
         for commit in self._run.own_commits(head):
             old, mine = gone.pop(self._identity(commit), None), self._counterpart(commit)
-            if commit not in new or (old and not mine):
+            if commit not in new or commit in wanted or (old and not mine):
                 continue
             if mine and (old or self._project.branch.trailers(commit)):
                 if mine == old or not self._is_same(commit, old or mine):
