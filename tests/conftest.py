@@ -40,3 +40,12 @@ def page():
 
     with open_page() as opened:
         yield opened
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say what was missing, since pytest only counts the skipped tests."""
+    reasons = {
+        report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", ())
+    }
+    if missing := sorted(reason.removeprefix("needs ") for reason in reasons if reason.startswith("needs ")):
+        terminalreporter.write_line(f"Tests were skipped for lack of: {', '.join(missing)}. See .ci/run.")

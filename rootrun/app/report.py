@@ -44,6 +44,7 @@ def measure(project: Project, folder: Path | None = None) -> dict[str, Any]:
     nodes = {
         id: {"state": state, **used([id]), "fixes": counts.fixes[id]}
         | {"roles": {role: used([id], role) for role in timeline.roles(id)}}
+        | {"pull_request": log.state.publication.link(id)}
         for id, state in states.items()
     }
     seconds, busy = timeline.now(running), timeline.agent_seconds(running)

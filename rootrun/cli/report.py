@@ -8,8 +8,10 @@ import typer
 from rootrun.app.report import measure
 from rootrun.cli.common import AsJson, ConfigFile, GraphFile, can_ask, print_json
 from rootrun.errors import RootrunError
+from rootrun.forge.description import describe_run
 from rootrun.project.lessons import new_lessons
 from rootrun.project.project import Project
+from rootrun.project.status import read_status
 from rootrun.terminal import report as shown
 from rootrun.terminal import say
 
@@ -39,6 +41,8 @@ def report(
     if as_json:
         return print_json(this | ({"other": that} if that else {}))
     tables = shown.comparison(this, that, other) if that and other else shown.tables(this)
+    if markdown and not other:
+        say(f"{describe_run(project, read_status(project))}\n", wrap=False)
     say(shown.as_markdown(tables) if markdown else shown.as_text(tables), wrap=False)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from rootrun import events as ev
 from rootrun.base.forge_text import markdown
-from rootrun.base.text import excerpt, one_line, plural, printable, quoted
+from rootrun.base.text import excerpt, one_line, plural, printable, quoted, without_colours
 from rootrun.forge import Check, Comment, Forge
 from rootrun.forge.manifest import PublishedPart
 from rootrun.forge.publish import Outcome
@@ -16,6 +16,7 @@ from rootrun.forge.remote_run import RemoteRun
 from rootrun.forge.replies import answered_by
 from rootrun.forge.rest import ignoring
 from rootrun.git import walks
+from rootrun.project.line_comments import LineComment, revision_text
 from rootrun.project.picks import dropped_nodes
 from rootrun.project.project import Project
 from rootrun.project.revise_and_drop import revise
@@ -119,22 +120,22 @@ class FeedbackReader:
     ) -> Feedback:
         repo, who = self._project.repo, one_line(comment.author)
         kind = "An approval" if comment.approves else "A comment"
-        lead, node, quotes = f"{kind} ({comment.source}) by {who} on pull request #{number}", None, []
-        if comment.path:
-            lead += f", about {one_line(comment.path, 500)!r}" + (
-                f" at line {comment.line}" if comment.line else ""
-            )
-            written = walks.blame(repo, comment.commit, comment.path, comment.line) if comment.line else None
-            quotes += ["The line was:", quoted(one_line(written[1], 500))] if written else []
-            node = self._writer(part, comment.path, written and written[0])
-        if comment.follows:  # it may be thanks, or talk between reviewers
-            node, before = None, trusted[: trusted.index(comment)]
+        lead, said = f"{kind} ({comment.source}) by {who} on pull request #{number}.", _quote(comment.body)
+        path, line, node = one_line(comment.path, 500), comment.line, None
+        written = walks.blame(repo, comment.commit, comment.path, line) if line else None
+        if comment.follows:  # it may be thanks, or talk between reviewers, so the foreman reads it first
+            before = trusted[: trusted.index(comment)]
             for earlier in [c for c in before if comment.follows in (c.source, c.follows)][-5:]:
-                quotes += [
-                    f"Earlier in its thread, {one_line(earlier.author)} said:",
-                    _quote(earlier.body, 2000),
-                ]
-        text = "\n\n".join([f"{lead}.", *quotes, "It says:", _quote(comment.body, COMMENT_CHARACTERS)])
+                lead += f"\n\nEarlier in its thread, {one_line(earlier.author)} said:\n"
+                lead += _quote(earlier.body, 2000)
+        elif path:
+            node = self._writer(part, comment.path, written and written[0])
+        if line:
+            text = revision_text(
+                lead, [LineComment(path, line, said, one_line(written[1], 500) if written else "")]
+            )
+        else:
+            text = f"{lead}\n\n{f'On {path}:' if path else 'It says:'}\n{said}"
         title = f"On [the comment]({quote(comment.url, ':/#?=&%')}) by {markdown(comment.author)}:"
         return Feedback(comment.source, number, title, text, node, comment.thread)
 
@@ -213,7 +214,7 @@ async def request_revisions(project: Project, outcome: Outcome) -> None:
                 outcome.changes.append(f"Asked {id} for a revision, because of {what} on #{heard.pull}.")
 
 
-def _quote(text: str, limit: int) -> str:
+def _quote(text: str, limit: int = COMMENT_CHARACTERS) -> str:
     return quoted(excerpt(printable(text), limit))
 
 
@@ -222,5 +223,5 @@ def _end_of(log: str) -> str:
     log = log[-1_000_000:]
     if (error := log.rfind("##[error]")) >= 0:
         log = log[:error] + log[error:].partition("\n")[0]
-    plain = re.sub(r"(?m)\x1b\[[\d;]*[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", log)
+    plain = re.sub(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", without_colours(log))
     return printable(plain).strip()[-LOG_CHARACTERS:]

@@ -16,6 +16,7 @@ def status_json(project: Project, status: Status) -> dict[str, Any]:
             "commit": n.commit,
             "reason": n.reason,
             "worktree": n.worktree,
+            "pull_request": project.log.state.publication.link(id),
         }
         | asdict(tally.of([id], running))
         | {"subscription": n.record.subscribed and asdict(n.record.subscribed)}

@@ -21,6 +21,11 @@ class Publication:
         own = (pull for pull in self.pulls.values() if node in pull.nodes)
         return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
+    def link(self, node: str) -> dict[str, object] | None:
+        """A node's pull request, as `status --json`, the report and the page give it."""
+        pull = self.pull_of(node)
+        return pull and {"number": pull.number, "url": pull.url, "state": pull.state}
+
     def unmerged(self, branch: str) -> ev.PullChanged | None:
         """The pull request that a branch's commits belong to now."""
         own = (p for p in self.pulls.values() if p.branch == branch and p.state != "merged")

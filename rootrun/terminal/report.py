@@ -22,6 +22,8 @@ def tables(report: Report) -> Iterator[Table]:
     nodes = report["nodes"].items()
     rows = [[id, n["state"], clock(n["waiting_seconds"]), *use(n), str(n["fixes"])] for id, n in nodes]
     yield "Nodes", ["node", "state", "waiting", *_USE, *live, "fixes"], rows
+    rows = [[id, pull["state"], pull["url"]] for id, node in nodes if (pull := node["pull_request"])]
+    yield "Pull requests", ["node", "state", "link"], rows
     yield "Roles", ["role", *_USE, *live], [[role, *use(used)] for role, used in report["roles"].items()]
     for kind, keys in (("reviewer", ["reviews", "raised", "upheld"]), ("hook", ["runs", "caught"])):
         rows = [[name, *(str(row[key]) for key in keys)] for name, row in report[f"{kind}s"].items()]

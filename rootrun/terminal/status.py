@@ -23,6 +23,7 @@ def summary(project: Project, status: Status) -> None:
     for id, state in status.parents.items():
         members = ", ".join(project.graph.members[id])
         say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
+    _pull_requests(project, list(status.nodes))
     for id in status.having("escalated"):
         _escalation(project, status, id)
     for id, node in status.nodes.items():
@@ -53,6 +54,7 @@ def detail(project: Project, status: Status, id: str) -> None:
     say(f"{times} Spent: {cost(used.spend_usd, record.subscribed) or usd(0)}.{reserved}", indent=2)
     for role, agent in attempt.agents.items():
         say(f"{role.capitalize()}: {agent}", indent=2)
+    _pull_requests(project, [id])
     _section("Why", without_colours(node.reason or ""))
     _section("The researcher's brief", attempt.brief)
     _section("Guidance", "\n".join(attempt.guidance))
@@ -67,6 +69,15 @@ def detail(project: Project, status: Status, id: str) -> None:
         _section("Transcripts", str(project.log.transcripts(id)), wrap=False)
     if node.state == "escalated":
         _answers(project, id, node, asked)
+
+
+def _pull_requests(project: Project, ids: list[str]) -> None:
+    nodes: dict[tuple[str, str], list[str]] = {}
+    for id in ids:
+        if pull := project.log.state.publication.pull_of(id):
+            nodes.setdefault((pull.url, pull.state), []).append(id)
+    lines = aligned([[*pull, ", ".join(own)] for pull, own in nodes.items()])
+    _section("Pull requests", "\n".join(lines), wrap=False)
 
 
 def _escalation(project: Project, status: Status, id: str) -> None:

@@ -30,6 +30,9 @@ def test_the_description_says_why_and_what_and_keeps_what_people_add(world, forg
     for text in ("People lose their `notes`.", "Node a: Add a.", "Reviewed with 1 finding, 0 upheld."):
         assert text in pull["body"]
     assert f"Node c (escalated): Add c.\n\nPart of {ISSUE}" in pull["body"]
+    lead, _, tables = world.rootrun("report", "graph.yaml", "--markdown").partition("### Summary")
+    assert (lead.startswith("**Purpose.**"), lead in pull["body"]) == (True, True)
+    assert f"| b | open | {forge.url}/owner/" in tables
     before = forge.pulls(), world.git("ls-remote", "origin")
     assert "Nothing needed to change" in team.publish()
     assert (forge.pulls(), world.git("ls-remote", "origin")) == before

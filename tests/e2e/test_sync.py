@@ -41,7 +41,13 @@ def test_one_sync_takes_in_a_comment_a_failed_job_and_a_squash(world, forge, tea
     assert f"was revised in {forge.pulls()[2]['head'][:10]}" in reply
     assert "-b\n+bee" in reply
     assert not forge.replies(3)
-    assert set(world.states().values()) == {"landed"}
+    nodes = world.status()["nodes"]
+    links = [
+        (node["state"], node["pull_request"]["number"], node["pull_request"]["state"])
+        for node in nodes.values()
+    ]
+    assert links == [("landed", 1, "merged"), *(("landed", number, "open") for number in (2, 3, 4))]
+    assert f"{nodes['b']['pull_request']['url']}  open    b" in said
 
     before = forge.pulls(), world.lines("turns"), world.git("ls-remote", "origin"), forge.replies(2)
     team.sync()
