@@ -42,6 +42,8 @@ def report(
         return print_json(this | ({"other": that} if that else {}))
     tables = shown.comparison(this, that, other) if that and other else shown.tables(this)
     if markdown and not other:
+        with suppress(RootrunError):  # the plan is read only for a run, and a report does without it
+            project = Project(graph, config, to_run=True)
         say(f"{describe_run(project, read_status(project))}\n", wrap=False)
     say(shown.as_markdown(tables) if markdown else shown.as_text(tables), wrap=False)
 

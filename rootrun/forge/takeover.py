@@ -105,7 +105,11 @@ def _unpublished(
     run: RemoteRun, manifest: Manifest, earlier: Manifest | None, branch: BranchState
 ) -> list[str]:
     """This clone's commits that are to go on top: a person's, and those of nodes that the remote lacks."""
-    project, repo, state = run.project, run.repo, run.project.log.state
+    project, repo = run.project, run.repo
+    if earlier and branch.tip != manifest.tip and project.branch.was_rewritten_since(earlier.tip):
+        cause = f"You have rewritten {project.branch.name}, and another clone has published it meanwhile."
+        back = f"git branch -f {project.branch.name} {earlier.tip[:12]}"
+        raise Undecided(cause, f"Go back with `{back}`, sync, and make your change again.")
     tips = [manifest.tip, *([earlier.tip] if earlier else [])]
     published = {identity(project, c) for tip in tips for c in walks.with_parents(repo, tip, manifest.start)}
     landed, own = {found.node for found in manifest.landed}, []
@@ -115,12 +119,6 @@ def _unpublished(
         nodes = {found["Node"] for found in project.branch.trailers(commit)}
         if identity(project, commit) not in published and nodes.isdisjoint(landed):
             own.append(commit)
-        elif earlier and any(
-            (made := state.nodes[id].last_landed) and (made.spec or made.commit != commit) for id in nodes
-        ):
-            cause = f"You have rewritten commit {commit[:10]}, and another clone has published the run since."
-            back = f"git branch -f {project.branch.name} {earlier.tip[:12]}"
-            raise Undecided(cause, f"Go back with `{back}`, sync, and make your change again.")
     return own
 
 

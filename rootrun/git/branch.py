@@ -59,6 +59,16 @@ class Branch:
         ref = self.repo.objects.references.get(self.ref)
         return [str(e.oid_new) for e in (ref.log() if ref else ()) if e.oid_new in self.repo.objects]
 
+    def was_rewritten_since(self, tip: str) -> bool:
+        """Whether a person has done more than add commits since the branch was last at `tip`."""
+        for entry in self.repo.objects.references[self.ref].log():
+            old, new = str(entry.oid_old), str(entry.oid_new)
+            if new == tip or old not in self.repo.objects:
+                break
+            if not (entry.message or "").startswith("rootrun: ") and not self.repo.contains(new, old):
+                return True
+        return False
+
     def recorded_base(self, tip: str) -> str | None:
         """The base that this graph's newest commit names."""
         return next((found["Base"] for _, _, found in self._node_commits(tip, None)), None)

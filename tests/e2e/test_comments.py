@@ -172,6 +172,9 @@ def test_a_colleague_takes_a_run_over_by_name_and_hands_it_back(world, forge, te
     assert (world.file("b.txt"), world.file("c.txt"), len(forge.replies(2))) == ("b\nmore", "mine", 1)
     world.drop("c")
     team.sync()
+    other.on_branch("git commit -qn --amend -m Reworded")
+    back = other.rootrun("sync", "graph", code=3).split("`")[-2]
+    other.sh(back)
     other.rootrun("sync", "graph")
     assert (other.git("rev-parse", BRANCH), list(team.shape())) == (world.git("rev-parse", BRANCH), [2])
     assert world.lines("turns").count("c.implement") == 1
