@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+import anyio
 import httpx2
 
 from rootrun.base.proxy import client_options
@@ -38,6 +39,14 @@ class Gitea(RestForge):
         wait = (int(after) if after.isdigit() else 60) if reply.status_code == 429 else None
         # Some lists have no Link header, and a server may cap a page, so only an empty page is the end.
         return Response(reply.status_code, reply.text, True, wait)
+
+    async def request(self, method: str, path: str, body: object = None, **params: Any) -> Response:
+        """Gitea learns of a push through a queue, and until then a pull request cannot name the branch."""
+        for pause in (0.5, 1, 2, 4, 8) if isinstance(body, dict) and "base" in body else ():
+            with ignoring(404):
+                return await super().request(method, path, body, **params)
+            await anyio.sleep(pause)
+        return await super().request(method, path, body, **params)
 
     async def find(self, branches: Collection[str], since: float) -> list[Pull]:
         """Gitea cannot list the pull requests of one branch."""
