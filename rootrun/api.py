@@ -170,7 +170,7 @@ async def publish_async(
     replace_closed: bool = False,
 ) -> Published:
     from rootrun.app.pull_requests import run_publish
-    from rootrun.forge.publish import Outcome
+    from rootrun.forge import Outcome
     from rootrun.forge.remote_run import Choices
 
     await run_publish(

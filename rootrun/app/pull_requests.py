@@ -11,9 +11,10 @@ from rootrun.app.drain import DrainOptions, Watcher, run_drain
 from rootrun.app.routing import route
 from rootrun.errors import RootrunError, Unavailable
 from rootrun.events import Event
+from rootrun.forge import Outcome
 from rootrun.forge.feedback import FeedbackReader, request_revisions
 from rootrun.forge.incoming import Incoming
-from rootrun.forge.publish import Behind, Outcome, Publisher, has_something, record_push
+from rootrun.forge.publish import Behind, Publisher, has_something, record_push
 from rootrun.forge.remote_run import Choices, RemoteRun, open_remote
 from rootrun.forge.rest import FIRST_PAUSE, Down, Unconfirmed
 from rootrun.forge.takeover import fetch_graph, take_graph, take_over
@@ -103,11 +104,8 @@ class Sync:
                 try:
                     await self._take_in(run)
                     error = await self._drain()
-                    if (
-                        not (status := self._status()).to_replay
-                        and not status.to_drop
-                        and has_something(run, status)
-                    ):
+                    status = self._status()
+                    if not status.to_replay and not status.to_drop and has_something(run, status):
                         await _publish(run, self._options.choices, self.outcome)
                 except (Behind, RemoteMoved):
                     if not tries_left:

@@ -8,8 +8,8 @@ from rootrun.agents.turn import InvalidAnswer
 from rootrun.base.text import excerpt, one_line, quoted
 from rootrun.config import Config
 from rootrun.errors import NeedsPerson
+from rootrun.forge import Outcome
 from rootrun.forge.feedback import Feedback
-from rootrun.forge.publish import Outcome
 from rootrun.planning.session import Task, open_session
 from rootrun.project.project import Project
 from rootrun.project.status import read_status

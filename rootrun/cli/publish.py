@@ -9,7 +9,7 @@ from rootrun.app.pull_requests import WATCH_SECONDS, Sync, SyncOptions, open_pro
 from rootrun.cli.common import Budget, ConfigFile, GraphFile, Jobs
 from rootrun.cli.signals import until_signal
 from rootrun.errors import Undecided
-from rootrun.forge.publish import Outcome
+from rootrun.forge import Outcome
 from rootrun.forge.remote_run import Choices
 from rootrun.project.project import Project
 from rootrun.project.status import read_status

@@ -1,7 +1,7 @@
 """Pull requests: publishing a run on a forge, and reading what happens to it there."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 
@@ -48,6 +48,15 @@ class Check:
     summary: str
     url: str
     job: int | None = None  # of the forge's own CI, which has a log
+
+
+@dataclass
+class Outcome:
+    """What `publish` or `sync` has to tell the user."""
+
+    changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    needs_you: list[str] = field(default_factory=list)
 
 
 class Forge(Protocol):

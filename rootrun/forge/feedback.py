@@ -9,9 +9,8 @@ from urllib.parse import quote
 from rootrun import events as ev
 from rootrun.base.forge_text import markdown
 from rootrun.base.text import excerpt, one_line, plural, printable, quoted, without_colours
-from rootrun.forge import Check, Comment, Forge
+from rootrun.forge import Check, Comment, Forge, Outcome
 from rootrun.forge.manifest import PublishedPart
-from rootrun.forge.publish import Outcome
 from rootrun.forge.remote_run import RemoteRun
 from rootrun.forge.replies import answered_by
 from rootrun.forge.rest import ignoring

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from rootrun import events as ev
 from rootrun.base.text import plural
-from rootrun.forge import Pull
-from rootrun.forge.publish import Outcome
+from rootrun.forge import Outcome, Pull
 from rootrun.forge.pushes import Pushes
 from rootrun.forge.remote_run import RemoteRun
 from rootrun.git import walks

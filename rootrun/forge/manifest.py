@@ -36,6 +36,7 @@ class Manifest:
     fork: Commit  # where the branch left the base branch
     tip: Commit
     parts: list[PublishedPart]  # from the bottom up
+    retired: list[Commit]  # the heads of branches that are merged or withdrawn, and have not been deleted
     merged: list[ev.PullChanged]
     landed: list[ev.Landed]
     added: list[ev.Added]

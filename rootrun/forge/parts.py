@@ -21,7 +21,7 @@ class Part:
         return self.picks[-1].commit
 
 
-def divide(project: Project, picks: list[Pick], stack: bool) -> list[Part]:
+def divide(project: Project, picks: list[Pick], stack: bool, avoid: set[str]) -> list[Part]:
     """In a stack, each node starts a part. A commit that is no node's goes with the node before it."""
     parts = [Part("" if stack else project.branch.name)] if picks else []
     for pick in picks:
@@ -29,11 +29,11 @@ def divide(project: Project, picks: list[Pick], stack: bool) -> list[Part]:
         if stack and new:
             if parts[-1].nodes and not _was_merged_into(project, parts[-1], new[0]):
                 parts.append(Part())
-            parts[-1].branch = parts[-1].branch or _branch(project, new[0], {part.branch for part in parts})
+            parts[-1].branch = parts[-1].branch or _branch(project, new[0], avoid | {p.branch for p in parts})
         parts[-1].picks.append(pick)
         parts[-1].nodes += new
     if parts and not parts[0].branch:
-        parts[0].branch = _branch(project, "rest", set())
+        parts[0].branch = _branch(project, "rest", avoid)
     return parts
 
 

@@ -1,12 +1,12 @@
 """Pushing a run, and making its pull requests match. Each step first looks at what is there already."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from rootrun import events as ev
 from rootrun.base.text import one_line, plural
 from rootrun.errors import RootrunError, Undecided
-from rootrun.forge import Forge, Pull
+from rootrun.forge import Forge, Outcome, Pull
 from rootrun.forge.description import describe, title
 from rootrun.forge.gitea import DRAFT
 from rootrun.forge.manifest import Manifest, PublishedPart, manifest_ref, tip_ref, write_manifest
@@ -25,15 +25,6 @@ class Behind(Undecided):
     """The remote has something that only `sync` can take in."""
 
 
-@dataclass
-class Outcome:
-    """What `publish` or `sync` has to tell the user."""
-
-    changes: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    needs_you: list[str] = field(default_factory=list)
-
-
 class Publisher:
     def __init__(self, run: RemoteRun, outcome: Outcome) -> None:
         self._run, self._outcome = run, outcome
@@ -49,7 +40,7 @@ class Publisher:
         if not has_something(run, status):
             cause = f"{project.branch.name} has no commit that {run.settings.base} lacks."
             raise RootrunError(cause, f"See where the run stands with `{project.command('status')}`.")
-        parts = divide(project, picks, run.settings.stack)
+        parts = divide(project, picks, run.settings.stack, self._others_branches())
         await run.find_pulls({part.branch: part.nodes for part in parts if run.head(part.branch)})
         self._refuse_if_behind()
         for pull in [p for p in run.pulls.values() if p.state == "closed"] if replace_closed else ():
@@ -64,7 +55,13 @@ class Publisher:
             )
         await self._update_pulls(run.forge, parts, live, status)
         if not run.dry_run:
-            self._outcome.changes += await send_replies(run, run.forge)
+            await send_replies(run, run.forge, self._outcome)
+
+    def _others_branches(self) -> set[str]:
+        """Branches that are no part of the stack now, but hold commits that must not be overwritten."""
+        run = self._run
+        ours = {part.branch for part in run.manifest.parts} if run.manifest else set()
+        return {branch for branch, head in run.heads().items() if branch not in ours and run.unseen(head)}
 
     def _refuse_if_not_ready(self, status: Status) -> None:
         project, hint = self._project, f"Finish that with `{self._project.command('drain')}`."
@@ -92,14 +89,10 @@ class Publisher:
         """A closed pull request's branch is left alone, or it could not be reopened. So are those above."""
         for place, part in enumerate(parts):
             if (pull := self._publication.unmerged(part.branch)) and pull.state == "closed":
-                command, above = self._project.command, " Those above it wait too." * (part is not parts[-1])
-                drop = (
-                    f"`{command('drop', part.nodes[0])}`, " if part.nodes and self._run.settings.stack else ""
-                )
-                self._outcome.needs_you.append(
-                    f"{pull.url} was closed without a merge.{above} Reopen it, or run {drop}"
-                    f"{'or ' * bool(drop)}`{command('publish', flags='--replace-closed')}` for a new one."
-                )
+                above = "" if part is parts[-1] else " Those above it wait too."
+                new = self._project.command("publish", flags="--replace-closed")
+                choices = f"Reopen it, take its work out with `rootrun drop`, or open a new one with `{new}`."
+                self._outcome.needs_you.append(f"{pull.url} was closed without a merge.{above} {choices}")
                 return parts[:place]
         return parts
 
@@ -160,6 +153,7 @@ class Publisher:
             if old.branch == part.branch
         ]
         new = conclusions(project, status, {id for part in waiting for id in part.nodes})
+        pushed = {project.branch.name, *(part.branch for part in parts)} if parts else set()
         landings = sorted(branch.commits.items())
         return Manifest(
             replace(run.settings, remote=""),
@@ -168,6 +162,9 @@ class Publisher:
             self._repo.parent(parts[0].picks[0].commit) if parts else tip,
             tip,
             published,
+            sorted(
+                {head for name, head in run.heads().items() if name not in pushed and not run.unseen(head)}
+            ),
             [pull for _, pull in sorted(self._publication.pulls.items()) if pull.state == "merged"],
             [ev.Landed(id, found.commit, found.spec, found.reads, found.inside) for id, found in landings],
             list(_additions(state.additions)),

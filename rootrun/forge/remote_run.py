@@ -72,6 +72,10 @@ class RemoteRun:
     def head(self, branch: str) -> str | None:
         return self.refs.get(f"refs/heads/{branch}")
 
+    def heads(self) -> dict[str, str]:
+        branches = (ref for ref in self.refs if ref.startswith("refs/heads/"))
+        return {ref.removeprefix("refs/heads/"): self.refs[ref] for ref in branches}
+
     async def read(self, choices: Choices) -> None:
         name, branch = self.project.graph.name, self.project.branch
         self.refs = await self.remote.fetch(
@@ -79,7 +83,7 @@ class RemoteRun:
         )
         self.manifest = read_manifest(self.repo, self.manifest_commit) if self.manifest_commit else None
         if self.manifest and self._is_a_finished_namesake(self.manifest):
-            self.see(str(self.manifest_commit), self.manifest.tip)
+            self.see_manifest()
             self.manifest = None
         self.settings = await self._settle(choices)
         if self.settings.base == branch.name:
@@ -158,6 +162,12 @@ class RemoteRun:
             earlier = self.repo.ref(ref := f"{self.project.refs}/seen")
             empty = self.repo.tree(self.repo.nothing())
             self.repo.set_ref(ref, self.repo.snapshot(empty, *filter(None, [earlier]), *new))
+
+    def see_manifest(self) -> None:
+        """What the clone that published it had taken in, this one has now taken in too."""
+        assert self.manifest
+        heads = [self.manifest.tip, *self.manifest.retired, *(part.head for part in self.manifest.parts)]
+        self.see(str(self.manifest_commit), *filter(self.repo.objects.__contains__, heads))
 
     def unseen(self, head: str, *also_known: str) -> list[str]:
         """The commits that someone else has put on a remote branch, oldest first."""

@@ -6,8 +6,9 @@ from collections.abc import Container, Iterator
 from rootrun import events as ev
 from rootrun.base.forge_text import markdown
 from rootrun.base.text import excerpt, printable, quoted
-from rootrun.forge import Comment, Forge
+from rootrun.forge import Comment, Forge, Outcome
 from rootrun.forge.remote_run import RemoteRun
+from rootrun.forge.rest import Refused
 from rootrun.project.project import Project
 from rootrun.project.revision_diff import diff_since_revision
 from rootrun.project.status import NodeStatus, Status
@@ -36,23 +37,23 @@ def conclusions(project: Project, status: Status, unpushed: Container[str]) -> I
             )
 
 
-async def send_replies(run: RemoteRun, forge: Forge) -> list[str]:
+async def send_replies(run: RemoteRun, forge: Forge, outcome: Outcome) -> None:
     """The forge is asked which replies it has, since the log may lack one after a kill or a take-over."""
-    publication, sent = run.project.log.state.publication, []
-    due = [found for found in publication.concluded.values() if found.source not in publication.replied]
-    comments = {
-        number: await forge.comments(number) for number in {found.pull for found in due if found.text}
-    }
-    for found in due:
-        body = f"<!-- rootrun answers {found.source} -->\n\n{found.text}"
-        marked = [comment for comment in comments.get(found.pull, ()) if answered_by(comment) == found.source]
-        if found.text and not [c for c in marked if c.body == body or await forge.can_write(c.author)]:
-            await forge.reply(found.pull, found.thread, body)
-            sent.append(
-                f"Replied on #{found.pull}: {found.text.splitlines()[2].partition('. ')[0].rstrip('.')}."
-            )
-        run.log(ev.Replied(found.source))
-    return sent
+    publication, comments = run.project.log.state.publication, dict[int, list[Comment]]()
+    for due in [found for found in publication.concluded.values() if found.source not in publication.replied]:
+        body = f"<!-- rootrun answers {due.source} -->\n\n{due.text}"
+        try:
+            if due.text and due.pull not in comments:
+                comments[due.pull] = await forge.comments(due.pull)
+            marked = [comment for comment in comments.get(due.pull, ()) if answered_by(comment) == due.source]
+            if due.text and not [c for c in marked if c.body == body or await forge.can_write(c.author)]:
+                await forge.reply(due.pull, due.thread, body)
+                gist = due.text.splitlines()[2].partition(". ")[0].rstrip(".")
+                outcome.changes.append(f"Replied on #{due.pull}: {gist}.")
+        except Refused as refused:  # as when the conversation is locked
+            outcome.notes.append(f"A reply on #{due.pull} is still due. {refused.cause}")
+        else:
+            run.log(ev.Replied(due.source))
 
 
 def _result(project: Project, source: str, id: str, node: NodeStatus | None) -> str:

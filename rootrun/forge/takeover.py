@@ -33,11 +33,11 @@ def take_graph(run: RemoteRun) -> None:
     """With another text than the other clone's, this one would take that clone's work for stale."""
     repo, graph, commit = run.repo, run.project.graph, str(run.manifest_commit)
     last = repo.ref(manifest_ref(graph.name))
-    if not last or graph.source != repo.read(last, GRAPH):
+    if last and graph.source != repo.read(last, GRAPH):
         return
     if graph.path == fetched_file(repo, graph.name):
         save_graph(repo, graph.name, commit)
-    elif repo.read(commit, GRAPH) != graph.source:
+    elif last and repo.read(commit, GRAPH) != graph.source:
         hint = f"Read it with `git show {commit[:12]}:{GRAPH}`, and bring its edits into "
         raise Undecided(
             "Another clone has published an edited graph.", f"{hint}{shlex.quote(str(graph.path))}."
@@ -75,11 +75,7 @@ def take_over(run: RemoteRun) -> None:
             start_replay(project, ev.Carrying(manifest.tip, own, in_place=True), branch)
         _log_landings(run, manifest)
     _copy_notes(run, manifest)
-    run.see(
-        str(run.manifest_commit),
-        manifest.tip,
-        *filter(repo.objects.__contains__, (p.head for p in manifest.parts)),
-    )
+    run.see_manifest()
     repo.set_ref(manifest_ref(project.graph.name), str(run.manifest_commit))
 
 

@@ -45,7 +45,9 @@ def unseen_remote_work(project: Project) -> RemoteCopy | None:
             repo.contains(remote, tip) and new == walks.with_parents(repo, remote, tip) and not state.picks
         )
         advice = f"{name} has {plural(len(new), 'commit')} that {branch.name} lacks. "
-        if is_ahead:
+        if project.log.state.publication.settings:
+            advice += f"Take them in with `{project.command('sync')}`."
+        elif is_ahead:
             advice += "The next drain will fast-forward to it."
         else:
             advice += f"Take them with `git rebase --fork-point {name} {branch.name}` or `git cherry-pick`."

@@ -180,6 +180,21 @@ def test_a_colleague_takes_a_run_over_by_name_and_hands_it_back(world, forge, te
     assert world.lines("turns").count("c.implement") == 1
 
 
+def test_another_clone_does_not_take_merged_branches_for_new_work(world, forge, team):
+    team.start("a", "--stack")
+    forge.merge(1, "squash", delete=False)
+    team.push("main", "echo other > a.txt && git commit -qnam Rework")
+    team.sync()
+    team.add_file(f"{BRANCH}--a", "late.txt")
+    other = team.colleague
+    other.rootrun("sync", "graph")
+    other.rootrun("revise", "graph", "a", "More.")
+    world.on("a.revise", "echo more >> a.txt")
+    other.rootrun("sync", "graph")
+    assert (team.shape(), other.file("a.txt")) == ({2: ("main", ["Add a"])}, "other\nmore")
+    assert team.remote("show", f"forge/{BRANCH}--a:late.txt") == "theirs"
+
+
 def test_another_run_of_the_same_name_is_neither_overwritten_nor_taken_for_this_one(world, forge, team):
     team.start("a")
     other = team.colleague
