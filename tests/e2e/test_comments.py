@@ -270,15 +270,22 @@ def test_a_kill_after_each_write_to_the_forge_leaves_no_second_of_anything(world
     assert world.lines("turns").count("b.revise") == 1
 
 
-@pytest.mark.parametrize("clone", ["same", "other"])
+@pytest.mark.parametrize("other_clone", ["never", "after", "before", "killed"])
 @pytest.mark.parametrize(
     "step", range(*map(int, os.environ.get("ROOTRUN_TEST_FORGE_KILLS", "0:0").split(":")))
 )
-def test_a_kill_at_any_step(world, forge, team, step, clone):
+def test_a_kill_at_any_step(world, forge, team, step, other_clone):
+    """Another clone syncs after the kill or before it, or is the one that is killed as it takes over."""
+
     def run(*command):
-        status = team.launch(*command, prepare=partial(die_at, step, True)).wait(180)
+        other, victim = other_clone if command[0] == "sync" else "never", world
+        if other == "before":
+            team.colleague.rootrun("sync", "graph")
+        if other == "killed":
+            victim, command = team.colleague, ("sync", "graph")
+        status = team.launch(*command, prepare=partial(die_at, step, True), clone=victim).wait(180)
         assert status in (0, -signal.SIGKILL), (world.root / "output").read_text()
-        if clone == "other" and command[0] == "sync":
+        if other in ("after", "killed"):
             team.colleague.rootrun("sync", "graph")
         world.rootrun(*command)
 

@@ -61,8 +61,8 @@ class Team:
     def sync(self, *flags, code=0):
         return self.world.rootrun("sync", "graph.yaml", *flags, code=code)
 
-    def launch(self, *args, prepare=None):
-        world = self.world
+    def launch(self, *args, prepare=None, clone=None):
+        world = clone or self.world
         world.started.append(Launched(args, world.repo, world.env, world.root / "output", prepare))
         return world.started[-1]
 
