@@ -54,7 +54,8 @@ def plan(
     if publish and (yes or interview.confirm(f"Open a GitHub issue with the text of {files[0]}?", False)):
         say(f"Opened {(url := github.publish(root, title, documents.requirements))}")
         with documents.requirements.open("a", encoding="utf-8") as file:
-            file.write(f"\nIssue: {url}\n")  # so that the pull request closes it
+            file.write(f"\nIssue: {url}\n")
+        say(f"Added that address to {files[0]}, so that the pull request can close the issue.")
     named = ["--config", str(config)] if config else []
     say(f"Next: {shlex.join(['rootrun', 'graph', files[1], *named])}", "bold")
 

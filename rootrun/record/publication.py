@@ -24,7 +24,7 @@ class Publication:
     def link(self, node: str) -> dict[str, object] | None:
         """A node's pull request, as `status --json`, the report and the page give it."""
         pull = self.pull_of(node)
-        return pull and {"number": pull.number, "url": pull.url, "state": pull.state}
+        return {"number": pull.number, "url": pull.url, "state": pull.state} if pull else None
 
     def unmerged(self, branch: str) -> ev.PullChanged | None:
         """The pull request that a branch's commits belong to now."""
