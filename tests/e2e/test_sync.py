@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.forges.gitea import WORKFLOW
 from tests.support.forges.team import on_both, on_either
-from tests.support.world import BRANCH, node, wait_for
+from tests.support.world import BRANCH, answer, node, wait_for
 
 STACK = {1: ("main", ["Add a"]), 2: ("a", ["Add b"]), 3: ("b", ["Add c"])}
 
@@ -145,6 +145,29 @@ def test_a_colleagues_amendment_rebase_and_merge_of_the_base_are_kept(world, for
         "theirs",
     ]
     assert world.steps("b") == ["implement", "review"]
+
+
+@pytest.mark.parametrize("merged", ["while it is revised", "while it waits for a person"])
+def test_a_revision_outlives_the_merge_of_its_pull_request(world, forge, team, merged):
+    team.start("a b", "--stack")
+    forge.review(1, "writer", lines=[("a.txt", 1, "More.")])
+    for step in ("revise", "catch-up"):
+        world.on(f"a.{step}", "echo more > a.txt")
+    if merged == "while it is revised":
+        world.on("a.revise.1", "echo more > a.txt", "await '[ -e \"$STAGE/merged\" ]'")
+        syncing = team.launch("sync", "graph.yaml")
+        wait_for(lambda: "revise" in world.steps("a"))
+        forge.merge(1, "squash")
+        (world.stage / "merged").touch()
+        assert syncing.wait(90) == 0, (world.root / "output").read_text()
+    else:
+        world.on("a.revise.1", answer(status="blocked", message="How much?"))
+        team.sync(code=3)
+        forge.merge(1, "squash")
+        team.sync()
+    assert sorted(commits for _, commits in team.shape().values()) == [["Add a"], ["Add b"]]
+    assert (team.remote("show", "forge/main:a.txt"), world.file("a.txt")) == ("a", "more")
+    assert ["was revised" in reply for reply in forge.replies(1)] == [True]
 
 
 def test_a_push_during_the_drain_is_taken_in_by_the_same_sync(world, forge, team):
