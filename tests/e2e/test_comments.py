@@ -137,10 +137,10 @@ def test_a_models_text_mentions_nobody_and_closes_nothing(world, forge, team):
         assert not [markup for markup in ("<b>", "<img", "/stranger", '/issues/1"') if markup in shown]
         forge.merge(number, "merge")
         forge.call("POST", f"{forge.here}/issues", title="For contrast", body="@stranger")
-        wait_for(lambda: forge.call("GET", "/notifications", by="stranger"))
-        assert [n["subject"]["title"] for n in forge.call("GET", "/notifications", by="stranger")] == [
-            "For contrast"
-        ]
+        wait_for(lambda: forge.call("GET", f"{forge.here}/notifications", by="stranger"))
+        assert [
+            n["subject"]["title"] for n in forge.call("GET", f"{forge.here}/notifications", by="stranger")
+        ] == ["For contrast"]
         assert forge.call("GET", f"{forge.here}/issues/1")["state"] == "open"
 
 
