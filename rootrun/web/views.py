@@ -68,6 +68,7 @@ def outline(run: OpenRun, id: str, node: NodeStatus, running: bool) -> Json:
         "reason": one_line(without_colours(node.reason or ""), 600),
         "commit": node.commit,
         **_figures(run.project.log.state.tally.of([id], running), bool(record.subscribed)),
+        "pull_request": run.project.log.state.publication.link(id),
         "begun": bool(record.attempt.text),
         "subscription": bool(record.subscribed),
         "question": bool(node.question),

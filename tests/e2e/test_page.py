@@ -316,3 +316,17 @@ def test_the_page_outlasts_a_broken_config_and_its_own_stop_button(world, page):
     expect(page.get_by_role("alert")).to_contain_text("The last drain was stopped.")
     os.kill(served.process.pid, signal.SIGINT)
     assert served.process.wait(30) == 130
+
+
+def test_a_node_links_to_its_pull_request_and_a_comment_stays_text(world, forge, team, page):
+    team.start("a")
+    forge.review(1, "writer", lines=[("a.txt", 1, MARKUP)])
+    world.on("a.revise", "echo more > a.txt")
+    team.sync()
+    url, served = world.status()["nodes"]["a"]["pull_request"]["url"], Served(world)
+    for place in ("tab=nodes", "tab=report", "tab=review", "node=a&part=revision"):
+        page.goto(f"{served.url}#{place}")
+        page.reload()
+        expect(page.locator(f"a[href='{url}']")).to_be_visible()
+    expect(page.locator(".asked")).to_contain_text(MARKUP)
+    expect(page.locator("img, b:text-is('bold')")).to_have_count(0)

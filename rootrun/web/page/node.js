@@ -2,7 +2,7 @@
 
 import { addNode, answerButtons, dropButton, reviseButton } from "./actions.js";
 import { diffView, findingCard, plainDiff, revisionView } from "./diff.js";
-import { badge, button, el, empty, h, labelled, prose, tabs, trouble, whenLoaded, withCode } from "./parts.js";
+import { badge, button, el, empty, h, labelled, prose, pullLink, tabs, trouble, whenLoaded, withCode } from "./parts.js";
 import { hookView, storyView, transcriptView } from "./records.js";
 import { canAct, link, loaded, store, update } from "./store.js";
 import { nodesTable } from "./tables.js";
@@ -57,7 +57,7 @@ export function nodeView(node) {
   const part = Object.hasOwn(parts, store.route.part) ? store.route.part : "diff";
   return h("div", { key: id, class: "node" },
     el("header", "node-head",
-      el("h1", "", id), badge(node.state), node.commit && el("span", "muted mono", node.commit.slice(0, 10)),
+      el("h1", "", id), badge(node.state), node.commit && el("span", "muted mono", node.commit.slice(0, 10)), pullLink(node),
       el("div", "buttons", reviseButton(node), dropButton(node), canAct() && button("Add subtask", () => addNode(id)))),
     prose(node.intent, "intent"),
     changesSinceRead(node),

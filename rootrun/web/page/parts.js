@@ -59,3 +59,7 @@ export const choice = (label, options, chosen, choose) =>
   h("div", { class: "choice", role: "group", "aria-label": label },
     options.map(([value, text]) =>
       h("button", { type: "button", "aria-pressed": value === chosen, onClick: () => choose(value) }, text)));
+
+// The address comes from a forge, so anything but a web address stays text.
+export const webLink = (url, text = url) => (/^https?:\/\//.test(url) ? h("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text);
+export const pullLink = ({ pull_request: pull }) => pull && webLink(pull.url, `Pull request #${pull.number} (${pull.state})`);

@@ -3,7 +3,7 @@
 import { dropButton, reviseButton } from "./actions.js";
 import { commentsOn } from "./comments.js";
 import { diffView, revisionView } from "./diff.js";
-import { badge, button, el, empty, h, plural, prose, tabs, tag, trouble, whenLoaded, withCode } from "./parts.js";
+import { badge, button, el, empty, h, plural, prose, pullLink, tabs, tag, trouble, whenLoaded, withCode } from "./parts.js";
 import { canAct, link, loaded, recallForRun, rememberForRun, store } from "./store.js";
 
 const KEYS = [["n p", "next and previous commit"], ["j k", "move by line"], ["c", "comment"], ["s", "send"], ["m", "mark as read"]];
@@ -51,7 +51,7 @@ function commitView(entry, commits, marks) {
     el("header", "commit-head",
       el("div", "", h("h2", { tabIndex: -1 }, withCode(entry.subject)),
         el("p", "muted", `${place + 1} of ${commits.length} · `, el("span", "mono", entry.commit.slice(0, 10)),
-          entry.nodes.map((name) => [" · ", h("a", { href: link({ node: name }) }, name)]))),
+          entry.nodes.map((name) => [" · ", h("a", { href: link({ node: name }) }, name)]), node?.pull_request && [" · ", pullLink(node)])),
       el("div", "buttons",
         node && (node.choices.length ? h("a", { class: "button primary", href: link({ node: id }) }, "Read and answer")
           : found && [reviseButton({ ...node, if_revised: found.if_revised }, markSent), dropButton({ ...node, if_dropped: found.if_dropped })]),

@@ -1,6 +1,6 @@
 // The list of nodes, and the report.
 
-import { STATES, badge, el, empty, h, plural, prose, tag, withCode, withParents } from "./parts.js";
+import { STATES, badge, el, empty, h, plural, prose, pullLink, tag, webLink, withCode, withParents } from "./parts.js";
 import { link, refineRoute, store } from "./store.js";
 
 const HAPPENED = {
@@ -16,12 +16,12 @@ const table = (label, headings, rows, className = "") =>
 export function nodesTable(nodes) {
   const figures = ["working", "waiting", "spent", ...(store.run.reserved_usd > 0 ? ["reserved"] : [])], part = WHERE_TO_LOOK[store.route.happened];
   return table("Nodes", ["node", "state", "intent", ...figures],
-    withParents(nodes, store.run.parents).map(([{ id, state, intent, reason, begun, shown, members, happened = [] }, depth]) =>
+    withParents(nodes, store.run.parents).map(([{ id, state, intent, reason, begun, shown, members, pull_request, happened = [] }, depth]) =>
       h("tr", { key: id, class: members && "parent" },
         h("td", { class: "id", style: { "--depth": depth } }, h("a", { href: link({ node: id, ...(part && { part }) }) }, id)),
         el("td", "", badge(state)),
         el("td", "wide", withCode(intent), prose(members ? `holds ${plural(members.length, "node")}` : reason, "muted"),
-          happened.length > 0 && el("p", "chips", happened.map((kind) => tag(...HAPPENED[kind])))),
+          el("p", "chips", pullLink({ pull_request }), happened.map((kind) => tag(...HAPPENED[kind])))),
         [begun && shown.seconds, begun && shown.waiting, shown.spent, shown.reserved].slice(0, figures.length)
           .map((text, n) => h("td", { "data-label": figures[n] }, text || null)))), "nodes");
 }
@@ -44,7 +44,7 @@ export function nodesView(nodes) {
 export function reportView({ tables }) {
   const last = (title) => title === "Nodes"; // it may be long
   const cell = (headings) => (text, n) =>
-    headings[n] === "node" ? el("td", "id", h("a", { href: link({ node: text }) }, text)) : el("td", "", withCode(text));
+    headings[n] === "node" ? el("td", "id", h("a", { href: link({ node: text }) }, text)) : el("td", "", headings[n] === "link" ? webLink(text) : withCode(text));
   return el("div", "report", tables.toSorted((a, b) => last(a[0]) - last(b[0])).map(([title, headings, rows]) =>
     el("section", `report-${title.toLowerCase().split(" ")[0]}`, el("h3", "", title),
       table(title, headings[0] ? headings : [], rows.map((row) => el("tr", "", row.map(cell(headings))))))));
