@@ -53,7 +53,11 @@ def search(pattern, path):
 
 
 def gives(answer):
-    return Say(text=f"Here is my answer.\n```json\n{json.dumps(answer, indent=2)}\n```")
+    def reply(request):
+        mark = re.findall(r"ANSWER-\w+", "\n".join(request.prompts))[-1]
+        return Say(text=f"I am done.\n\n{mark}\n```json\n{json.dumps(answer, indent=2)}\n```")
+
+    return reply
 
 
 def gemini_settings(world, **more):
@@ -149,7 +153,7 @@ def test_a_revision_reaches_a_specialist_at_work(world, cli):
     def obey(request):
         if "Say two." not in request.prompts[-1]:
             return shell("sleep 100")(request)
-        return gives(READY) if request.results else shell("echo two > a.txt")(request)
+        return (gives(READY) if request.results else shell("echo two > a.txt"))(request)
 
     world.play.replies["implement"] = [revise, obey]
     assert world.start().wait(90) == 0
@@ -207,7 +211,7 @@ def test_a_reviewer_reads_and_changes_nothing(world, cli, setting):
 
     def look(request):
         assert not list(world.root.glob("work trees/*/*/*/*.new"))
-        return gives(CLEAN)
+        return gives(CLEAN)(request)
 
     tries = [write("tool.new", "x"), shell("touch shell.new; git diff --cached --stat")]
     world.play.replies["review"] = [read_the_whole_diff, *tries, look]
@@ -263,3 +267,29 @@ def test_gemini_cli_needs_no_config(world):
     world.play.replies["review"] = [Say(Call("submit", CLEAN))]
     assert "gemini (gemini:gemini-4-neon)" in world.drain()
     assert world.file("a.txt") == "one"
+
+
+@slow
+@sandboxed
+def test_a_patch_cannot_change_opencodes_own_settings(world):
+    """GPT models get a patch tool, whose request for permission differs from that of the other tools."""
+    provider = {"options": {"baseURL": f"{world.vendor.url}/v1"}, "models": {"gpt-5": {}}}
+    world.home_file(".config/opencode/opencode.json", json.dumps({"provider": {"deepseek": provider}}))
+    world.config(agents={"oc": CLIS["opencode"] | {"model": "deepseek/gpt-5"}, "reader": AGENTS["reader"]})
+
+    def patch(*lines):
+        return Say(
+            Call("apply_patch", {"patchText": "\n".join(["*** Begin Patch", *lines, "*** End Patch"])})
+        )
+
+    world.play.replies["implement"][:1] = [
+        patch("*** Add File: a.txt", "+one"),
+        patch(f"*** Add File: {world.home}/.config/opencode/by-path", "+x"),
+        shell("ln -s ~/.config/opencode link"),
+        patch("*** Add File: b.txt", "+x", "*** Add File: link/by-link", "+x"),
+        patch("*** Add File: c.txt", "+x"),
+        patch("*** Update File: c.txt", "*** Move to: link/by-move", "@@", "-x", "+y"),
+        shell("rm -f link b.txt c.txt"),
+    ]
+    world.drain()
+    assert world.file("a.txt") == "one" and not list(world.home.rglob("by-*"))

@@ -5,6 +5,7 @@ A turn runs the Python in $STAGE/ROLE.STEP.N.py for the step's Nth run, or else 
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ USUAL = {
     "reviewer.review": "answer(findings=[])",
 }
 OFFERS = json.loads((STAGE / "offers").read_text()) if (STAGE / "offers").exists() else {}
-session = ""
+session = mark = ""
 
 
 class Ended(Exception):
@@ -89,6 +90,8 @@ def fail(code, message):
 
 
 def take_turn(text):
+    global mark
+    mark = re.findall(r"ANSWER-\w+|$", text)[0]
     note("prompts", {"turn": TURN, "session": session, "text": text})
     count = sum(json.loads(line)["turn"] == TURN for line in (OWN / "prompts").read_text().splitlines())
     script = next((f for f in (STAGE / f"{TURN}.{count}.py", STAGE / f"{TURN}.py") if f.exists()), None)

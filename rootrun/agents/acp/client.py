@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -18,7 +19,7 @@ from rootrun.agents.acp.adapter import AcpAdapter
 from rootrun.agents.acp.options import choose_options
 from rootrun.agents.acp.permissions import Permissions
 from rootrun.agents.acp.transport import Transport
-from rootrun.agents.acp.updates import Updates, answer_in
+from rootrun.agents.acp.updates import Updates
 from rootrun.agents.clis.adapter import Prompts
 from rootrun.agents.clis.session import NOTHING, Session
 from rootrun.agents.clis.stream import Activity, Failed, FailureKind, Finished, Started, failure_in
@@ -36,7 +37,8 @@ _STOPS: dict[str, Failed] = {
     "cancelled": Failed("unknown", "It cancelled the turn."),
 }
 _HOW_TO_ANSWER = (
-    "End your last message with your answer: one JSON object of this schema, and no text after it."
+    "End your last message with the line {} and then your answer: one JSON object of this schema, "
+    "and no text after it."
 )
 _READ_ONLY = "Your shell has no network, and can write only to $TMPDIR."
 
@@ -121,7 +123,10 @@ class Conversation:
 
     async def _prompt(self, prompt: str, updates: Updates) -> None:
         note = _READ_ONLY if self._permissions.may_run and not self._permissions.writes else ""
-        prompt = "\n\n".join(filter(None, [prompt, note, _HOW_TO_ANSWER, json.dumps(self._turn.schema)]))
+        # No file or earlier message has this line, so an object that is quoted from one is not an answer.
+        mark = f"ANSWER-{secrets.token_hex(3)}"
+        parts = [prompt, note, _HOW_TO_ANSWER.format(mark), json.dumps(self._turn.schema)]
+        prompt = "\n\n".join(filter(None, parts))
         prompt = prompt.encode(errors="replace").decode()
         self._report({"type": "rootrun.prompt", "step": self._turn.step, "text": prompt})
         self._updates, self._transport.result = updates, {}
@@ -130,7 +135,8 @@ class Conversation:
         )
         try:
             stop = (await asyncio.shield(reply)).stop_reason
-            answer = answer_in(updates.end_message())
+            answer = updates.end_message().rpartition(mark)[2]
+            answer = answer.lstrip("*_`: \n").removeprefix("json")  # Markdown around the line
             self._report(Finished(answer) if stop == "end_turn" else _STOPS[stop])
         finally:
             if not (reply.done() or self._cli.forgets_if_cancelled):
@@ -183,6 +189,7 @@ def _failure(error: acp.RequestError) -> Failed:
     text = f"{error} {json.dumps(error.data)}" if error.data else str(error)
     code = error.code if type(error.code) is int else 0
     if kind := _ERRORS.get(code):
-        return Failed(kind, text, failure_in(text, kind).until)
+        worded = failure_in(text, kind)  # to JSON-RPC, -32000 is any error of a server
+        return worded if worded.kind == "limit" else Failed(kind, text, worded.until)
     # Gemini CLI gives its server's HTTP status as the code.
     return failure_in(text, "unknown", code if 400 <= code < 600 else None)

@@ -2,15 +2,13 @@
 
 import json
 import math
-import re
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from acp import schema
 
 from rootrun.agents.acp.adapter import AcpAdapter
+from rootrun.agents.acp.options import check_switch
 from rootrun.agents.clis.stream import Activity, BetweenTools, Called, Json, Used
 from rootrun.agents.transcripts import MAX_ENTRY, call_text
 from rootrun.base.masking import mask
@@ -19,7 +17,6 @@ from rootrun.events import Usage
 from rootrun.workspace import Report
 
 MAX_MESSAGE = 2_000_000  # characters, counted from the end, where the answer is
-MAX_OBJECTS = 2000  # in one answer
 TOOLS_PER_CALL = 16
 
 _COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens", "thoughtTokens")
@@ -66,6 +63,8 @@ class Updates:
                 self._follow_tool(update)
             case schema.UsageUpdate():
                 self._count(update)
+            case schema.ConfigOptionUpdate():
+                check_switch(self._cli, update.config_options)
 
     def retrying(self, text: str) -> bool:
         if failure := self._cli.retry_in(text):
@@ -163,17 +162,6 @@ class Updates:
     def _record(self, kind: str, text: str) -> None:
         if text.strip():
             self._report({"type": f"rootrun.{kind}", "text": excerpt(mask(text), 5 * MAX_ENTRY)})
-
-
-def answer_in(message: str) -> str:
-    """The JSON object with which a message ends, or ''. A code fence around it does no harm."""
-    text = message.rstrip().removesuffix("```").rstrip()
-    starts = [found.start() for found in re.finditer(r'\{\s*["}]', text)] if text.endswith("}") else []
-    for start in islice(reversed(starts), MAX_OBJECTS):
-        with suppress(ValueError, RecursionError):
-            json.loads(text[start:])
-            return text[start:]
-    return ""
 
 
 def _shown(part: object) -> str:

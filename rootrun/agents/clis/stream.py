@@ -15,7 +15,10 @@ FailureKind = Literal["limit", "outage", "setup", "rejected", "too_long", "endle
 
 # For an agent that passes on a vendor's words without the status. The first pattern that matches decides.
 _WORDINGS: dict[FailureKind, str] = {
-    "limit": "rate.?limit|limit (reached|exceeded)|quota|too many requests|insufficient (balance|credit)",
+    "limit": (
+        "rate.?limit|limit (reached|exceeded)|quota|too many (requests|tokens, please wait)|throttl"
+        "|insufficient (balance|credit)"
+    ),
     "setup": r"api.?key|unauthori[sz]ed|forbidden|authenticat|\b(sign|log)(ged)?.?in\b|model.{0,80}not found",
     "outage": "overloaded|unavailable|server error|at capacity|timed out|fetch failed|connect|ECONN",
 }
