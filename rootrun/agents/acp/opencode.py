@@ -29,6 +29,8 @@ _STREAM_ERROR = re.compile(r'message="stream error" .* small=false .*?error\.err
 
 
 class OpenCode(AcpAdapter):
+    reports_later = True
+
     async def program(self, turn: Turn, host: CliHost, shell: Shell, may_run: bool) -> AgentProgram:
         program = await super().program(turn, host, shell, may_run)
         asked = {"edit": turn.role == "specialist", "bash": may_run} | dict.fromkeys(_ASKED, True)

@@ -32,6 +32,7 @@ class Adapter(ABC):
     log_in: str
     hears_revisions: ClassVar[bool] = False  # it can be stopped during a turn, and told of a revision
     reports_cost: ClassVar[bool] = False
+    reports_later: ClassVar[bool] = False  # the cost of a run that was cut short, once its session continues
 
     def __init__(self, name: str, config: AgentConfig) -> None:
         self.key = os.environ.get(config.api_key_env or "", "").strip()

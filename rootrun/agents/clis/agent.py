@@ -141,8 +141,10 @@ class CliAgent(Agent):
         finally:
             estimated = bool(session.uncounted)
             self._meter.settle(turn, session)
-        if isinstance(monitor.outcome, Finished) and not (monitor.charges or estimated):
-            self._meter.count_unreported(turn, prompts.first, monitor.calls + 1)  # the last call ran no tool
+            finished = isinstance(monitor.outcome, Finished)
+            calls = monitor.calls + finished  # the last call ran no tool
+            if calls and not (monitor.charges or estimated) and (finished or not self._cli.reports_later):
+                self._meter.count_unreported(turn, prompts.first, calls)
         return ending
 
     def _error(self, turn: Turn, failure: Failed) -> Exception:

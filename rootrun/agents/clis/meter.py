@@ -32,11 +32,14 @@ class Meter:
         usage = Usage(*(max(0, now - before) for now, before in counts))
         # Cached tokens are part of the input, even if a server reports fewer input tokens than that.
         billed = replace(usage, input=max(usage.input, usage.cache_read + usage.cache_write))
-        if used.usd and self._reports_cost:
-            usd = max(0, used.usd - session.usd)
+        if has_cost := bool(used.usd and self._reports_cost):
+            if used.usd < session.reported:  # the agent counts from zero each time that it starts
+                session.usd = max(0, session.usd - session.reported)
+            usd, session.reported = max(0, used.usd - session.usd), used.usd
         else:
             usd = self._prices.cost(billed, region=used.region) if self._prices else 0
-        if usage == NOTHING and not usd:
+        # A cost covers the calls so far, even if it has not risen.
+        if usage == NOTHING and not usd and not (has_cost and session.uncounted):
             return False
         session.usd += usd
         self._charge(turn, usd, billed, paid=bool(session.usd))

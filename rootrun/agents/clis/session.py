@@ -21,17 +21,20 @@ class Session:
         self.id: str | None = stored.get("id")
         self.charged = Usage(**stored["charged"]) if stored else NOTHING
         self.usd: float = stored.get("usd", 0)  # charged so far
+        self.reported: float = stored.get("reported", 0)  # the latest total cost that the CLI gave
         self.uncounted: int = stored.get("uncounted", 0)  # the tokens of calls whose usage is yet to come
         self.briefed: bool = stored.get("briefed", False)  # it has answered, so it has the system prompt
         self.worktree: str = stored.get("worktree", "")  # where it last ran
 
     def switch_to(self, id: str | None) -> None:
         if id != self.id:
-            self.id, self.charged, self.usd, self.briefed = id, NOTHING, 0, False
+            self.id, self.charged, self.briefed = id, NOTHING, False
+            self.usd = self.reported = 0
 
     def save(self) -> None:
         stored: Json = {"id": self.id, "charged": asdict(self.charged), "briefed": self.briefed}
-        stored |= {"worktree": self.worktree, "usd": self.usd, "uncounted": self.uncounted}
+        stored |= {"usd": self.usd, "reported": self.reported, "uncounted": self.uncounted}
+        stored |= {"worktree": self.worktree}
         replace_file(self._file, json.dumps(stored).encode())
 
     def record(self, event: Json) -> None:
