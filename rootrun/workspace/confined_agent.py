@@ -35,7 +35,7 @@ exec {bash} "$@"
 class AgentProgram:
     command: Sequence[str]
     env: Mapping[str, str]  # for the agent alone: its shell gets none of these
-    state: Sequence[Path]  # what the agent may write and its shell may not see. With none, it is unconfined.
+    state: Sequence[Path] | None  # what it may write and its shell may not see. None leaves it unconfined.
 
 
 @asynccontextmanager
@@ -48,7 +48,7 @@ async def open_agent(
     on_exit: Callable[[process.Status], None],
 ) -> AsyncIterator[ByteStream]:
     """The agent's standard input and output. `name` must differ among the agents that share a worktree."""
-    hidden: dict[Path, sandbox.Access] = dict.fromkeys(agent.state, "hide")
+    hidden: dict[Path, sandbox.Access] = dict.fromkeys(agent.state or (), "hide")
     policy = shell.policy and replace(shell.policy, rules=hidden | shell.policy.rules)
     async with _relayed_bash(replace(shell, policy=policy), cwd, name, errors) as bash:
         env = without_keys() | {key: v for key, v in shell.variables.items() if key.startswith("ROOTRUN_")}
@@ -58,7 +58,7 @@ async def open_agent(
         command = [str(found.parent.resolve() / found.name), *agent.command[1:]]
         env |= {"PATH": os.pathsep.join(folders), "SHELL": str(bash)}
         env |= {"PWD": str(cwd), "TMPDIR": shell.tmp, **agent.env}
-        if policy and agent.state:
+        if policy and agent.state is not None:
             command = sandbox.confined(command, _for_agent(policy, agent.state, [bash.parent, found]))
         async with process.open_stream(command, cwd=cwd, env=env, stderr=errors, on_exit=on_exit) as stream:
             yield stream

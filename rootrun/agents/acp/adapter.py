@@ -63,7 +63,7 @@ class AcpAdapter(Adapter):
                 with suppress(OSError):
                     path.mkdir(0o700, parents=True)
         state = sandbox.existing([*names, *(_KEYRING if self.known and self.known.keyring else ())])
-        return AgentProgram([host.program(name), *arguments], env, state)
+        return AgentProgram([host.program(name), *arguments], env, state if names else None)
 
     def state(self) -> list[str]:
         return [*(self.known.state.split() if self.known else ()), *self.config.state]
