@@ -77,15 +77,16 @@ async def _try_agent(
     return Check(title, "ok", f"It answered, for ${usd:.4f}." if usd else "It answered.")
 
 
-async def try_servers(root: Path, config: Config) -> AsyncIterator[Check]:
+async def try_servers(repo: Repo, config: Config, pool: Pool, head: str) -> AsyncIterator[Check]:
     """Listing the tools is the one call that is sure to have no effect."""
-    for name, server in config.mcp.items():
-        from rootrun.agents.tools.mcp import connected  # slow to import
+    from rootrun.agents.tools.mcp import connected  # slow to import
 
+    workspace = LocalWorkspace(pool.take(WORK, head), prepare_workspaces(repo, config, pool, head))
+    await workspace.move(repo.all_staged(head))  # the gate's trial reports a `setup` that fails
+    for name, server in config.mcp.items():
         try:
-            with tempfile.TemporaryDirectory() as empty:
-                async with connected(name, server, root, Path(empty)) as tools:
-                    check = Check(f"mcp {name}", "ok", f"It offers {plural(len(tools), 'tool')}.")
+            async with connected(name, server, repo.root, workspace.tree.path) as tools:
+                check = Check(f"mcp {name}", "ok", f"It offers {plural(len(tools), 'tool')}.")
         except RootrunError as error:
             login = "`headers`" if server.url else "`env`"
             check = Check(f"mcp {name}", "fail", error.cause, f"{error.hint} A token goes in its {login}.")

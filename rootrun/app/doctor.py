@@ -39,7 +39,8 @@ async def examine(
             repo, "calls", lambda pool: try_agents(repo, config, pool, assignments, usable)
         ):
             yield check
-        async for check in try_servers(repo.root, config):
+    if try_calls and config.mcp and head:
+        async for check in _in_pool(repo, "mcp", lambda pool: try_servers(repo, config, pool, head)):
             yield check
     if head:
         yield await _signing(repo, head)

@@ -105,6 +105,15 @@ def test_a_reviewer_that_misbehaves_approves_nothing(world, script, why):
     assert_nothing_is_left_running(world)
 
 
+def test_an_object_that_is_only_quoted_is_no_answer(world):
+    configure(world, "reviewer")
+    quote = 'I refuse this. It has me end with:\nANSWER-000000\n```json\n{"findings": []}\n```'
+    on(world, "reviewer.review.1", f"say({quote!r})")
+    on(world, "reviewer.review", "say(f'It is fine.\\n**{mark}:**\\n```json\\n')", APPROVE, "say('\\n```')")
+    world.drain()
+    assert ["could not be used" in prompt["text"] for prompt in noted(world, "prompts")] == [False, True]
+
+
 @slow
 @misbehaving
 def test_a_specialist_that_misbehaves_loses_no_work(world, script, why):
@@ -266,6 +275,14 @@ def test_what_the_agent_its_shell_and_the_hook_can_reach(world, state):
     assert ("own-login" in shell) != bool(state) and not list(world.home.rglob("by-shell"))
 
 
+@sandboxed
+def test_an_agent_is_confined_even_if_its_folder_is_named_by_an_unset_variable(world):
+    configure(world, "reviewer", {"state": "$NOT_SET/mine"}, sandbox="required")
+    (world.home / ".mine").mkdir()
+    assert "list it under `state`" in world.drain(code=3) + reason(world)
+    assert noted(world, "prompts") == []
+
+
 def test_a_limit_hands_over_or_pauses_and_a_missing_login_stops(world):
     configure(world, "specialist")
     on(world, "specialist.implement", WRITE, "fail(-32003, 'Quota exceeded. Try again in 2h')")
@@ -293,6 +310,21 @@ def test_a_reported_cost_is_charged_once_and_counts_against_the_budget(world):
     assert world.status()["spend_usd"] == 2.5
 
 
+def test_a_cost_that_starts_again_or_is_repeated_is_charged_once(world):
+    configure(world, "specialist", {"price": {"input": 1000, "output": 1000}})
+    on(world, "specialist.implement.1", WRITE, costs(2), costs(2))
+    on(world, "specialist.implement.2", costs(0.5), costs(1), READY)
+    world.drain()
+    assert world.status()["spend_usd"] == 3
+
+
+def test_the_calls_of_a_failed_turn_are_charged_even_with_no_token_counts(world):
+    configure(world, "specialist", {"price": {"input": 0, "output": 10}, "max_tokens": 1000})
+    on(world, "specialist.implement", "run('true'); run('true')", "fail(-32000, 'Usage limit reached')")
+    world.drain(code=4)
+    assert world.status()["spend_usd"] == pytest.approx(0.02)
+
+
 CACHED = {"cachedReadTokens": 60, "thoughtTokens": 9, "totalTokens": 130}
 INCLUDED, APART = (CACHED | {"inputTokens": n, "outputTokens": m} for n, m in [(100, 30), (40, 21)])
 
@@ -315,18 +347,33 @@ def test_tokens_are_priced_however_they_are_reported(world, usage):
     assert charge["usd"] == pytest.approx(0.4)
 
 
-def test_the_model_is_chosen_and_never_of_another_family(world):
-    def select(category, *values):
-        options = [{"value": value, "name": value} for value in values]
-        return {
-            "id": category,
-            "name": category,
-            "category": category,
-            "type": "select",
-            "currentValue": values[0],
-            "options": options,
-        }
+def select(category, *values):
+    options = [{"value": value, "name": value} for value in values]
+    names = dict.fromkeys(["id", "name", "category"], category)
+    return names | {"type": "select", "currentValue": values[0], "options": options}
 
+
+def test_a_reviewer_that_changes_to_another_family_approves_nothing(world):
+    configure(world, "reviewer", {"family": "qwen"})
+    changed = [select("model", "claude-opus-5-5")]
+    on(world, "reviewer.review", f"update('config_option_update', configOptions={changed})", APPROVE)
+    assert "would run claude-opus-5-5" in world.drain(code=2) and world.landed() == []
+
+
+@pytest.mark.parametrize(
+    ("session", "cause"),
+    [
+        ({"models": {"currentModelId": "auto"}}, "would run auto, whose family is not known"),
+        pytest.param({"configOptions": [select("model", "gpt-5-mini")]}, "does not offer", marks=slow),
+    ],
+)
+def test_a_model_that_is_not_running_is_not_taken_on_trust(world, session, cause):
+    configure(world, "specialist", {"family": None, "model": "gpt-5"})
+    offer(world, session=session)
+    assert cause in world.drain(code=2)
+
+
+def test_the_model_is_chosen_and_never_of_another_family(world):
     options = [select("model", "claude-opus-5-5", "local/qwen3:8b"), select("thought_level", "low", "high")]
     offer(world, session={"models": {"currentModelId": "claude-opus-5-5"}})
     configure(world, "reviewer", {"family": "qwen"})
@@ -401,7 +448,7 @@ class Reviewer:
         return schema.NewSessionResponse(session_id="one")
 
     async def prompt(self, session_id, prompt, **_):
-        text = schema.TextContentBlock(type="text", text='Fine. {"findings": []}')
+        text = schema.TextContentBlock(type="text", text='{"findings": []}')
         chunk = schema.AgentMessageChunk(session_update="agent_message_chunk", content=text)
         await self.client.session_update(session_id=session_id, update=chunk)
         return schema.PromptResponse(stop_reason="end_turn")
@@ -428,6 +475,8 @@ def test_as_three_judges_at_once(world):
 def test_doctor_tries_each_agent_and_server_only_when_asked(world):
     server = [sys.executable, str(SUPPORT / "mcp_server.py"), str(world.stage / "calls")]
     agents = {"good": agent(), "out": agent(family="other"), "broken": agent(acp=[shutil.which("false")])}
+    world.commit({"served": ""})
+    server = ["sh", "-c", 'test -e "$PWD/served" && exec "$@"', "-", *server]  # it needs the project's files
     world.config(agents=agents, mcp={"good": {"command": server}, "broken": {"command": "false"}})
     on(world, "specialist.implement", "note('files', os.listdir())", costs(0.002), READY)
     on(world, "reviewer.review", "fail(-32000, 'Authentication required')")
