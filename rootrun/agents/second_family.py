@@ -16,6 +16,9 @@ _CLIS = {
     "google": "`npm install -g @google/gemini-cli` and sign in to `gemini`",
 }
 
+# OpenRouter has ids of its own, and these have known prices.
+_ON_OPENROUTER = {"anthropic": "anthropic/claude-opus-5.5", "openai": "openai/gpt-6.1-sol"}
+
 
 def second_family(have: Mapping[str, AgentConfig], unlisted: Mapping[str, AgentConfig], listed: bool) -> str:
     """`listed` says that the config lists agents, and `unlisted` has those that would be found otherwise."""
@@ -52,7 +55,7 @@ def _many_families(have: str) -> tuple[str, str] | None:
     on_vertex = VENDORS["google" if have == "anthropic" else "anthropic"].default_model
     env, home = os.environ.get, Path.home()
     sources = [
-        (env("OPENROUTER_API_KEY"), "OpenRouter", f"openrouter:{family}/{model}"),
+        (env("OPENROUTER_API_KEY"), "OpenRouter", f"openrouter:{_ON_OPENROUTER[family]}"),
         (env("AZURE_OPENAI_ENDPOINT") or env("ANTHROPIC_FOUNDRY_RESOURCE"), "Azure", f"azure:{model}"),
         (
             env("AWS_BEARER_TOKEN_BEDROCK") or env("AWS_PROFILE"),

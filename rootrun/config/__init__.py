@@ -74,7 +74,8 @@ class AgentConfig(Section):
     def model_id(self) -> str:
         """The model's name without the `vendor:` prefix, which an agent CLI's model may omit."""
         model = self.model or ""
-        return (model.partition(":")[2] if self.vendor in VENDORS and ":" in model else model).strip()
+        has_prefix = ":" in model and self.vendor in (*VENDORS, self.cli)
+        return (model.partition(":")[2] if has_prefix else model).strip()
 
     @property
     def protocol(self) -> Protocol:
@@ -89,6 +90,12 @@ class AgentConfig(Section):
     def acp_command(self) -> tuple[str, ...]:
         """Empty unless the agent speaks the Agent Client Protocol."""
         return tuple(ACP_AGENTS[self.cli].command.split()) if self.cli in ACP_AGENTS else self.acp
+
+    @property
+    def key_names(self) -> list[str]:
+        """The variables that hold its secrets. `env` may also list others, such as a region."""
+        secret = [name for name in self.env if name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))]
+        return [*filter(None, [self.api_key_env]), *secret]
 
     @property
     def is_api(self) -> bool:
@@ -127,7 +134,10 @@ class AgentConfig(Section):
             cause = "This agent can run the models of many families, and rootrun does not guess which."
             raise invalid(cause, "Add `model:` with the agent's own id for a model, or `family:`.")
         if not self.trained_by:
-            raise invalid("This agent's family is not known.", "Add `family:` with who trained its model.")
+            hint = "Add `family:` with who trained its model."
+            if on_cloud:
+                hint += " If this is your own name for it, give that in `deployment` and its id in `model`."
+            raise invalid("This agent's family is not known.", hint)
         return self
 
 

@@ -52,6 +52,8 @@ _FAMILIES = {
 }
 _FAMILY = re.compile("|".join(rf"(?<![a-z])(?P<{f}>{words})(?![a-z])" for f, words in _FAMILIES.items()))
 
+_OPAQUE_ARN = re.compile(r"arn:.*:(application-inference-profile|provisioned-model|imported-model)/")
+
 
 def family_of(model: str) -> str:
     """The family named in a model's id, or ''."""
@@ -60,4 +62,6 @@ def family_of(model: str) -> str:
 
 def families_in(model: str) -> list[str]:
     """Leading path segments are ignored, as they may name a host."""
+    if _OPAQUE_ARN.match(model):
+        return []
     return [match.lastgroup or "" for match in _FAMILY.finditer(model.lower().rpartition("/")[2])]

@@ -24,6 +24,7 @@ UNKNOWN_CONTEXT = 128_000
 # Inference that is kept in one region costs this much more. genai-prices does not list it.
 REGIONAL = 1.1
 _REGIONAL_URL = re.compile(r"https://(\w+\.api\.openai\.com|api\.\w+\.mistral\.ai)\b")
+_CLOUD_PREFIX = re.compile(r"^(google|arn:.*:(inference-profile|foundation-model))/")
 _OLLAMA_CLOUD = re.compile(r"[:-]cloud$|//ollama\.com\b")
 
 
@@ -116,7 +117,7 @@ class Model:
             cache_read_tokens=usage.cache_read,
             cache_write_tokens=usage.cache_write,
         )
-        model = self.endpoint.model.removeprefix("google/") if self.endpoint.cloud else self.endpoint.model
+        model = _CLOUD_PREFIX.sub("", self.endpoint.model) if self.endpoint.cloud else self.endpoint.model
         context = {"service_tier": tier} if tier else None
         return genai_prices.calc_price(counts, model, provider_id=self.vendor.prices, price_context=context)
 

@@ -121,6 +121,19 @@ def test_the_config_that_a_hint_offers_has_two_families(tmp_path, monkeypatch, p
     assert [agent.trained_by for agent in load_config(file).agents.values()] == ["anthropic", second]
 
 
+@pytest.mark.parametrize("have", ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"])
+@pytest.mark.parametrize(
+    "source",
+    ["OPENROUTER_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_OPENAI_ENDPOINT", "GOOGLE_CLOUD_PROJECT"],
+)
+def test_the_models_that_a_hint_offers_have_prices(tmp_path, monkeypatch, have, source):
+    for name in (have, source, "AWS_REGION"):
+        monkeypatch.setenv(name, "set")
+    (file := tmp_path / "rootrun.yaml").write_text(hint_for(Config()).split("`")[1])
+    said = [check_agent(name, agent, tmp_path) for name, agent in load_config(file).agents.items()]
+    assert len(said) == 2 and all("A call reserves $" in text for text in said)
+
+
 def test_a_hint_offers_what_is_at_hand_and_nothing_of_the_same_family(tmp_path):
     install(tmp_path, "claude")
     hint = hint_for(Config())
@@ -135,3 +148,15 @@ def test_claude_code_is_given_the_credentials_of_its_cloud(tmp_path, monkeypatch
     (tmp_path / "claude").chmod(0o755)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "true")
     assert "paid by the token" in check_agent("it", AgentConfig(cli="claude"), Path.cwd())
+
+
+@pytest.mark.parametrize(
+    ("model", "id"), [("openai:gpt-5", "gpt-5"), ("codex:gpt-5", "gpt-5"), ("gpt-oss:20b", "gpt-oss:20b")]
+)
+def test_the_model_of_a_cli_may_have_a_prefix(model, id):
+    assert AgentConfig(cli="codex", model=model).model_id == id
+
+
+def test_only_the_secrets_in_env_are_keys():
+    agent = AgentConfig(cli="copilot", family="openai", env=["AWS_PROFILE", "COPILOT_GITHUB_TOKEN"])
+    assert agent.key_names == ["COPILOT_GITHUB_TOKEN"]
