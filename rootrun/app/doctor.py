@@ -1,6 +1,7 @@
 """`rootrun doctor`: testing everything that a drain depends on. It calls a model only if asked to."""
 
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 from functools import partial
 
 from rootrun.agents.assignments import Assignments
@@ -32,7 +33,13 @@ async def examine(
         yield _check("council", lambda: ", ".join(assignments.judges()))
     usable = []
     for name, agent in assignments.agents.items():
-        yield (check := _check(f"agent {name}", partial(check_agent, name, agent, repo.root)))
+        check = _check(f"agent {name}", partial(check_agent, name, agent, repo.root))
+        is_untried = check.result == "ok" and not (try_calls or agent.command)
+        yield (
+            replace(check, detail=f"{check.detail} Only --try tests its credentials.")
+            if is_untried
+            else check
+        )
         usable += [name] if check.result == "ok" else []
     if try_calls:
         async for check in _in_pool(

@@ -63,7 +63,7 @@ def gather(repo: Repo, settings: WorkspaceSettings, shared: bool) -> tuple[Worke
         list(settings.included),
         programs,
         settings.environment.imported.result(),
-        [agent.api_key_env for agent in agents if agent.api_key_env],
+        [name for agent in agents for name in agent.key_names],
         [[*entry.split("\n", 1), "true"][:2] for entry in git_settings],  # a key with no value means true
         str(slots.folder_of(repo)) if shared else f"slots/{slug(repo.root.name.lower())}",
     )

@@ -195,6 +195,6 @@ def config_file(root: Path) -> Path | None:
 def config_for(repo: Repo, named: Path | None) -> Config:
     path = named or config_file(repo.root)
     config = load_config(path) if path else Config()
-    keys = (agent.api_key_env for agent in config.agents.values() if agent.api_key_env)
+    keys = (name for agent in config.agents.values() for name in agent.key_names)
     masking.learn(keys, config.forge.token_env)
     return config

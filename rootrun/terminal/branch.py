@@ -54,7 +54,12 @@ def print_next_steps(project: Project, status: Status) -> None:
     tip, nodes = project.repo.ref(project.branch.ref), project.graph.nodes
     if not tip or not status.having("landed") or status.to_replay or status.to_drop:
         return
-    onto = project.log.state.onto
+    onto, pulls = (
+        project.log.state.onto,
+        list(map(project.log.state.publication.pull_of, status.having("landed"))),
+    )
+    if status.done and all(pull and pull.state == "merged" for pull in pulls):
+        return say("All of it is merged. `rootrun clean` removes its worktrees.", indent=2)
     base = onto if onto and project.repo.contains(tip, onto) else str(project.base())
     node = next(iter(nodes)) if len(nodes) == 1 else "NODE"
     say(f"Read:   git log --stat {base[:10]}..{project.branch.name}", indent=2)

@@ -93,7 +93,8 @@ def _escalation(project: Project, status: Status, id: str) -> None:
     _diff(project, id, asked, CARD_DIFF_LINES)
     _answers(project, id, node, asked)
     if not status.running:
-        say(f"Then run `{project.command('drain')}` again.", indent=2)
+        verb = "sync" if project.log.state.publication.settings else "drain"
+        say(f"Then run `{project.command(verb)}` again.", indent=2)
 
 
 def _answers(project: Project, id: str, node: NodeStatus, asked: Decision) -> None:

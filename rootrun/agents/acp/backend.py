@@ -25,7 +25,7 @@ def check(name: str, config: AgentConfig, root: Path) -> str:
     cli = adapter(name, config, root).logged_in()
     paid = "on your subscription, unless it reports a cost" if cli.reports_cost else "on your subscription"
     paid = "paid by the token, and checked between turns" if prices(name, cli) else paid
-    described = f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
+    described = f"{cli.title} with {cli.model}, {paid}."
     return described if config.cli or config.state else f"{described} {_UNCONFINED}"
 
 

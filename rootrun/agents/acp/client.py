@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, cast
@@ -16,6 +15,7 @@ from pydantic import ValidationError
 
 from rootrun import __version__
 from rootrun.agents.acp.adapter import AcpAdapter
+from rootrun.agents.acp.answer import AnswerFinder
 from rootrun.agents.acp.options import choose_options
 from rootrun.agents.acp.permissions import Permissions
 from rootrun.agents.acp.transport import Transport
@@ -77,7 +77,8 @@ class Conversation:
                 with anyio.fail_after(START_SECONDS):
                     loaded = await self._open(session)
                 self._report(Started(self._id, fresh=not loaded))
-                updates = Updates(self._cli, self._cwd, session.charged if loaded else NOTHING, self._report)
+                charged, answer = session.charged if loaded else NOTHING, AnswerFinder(prompts.first)
+                updates = Updates(self._cli, self._cwd, charged, self._report, answer)
                 await self._prompt(prompts.later if loaded and session.briefed else prompts.first, updates)
         except acp.RequestError as error:
             self._report(_failure(error))
@@ -123,9 +124,7 @@ class Conversation:
 
     async def _prompt(self, prompt: str, updates: Updates) -> None:
         note = _READ_ONLY if self._permissions.may_run and not self._permissions.writes else ""
-        # No file or earlier message has this line, so an object that is quoted from one is not an answer.
-        mark = f"ANSWER-{secrets.token_hex(3)}"
-        parts = [prompt, note, _HOW_TO_ANSWER.format(mark), json.dumps(self._turn.schema)]
+        parts = [prompt, note, _HOW_TO_ANSWER.format(updates.answer.mark), json.dumps(self._turn.schema)]
         prompt = "\n\n".join(filter(None, parts))
         prompt = prompt.encode(errors="replace").decode()
         self._report({"type": "rootrun.prompt", "step": self._turn.step, "text": prompt})
@@ -135,8 +134,7 @@ class Conversation:
         )
         try:
             stop = (await asyncio.shield(reply)).stop_reason
-            answer = updates.end_message().rpartition(mark)[2]
-            answer = answer.lstrip("*_`: \n").removeprefix("json")  # Markdown around the line
+            answer = updates.answer.find(updates.end_message())
             self._report(Finished(answer) if stop == "end_turn" else _STOPS[stop])
         finally:
             if not (reply.done() or self._cli.forgets_if_cancelled):

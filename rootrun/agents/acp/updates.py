@@ -8,6 +8,7 @@ from typing import Any
 from acp import schema
 
 from rootrun.agents.acp.adapter import AcpAdapter
+from rootrun.agents.acp.answer import AnswerFinder
 from rootrun.agents.acp.options import check_switch
 from rootrun.agents.clis.stream import Activity, BetweenTools, Called, Json, Used
 from rootrun.agents.transcripts import MAX_ENTRY, call_text
@@ -37,9 +38,12 @@ class ToolUse:
 
 
 class Updates:
-    def __init__(self, cli: AcpAdapter, worktree: str, charged: Usage, report: Report) -> None:
+    def __init__(
+        self, cli: AcpAdapter, worktree: str, charged: Usage, report: Report, answer: AnswerFinder
+    ) -> None:
         """`charged` is the usage of the session's earlier prompts."""
         self._cli, self._root, self._before, self._report = cli, f"{worktree}/", charged, report
+        self.answer = answer
         self._chunks: list[str] = []
         self._length = 0
         self._message_id: str | None = None
@@ -131,6 +135,7 @@ class Updates:
             self.show(use)
         if update.status in ("completed", "failed"):
             self._record("result", use.output)
+            self.answer.has_read(use.output)
             del self._running[update.tool_call_id]
             if not self._running:
                 self._report(BetweenTools())

@@ -56,8 +56,8 @@ def create(name: str, config: AgentConfig, services: Services) -> "ModelAgent":
 
 def check(name: str, config: AgentConfig, root: Path) -> str:
     model = Model(name, config)
-    key = f"{model.key_env} is set but was not tried" if model.key_env else "no key is needed"
-    key = f"its credentials for {model.endpoint.url} were not tried" if model.endpoint.cloud else key
+    key = f"{model.key_env} is set" if model.key_env else "no key is needed"
+    key = f"it uses your credentials for {model.endpoint.url}" if model.endpoint.cloud else key
     return f"{config.model}: {key}. A call reserves ${model.worst_case(1):.2f} plus the cost of its input."
 
 

@@ -42,7 +42,7 @@ def create(name: str, config: AgentConfig, services: Services) -> "CliAgent":
 def check(name: str, config: AgentConfig, root: Path) -> str:
     cli = ADAPTERS[str(config.cli)](name, config).logged_in()
     paid = "paid by the token, and checked between turns" if prices(name, cli) else "on your subscription"
-    described = f"{cli.title} with {cli.model}, {paid}. Its credentials were not tried."
+    described = f"{cli.title} with {cli.model}, {paid}."
     try:
         cli.check_role("reviewer")
     except RootrunError as error:  # it may be meant only as a specialist
