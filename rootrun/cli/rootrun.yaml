@@ -66,6 +66,10 @@ limits:
 # A command to run when a node needs you, or when a drain pauses or ends. It gets JSON on standard input.
 # notify: [./tell-me.sh]
 
+# `rootrun publish` and `rootrun sync` find GitHub, Gitea or Forgejo from your remote.
+# Agents act only on the comments of people who can write to the repository, and of the accounts in `trust`.
+# forge: {trust: ["review-bot[bot]"]}
+
 # Extra tools for models that rootrun calls through an API.
 # scripts: {unit_tests: uv run pytest}
 # mcp: {browser: {command: [npx, "@playwright/mcp", --headless, --isolated], roles: [specialist]}}
