@@ -34,7 +34,8 @@ class Script:
         self._gated = False
 
     def __call__(self, request: Request) -> Say:
-        if errors := [result for result in request.results if result.startswith("Error:")]:
+        results = (result for result in request.results if "The gate is red." not in result)
+        if errors := [result for result in results if result.startswith("Error:")]:
             raise Wrong(f"A scripted call was refused: {errors[0]}")
         heading = re.match(r"# Step: (\S+) \(node (\S+)\)", request.prompts[-1])
         if not heading:

@@ -18,7 +18,10 @@ from rootrun.errors import INTERRUPTED, RootrunError
 COMMANDS = {
     "demo": ("demo", "Watch scripted agents build a sample feature. It needs no key and no network."),
     "init": ("init", "Write rootrun.yaml, and offer a pre-commit hook and a skill for coding agents."),
-    "doctor": ("doctor", "Test git, the hook, the sandbox and the agents' settings. It calls no model."),
+    "doctor": (
+        "doctor",
+        "Test git, the hook, the sandbox and the agents' settings. Only --try calls a model.",
+    ),
     "do": ("drain", "Have agents write, review and commit one task, on a branch of its own."),
     "plan": ("plan", "Turn a request into requirements and a plan."),
     "graph": ("plan", "Turn a plan into a graph: a list of small changes, called nodes."),

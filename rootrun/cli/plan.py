@@ -49,13 +49,15 @@ def plan(
             title, _ = _revise(planner, documents, change)
     files = [os.path.relpath(path) for path in (documents.requirements, documents.plan, documents.index)]
     say(f"Wrote {files[0]} and {files[1]}, listed in {files[2]}.")
-    if commit or (commit is None and not yes and interview.confirm("Commit them?", True)):
+    if commit := commit or (commit is None and not yes and interview.confirm("Commit them?", True)):
         _commit(files, f"Plan: {title}")
     if publish and (yes or interview.confirm(f"Open a GitHub issue with the text of {files[0]}?", False)):
         say(f"Opened {(url := github.publish(root, title, documents.requirements))}")
         with documents.requirements.open("a", encoding="utf-8") as file:
             file.write(f"\nIssue: {url}\n")
         say(f"Added that address to {files[0]}, so that the pull request can close the issue.")
+        if commit:
+            _commit(files, f"Name the issue of the plan: {title}")
     named = ["--config", str(config)] if config else []
     say(f"Next: {shlex.join(['rootrun', 'graph', files[1], *named])}", "bold")
 

@@ -27,6 +27,7 @@ CREDENTIALS = (
     "~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.git-credentials ~/.pypirc "
     "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
     "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic ~/.config/dask "
+    "$GH_CONFIG_DIR $XDG_CONFIG_HOME/gh $XDG_CONFIG_HOME/git/credentials ~/.config/tea $XDG_CONFIG_HOME/tea "
     "~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.codex $CODEX_HOME ~/.gemini "
     f"~/.local/share/keyrings ~/Library/Keychains {TOKENS} "
     # A browser's profile holds cookies, and the token of `rootrun serve` once its page has been opened.

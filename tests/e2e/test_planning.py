@@ -279,7 +279,8 @@ def test_a_request_may_be_a_github_issue(world):
 def test_publishing_is_tried_once(world, status, code, said):
     script = in_order(submit(SURVEY), submit(PLAN, title="--web $(id)"))
     with github(world, status) as sent, serving(world, script, "anthropic"):
-        assert said in world.rootrun("plan", "Search", "--yes", "--publish", code=code)
+        assert said in world.rootrun("plan", "Search", "--yes", "--publish", "--commit", code=code)
+    assert world.git("status", "--short") == ""
     body, _, url = text(world, "docs/plans/web-id.requirements.md").partition("\nIssue: ")
     assert url.startswith("https://") == (code == 0)
     assert [(issue["title"], issue["body"]) for issue in sent] == [("--web $(id)", body)]

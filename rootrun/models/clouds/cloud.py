@@ -40,6 +40,7 @@ class Cloud(ABC):
             metadata.version(package)
         except metadata.PackageNotFoundError:
             hint = f'In a clone of rootrun, run `pip install ".[{self.config.vendor}]"`.'
+            hint += " If you installed it with pipx or uv, give that path to them instead, with --force."
             raise RootrunError(f"Agent '{self.name}' needs the package {package}.", hint) from None
 
 
