@@ -11,6 +11,7 @@ from rootrun.forge.remote_run import RemoteRun
 from rootrun.git import walks
 from rootrun.git.branch import Landing
 from rootrun.git.copies import Copies
+from rootrun.git.merging import Merger
 from rootrun.project.found_commits import record_found_commit
 from rootrun.project.picks import picks_of
 from rootrun.project.project import Project
@@ -39,11 +40,12 @@ class Incoming:
         holders = self._find_merged(commits, fetched)
         pushes = Pushes(run, [commit for commit in commits if commit not in holders])
         heads = self._take_pushes(pushes, fetched)
-        if plan := self._plan(pushes.wanted):
+        base = run.base_tip if holders else self._base_for(pushes.wanted)
+        if plan := self._plan(pushes.wanted, base):
             self._project.branch.refuse_if_checked_out()
         self._record_merged(commits, holders, pushes.wanted)
         ask_again(self._project, pushes.to_redo)
-        self._start(plan, bool(merged))
+        self._start(plan, base, bool(merged))
         run.see(*heads)
         for pull in merged:
             run.track(pull, self._project.log.state.publication.pulls[pull.number].nodes)
@@ -89,13 +91,10 @@ class Incoming:
         # Merging a part of a stack into the one below it makes a commit that brings nothing new.
         inner = [pull for pull in merged if pull.base != run.settings.base]
         trees, made = {repo.tree(pull.head) for pull in inner}, {pull.merge_commit for pull in inner}
-        pushed: dict[str, str | None] = {
-            p.branch: p.head for p in (run.manifest.parts if run.manifest else ())
-        }
-        pushed.setdefault(name, run.manifest.tip if run.manifest and run.manifest.parts else None)
-        for branch, commit in pushed.items():
+        for branch, commit in run.pushed().items():
             if head := run.head(branch):
                 unseen = run.unseen(head, *known)
+                pushes.take_off(run.taken_off(branch))
                 if new := [c for c in unseen if c not in made and repo.tree(c) not in trees]:
                     pushes.take(head, new, commit, None if branch == name else below)
                     self._outcome.changes.append(f"Took in {plural(len(new), 'commit')} from {branch}.")
@@ -103,25 +102,57 @@ class Incoming:
             below = commit
         return known
 
-    def _plan(self, wanted: list[str]) -> ev.Carrying | None:
+    def _base_for(self, wanted: list[str]) -> str:
+        """A replay would bring back the conflicts that a colleague has settled in a merge, so that stays."""
+        repo, tip = self._repo, self._run.base_tip
+        for merge in (commit for commit in reversed(wanted) if walks.merged_by(repo, commit)):
+            stands = all(p in wanted or repo.contains(tip, p) for p in walks.parents(repo, merge))
+            if stands and merge not in self._to_replay and self._remerge(merge)[1]:
+                if (base := walks.merge_base(repo, merge, tip)) != tip:
+                    self._outcome.notes.append(
+                        f"The run does not follow {self._run.settings.base}, because a replay would lose "
+                        f"how the merge {merge[:10]} settles its conflicts."
+                    )
+                return base
+        return tip
+
+    def _remerge(self, merge: str) -> tuple[str, list[str]]:
+        """The tree that a merge would have if nobody had edited it, and the paths that conflict."""
+        repo, (first, second, *_) = self._repo, walks.parents(self._repo, merge)
+        repo.fetch_files(first, second, fork := walks.merge_base(repo, first, second))
+        made, conflicts = Merger(repo, {}).move(repo.snapshot(repo.tree(second), fork), first)
+        return repo.tree(made), conflicts
+
+    def _is_revision_due(self) -> bool:
+        state = self._project.log.state
+        in_hand = (h for h in state.publication.heard.values() if h.source not in state.publication.concluded)
+        return any(h.revisions for h in in_hand) or any(record.revisions for record in state.nodes.values())
+
+    def _brings_work(self, commit: str) -> bool:
+        return not walks.merged_by(self._repo, commit) or self._remerge(commit)[0] != self._repo.tree(commit)
+
+    def _plan(self, wanted: list[str], base: str) -> ev.Carrying | None:
         """The commits that already stand on the base in this order stay. The rest are replayed."""
-        repo, base = self._repo, self._run.base_tip
+        repo = self._repo
         onto, rest, passed, ends = base, wanted, set[str](), set[str]()
         for count, commit in enumerate(wanted, 1):
             parents = walks.parents(repo, commit)
             if commit in self._to_replay or not all(p in passed or repo.contains(base, p) for p in parents):
                 break
+            # A revision's replay would turn a merge of the base into a copy of the base's changes.
+            if len(parents) > 1 and self._is_revision_due() and not self._remerge(commit)[1]:
+                break
             passed.add(commit)
             ends = {commit, *ends.difference(parents)}
             if ends == {commit} and repo.contains(commit, base):
                 onto, rest = commit, wanted[count:]
-        rest = [commit for commit in rest if commit in self._to_replay or not walks.merged_by(repo, commit)]
+        rest = [commit for commit in rest if commit in self._to_replay or self._brings_work(commit)]
         if (onto, rest) == (self._tip, self._to_replay):
             return None
         return ev.Carrying(onto, rest, in_place=repo.contains(self._tip, base) or onto != base)
 
-    def _start(self, plan: ev.Carrying | None, has_merged: bool) -> None:
-        project, base = self._project, self._run.base_tip
+    def _start(self, plan: ev.Carrying | None, base: str, has_merged: bool) -> None:
+        project = self._project
         if has_moved := not self._repo.contains(self._tip, base):
             self._outcome.changes.append(f"Moving the run onto {self._run.settings.base}, at {base[:10]}.")
         if (has_moved or has_merged) and (not plan or plan.in_place):

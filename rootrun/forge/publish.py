@@ -11,6 +11,7 @@ from rootrun.forge.description import describe, title
 from rootrun.forge.gitea import DRAFT
 from rootrun.forge.manifest import Manifest, PublishedPart, manifest_ref, tip_ref, write_manifest
 from rootrun.forge.parts import Part, divide
+from rootrun.forge.pushes import Pushes
 from rootrun.forge.remote_run import RemoteRun
 from rootrun.forge.replies import conclusions, send_replies
 from rootrun.forge.section import is_our_title, with_section
@@ -45,6 +46,7 @@ class Publisher:
         self._refuse_if_behind()
         for pull in [p for p in run.pulls.values() if p.state == "closed"] if replace_closed else ():
             await self._withdraw(pull, "A new pull request takes the place of this one.")
+        self._note_other_work(picks)
         live = self._below_closed(parts)
         if live or run.settings.stack or not parts:
             await self._push(parts, live, branch, status)
@@ -101,11 +103,7 @@ class Publisher:
         heads = ({self._project.branch.name: tip} if parts else {}) | {
             part.branch: part.head for part in live
         }
-        for head in heads:
-            if (theirs := run.head(head)) and (unseen := run.unseen(theirs)):
-                newest = f"{unseen[-1][:10]} {one_line(repo.message(unseen[-1]).partition(chr(10))[0], 72)}"
-                cause = f"{head} on {run.remote.name} has {plural(len(unseen), 'commit')} that the run lacks"
-                raise self._behind(f"{cause}, such as {newest!r}.")
+        self._refuse_to_undo_pushes(heads, parts, tip)
         manifest = self._manifest(parts, live, branch, status)
         refs = {f"refs/heads/{head}": commit for head, commit in heads.items()}
         refs |= self._notes([pick for part in parts for pick in part.picks]) | {tip_ref(name): tip}
@@ -123,6 +121,36 @@ class Publisher:
             run.refs, run.manifest = run.refs | refs, manifest
             record_push(run)
         self._did("Pushed", "push", f"{what or 'the record of the run'} to {run.remote.name}.")
+
+    def _refuse_to_undo_pushes(self, heads: dict[str, str], parts: list[Part], tip: str) -> None:
+        """A pull request that is about to be withdrawn would take a colleague's commits with it."""
+        run, repo, wanted = self._run, self._repo, {part.branch for part in parts}
+        leaving = {pull.branch for pull in run.pulls.values() if pull.state == "open"} - wanted
+        for head in [*heads, *(branch for branch in run.pushed() if branch in leaving)]:
+            where = f"{head} on {run.remote.name}"
+            if (theirs := run.head(head)) and (unseen := run.unseen(theirs)):
+                newest = f"{unseen[-1][:10]} {one_line(repo.message(unseen[-1]).partition(chr(10))[0], 72)}"
+                count = plural(len(unseen), "commit")
+                raise self._behind(f"{where} has {count} that the run lacks, such as {newest!r}.")
+            if gone := run.taken_off(head):
+                (pushes := Pushes(run, own := run.own_commits(tip))).take_off(gone)
+                if pushes.wanted != own:
+                    raise self._behind(f"Someone has taken commit {gone[-1][:10]} off {where}.")
+
+    def _note_other_work(self, picks: list[Pick]) -> None:
+        run, start = self._run, str(self._project.base())
+        if before := [pick for pick in picks if self._repo.contains(start, pick.commit)]:
+            self._outcome.notes.append(
+                f"The run started from {plural(len(before), 'commit')} that {run.settings.base} lacks, which "
+                "it publishes too. To merge into another branch, push that branch and name it with --base."
+            )
+        merged = {pull.branch for pull in self._publication.pulls.values() if pull.state == "merged"}
+        for branch in sorted(merged - run.pushed().keys()):
+            if (head := run.head(branch)) and (late := run.unseen(head)):
+                self._outcome.notes.append(
+                    f"{branch} has gained {plural(len(late), 'commit')} since its pull request was merged. "
+                    "That stays there, and is in no pull request."
+                )
 
     async def _avoid_false_merges(self, heads: dict[str, str]) -> None:
         """In a reordered stack, a base may come to hold its pull request, which would count as a merge."""

@@ -37,8 +37,13 @@ class Pushes:
                 place = max(map(wanted.index, parents)) + 1 if set(parents) <= set(wanted) else place
                 wanted.insert(place, commit)
                 place += 1
-        taken_off = {commit for commit in gone.values() if not (below and repo.contains(below, commit))}
-        self.wanted = [commit for commit in wanted if commit not in taken_off]
+        self.take_off([commit for commit in gone.values() if not (below and repo.contains(below, commit))])
+
+    def take_off(self, commits: Collection[str]) -> None:
+        """A person's commit goes even if it has been replayed here since. A node's may have been revised."""
+        pairs = ((c, self._counterpart(c)) for c in commits if not self._project.branch.trailers(c))
+        unwanted = {*commits, *(mine for commit, mine in pairs if mine and self._is_same(commit, mine))}
+        self.wanted = [commit for commit in self.wanted if commit not in unwanted]
 
     def _give_way(self, mine: str, published: str | None, theirs: str) -> None:
         project, manifest = self._project, self._run.manifest

@@ -174,6 +174,24 @@ class RemoteRun:
         known = filter(None, [self.project.tip(), self.base_tip, *once_had(self.project), *also_known])
         return walks.with_parents(self.repo, head, *known)
 
+    def pushed(self) -> dict[str, str | None]:
+        """Where rootrun last left each of the run's branches, from the bottom of the stack up."""
+        parts = self.manifest.parts if self.manifest else []
+        pushed: dict[str, str | None] = {part.branch: part.head for part in parts}
+        pushed.setdefault(self.project.branch.name, self.manifest.tip if self.manifest and parts else None)
+        return pushed
+
+    def taken_off(self, branch: str) -> list[str]:
+        """People's commits that a forced push has removed from the end of a branch, adding nothing.
+
+        If a node's commit went too, the push more likely came from an outdated clone, and is undone.
+        """
+        head, pushed = self.head(branch), self.pushed().get(branch)
+        if not (head and pushed and pushed in self.repo.objects and self.repo.contains(pushed, head)):
+            return []
+        gone = walks.with_parents(self.repo, pushed, head, self.base_tip)
+        return [] if any(map(self.project.branch.trailers, gone)) else gone
+
     def own_commits(self, tip: str) -> list[str]:
         """What the base branch lacks. If that branch was rewritten, its old commits are not the run's."""
         fork = [self.manifest.fork] if self.manifest else []

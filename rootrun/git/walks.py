@@ -35,6 +35,11 @@ def merged_by(repo: Repo, commit: str) -> list[str]:
     return parents(repo, commit)[1:]
 
 
+def merge_base(repo: Repo, one: str, other: str) -> str:
+    """For unrelated commits, it is one with no files."""
+    return str(repo.objects.merge_base(one, other) or repo.nothing())
+
+
 def authorship(repo: Repo, commit: str) -> tuple[bytes, int]:
     """Who wrote a commit and when. A rebase and an amendment both keep this."""
     author = repo.objects[commit].peel(pygit2.Commit).author

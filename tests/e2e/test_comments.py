@@ -187,7 +187,7 @@ def test_another_clone_does_not_take_merged_branches_for_new_work(world, forge, 
     team.sync()
     team.add_file(f"{BRANCH}--a", "late.txt")
     other = team.colleague
-    other.rootrun("sync", "graph")
+    assert "gained 1 commit since its pull request was merged" in other.rootrun("sync", "graph")
     other.rootrun("revise", "graph", "a", "More.")
     world.on("a.revise", "echo more >> a.txt")
     other.rootrun("sync", "graph")

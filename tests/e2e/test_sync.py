@@ -116,12 +116,17 @@ def test_a_colleagues_commits_stay_where_they_were_pushed(world, forge, team):
     world.drain()
     before = world.git("ls-remote", "origin")
     assert "1 commit that the run lacks" in team.publish(code=3)
+    assert "1 commit that the run lacks" in team.publish("--no-stack", code=3)
     assert world.git("ls-remote", "origin") == before
     team.add_file("main", "base.txt")
-    team.sync()
+    team.sync("--stack")
     assert team.shape() == STACK | {2: ("a", ["Add b", "Write theirs.txt"])}
     assert world.git("log", "-1", "--format=%an", f"{BRANCH}^") == "Colleague"
     assert (world.file("a.txt"), team.is_on_the_base()) == ("more", True)
+    team.push(f"{BRANCH}--b", "git reset -q --hard HEAD^")
+    assert "has taken commit" in team.publish(code=3)
+    team.sync()
+    assert team.shape() == STACK
 
 
 @on_either
@@ -135,7 +140,7 @@ def test_a_colleagues_amendment_rebase_and_merge_of_the_base_are_kept(world, for
     team.sync()
     assert world.git("rev-parse", BRANCH) == theirs == team.remote("rev-parse", f"forge/{BRANCH}")
     team.add_file("main", "later.txt")
-    team.push(BRANCH, "git merge -q --no-edit origin/main")
+    team.push(BRANCH, "git merge -q --no-commit origin/main; echo x > fix.txt; git add .; git commit -qnm Up")
     forge.review(1, "writer", lines=[("a.txt", 1, "More.")])
     world.on("a.revise", "echo more > a.txt")
     team.sync()
@@ -144,7 +149,12 @@ def test_a_colleagues_amendment_rebase_and_merge_of_the_base_are_kept(world, for
         "amended",
         "theirs",
     ]
-    assert world.steps("b") == ["implement", "review"]
+    assert (world.file("fix.txt"), team.is_on_the_base()) == ("x", True)
+    team.add_file("main", "b.txt")
+    team.push(BRANCH, "git merge -q origin/main; echo both > b.txt; git commit -qnam Settle")
+    team.add_file("main", "last.txt")
+    assert "does not follow main" in team.sync()
+    assert (world.file("b.txt"), world.steps("b")) == ("both", ["implement", "review"])
 
 
 @pytest.mark.parametrize("merged", ["while it is revised", "while it waits for a person"])
