@@ -37,7 +37,8 @@ def place_of(address: str) -> Place:
     if parts.scheme in ("http", "https"):
         url = "/".join([f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}", *segments[:-2]])
     elif parts.scheme == "ssh" and url and parts.hostname not in _KNOWN:  # it may be an alias
-        real = re.search(r"(?m)^hostname (\S+)", _output("ssh", "-G", "--", str(parts.hostname)))
+        alias = re.sub(r".*@|:\d+$", "", parts.netloc)  # ssh matches it in the case that it was written in
+        real = re.search(r"(?m)^hostname (\S+)", _output("ssh", "-G", "--", alias))
         url = f"https://{real[1]}" if real else url
     return Place(re.sub(r"//(ssh|www)\.github\.com$", "//github.com", url), "/".join(segments[-2:]))
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from rootrun.base.forge_text import closing_nothing, markdown
@@ -18,6 +20,16 @@ from rootrun.forge.section import is_our_title, with_section
 )
 def test_a_remotes_url_names_the_forge_and_the_repository(address, url):
     assert place_of(address) == Place(url, "team/notes")
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="ssh is not installed")
+def test_an_ssh_alias_leads_to_its_host(tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("Host Work\n  HostName github.com\n")
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F "{tmp_path}/config" "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    for address in ("git@Work:team/notes.git", "ssh://git@Work:2222/team/notes"):
+        assert place_of(address) == Place("https://github.com", "team/notes")
 
 
 def test_a_commit_message_closes_only_what_its_node_was_asked_to():
