@@ -9,8 +9,9 @@ import anyio
 
 from rootrun.app.drain import DrainOptions, Watcher, run_drain
 from rootrun.app.routing import route
-from rootrun.errors import RootrunError, Unavailable
-from rootrun.events import Event
+from rootrun.drain.notify import Notifier
+from rootrun.errors import RootrunError, Unavailable, Undecided
+from rootrun.events import DrainEnded, Event
 from rootrun.forge import Outcome
 from rootrun.forge.feedback import FeedbackReader, request_revisions
 from rootrun.forge.incoming import Incoming
@@ -76,6 +77,7 @@ class Sync:
         self._project, self._options, self._tell = project, options, tell
         self._on_event, self._watcher = on_event, watcher
         self._drained: object = None  # how things stood when the last drain ended
+        self._notified: set[str] = set()
 
     async def run(self) -> None:
         project, seconds = self._project, self._options.watch_seconds
@@ -99,8 +101,9 @@ class Sync:
 
     async def _round(self, run: RemoteRun) -> None:
         with exclusive(run.repo, self._project.graph.name):
+            self.outcome.needs_you = []
             for tries_left in reversed(range(TRIES)):
-                self.outcome.needs_you, self.outcome.notes = [], []
+                self.outcome.notes = []
                 try:
                     await self._take_in(run)
                     error = await self._drain()
@@ -112,8 +115,17 @@ class Sync:
                         raise
                 else:
                     break
+            await self._notify()
         if error:
             raise error
+
+    async def _notify(self) -> None:
+        """No drain reports what the forge needs a person for, and nobody may be watching the terminal."""
+        if new := [line for line in dict.fromkeys(self.outcome.needs_you) if line not in self._notified]:
+            async with (notifier := Notifier(self._project)).running():
+                notifier.on_event(DrainEnded(Undecided.exit_code, " ".join(new)))
+            self._reread()  # its listener must go
+        self._notified = set(self.outcome.needs_you)
 
     async def _take_in(self, run: RemoteRun) -> None:
         project, outcome = self._project, self.outcome
