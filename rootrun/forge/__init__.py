@@ -79,6 +79,9 @@ class Forge(Protocol):
 
     async def comments(self, number: int) -> list[Comment]: ...
 
+    async def resolved(self, number: int) -> set[int]:
+        """The resolved threads, if `comments` does not leave them out."""
+
     async def reply(self, number: int, thread: int, text: str) -> None: ...
 
     async def can_write(self, account: str) -> bool | None:

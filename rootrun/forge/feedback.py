@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from rootrun import events as ev
@@ -104,7 +104,12 @@ class FeedbackReader:
                 if (author := comment.author.lower()) not in self._may_direct:
                     self._may_direct[author] = await self._forge.can_write(comment.author)
                 (trusted if self._may_direct[author] else others).append(comment)
-        for author, count in Counter(c.author for c in others if c.source not in self._taken).items():
+        if any(c.thread and c.source not in self._taken for c in (*trusted, *others)):
+            resolved = await self._forge.resolved(number)
+        else:
+            resolved = set()
+        left = (c for c in others if c.source not in self._taken and c.thread not in resolved)
+        for author, count in Counter(c.author for c in left).items():
             why = "who cannot write to the repository"
             if self._may_direct[author.lower()] is None:
                 why = "whose permission your token cannot read"
@@ -112,6 +117,7 @@ class FeedbackReader:
                 f"{self._run.pulls[number].url} has {plural(count, 'comment')} by {one_line(author)}, {why}. "
                 "That is left for you. To let the account direct agents, list it in `forge.trust`."
             )
+        trusted = [_without_quotes(c, others) for c in trusted if c.thread not in resolved]
         return [self._comment(number, part, c, trusted) for c in trusted if c.source not in self._taken]
 
     def _comment(
@@ -157,13 +163,13 @@ class FeedbackReader:
         assert self._run.manifest
         url, due = self._run.pulls[number].url, []
         on_base = {
-            check.name for check in await self._checks(self._run.manifest.fork) if check.state == "failed"
+            _job(check) for check in await self._checks(self._run.manifest.fork) if check.state == "failed"
         }
         earlier = [taken for taken in self._taken.values() if taken.pull == number]
         for check in failed:
             tries = [taken.source for taken in earlier if check.name in taken.checks]
             fails = f"The check {one_line(check.name)!r} fails on {url}"
-            if check.name in on_base:
+            if _job(check) in on_base:
                 self._outcome.needs_you.append(f"{fails}, and on {self._run.settings.base} too.")
             elif len(tries) >= MAX_TRIES:
                 self._outcome.needs_you.append(f"{fails} after {len(tries)} tries. Use `rootrun revise`.")
@@ -211,6 +217,23 @@ async def request_revisions(project: Project, outcome: Outcome) -> None:
                 await revise(project, id, text, source=source)
                 what = "a failed check" if heard.checks else "a comment"
                 outcome.changes.append(f"Asked {id} for a revision, because of {what} on #{heard.pull}.")
+
+
+def _without_quotes(comment: Comment, others: list[Comment]) -> Comment:
+    """A reply can quote a person who may not direct agents, with text that the page does not even show."""
+    theirs = " ".join(" ".join(other.body.split()) for other in others)
+
+    def checked(quote: re.Match[str]) -> str:
+        lines = (" ".join(line.lstrip("> \t").split()) for line in quote[0].splitlines())
+        is_theirs = any(re.search(r"\w", line) and line in theirs for line in lines)
+        return "> [rootrun left out a quote of someone who may not direct it.]\n" if is_theirs else quote[0]
+
+    return replace(comment, body=re.sub(r"(?m)(?:^[ \t]*>.*\n?)+", checked, comment.body))
+
+
+def _job(check: Check) -> str:
+    """Gitea names a check after its event too, which is another one on the base."""
+    return re.sub(r" \((?:push|pull_request)\)$", "", check.name)
 
 
 def _quote(text: str, limit: int = COMMENT_CHARACTERS) -> str:

@@ -87,6 +87,9 @@ class Gitea(RestForge):
             as_comment("G", c) for c in await self.json("GET", f"{self.here}/issues/{number}/comments")
         ]
 
+    async def resolved(self, number: int) -> set[int]:
+        return set()
+
     async def checks(self, commit: str) -> list[Check]:
         return await self.statuses(commit)
 

@@ -10,10 +10,22 @@ from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 
 from rootrun.base.proxy import is_local
 from rootrun.forge import Check, Comment, Forge, Pull
-from rootrun.forge.rest import TIMEOUT, Response, RestForge, as_comment, ignoring
+from rootrun.forge.rest import MAX_PAGES, TIMEOUT, Down, Response, RestForge, as_comment, ignoring
 
 MAX_STACK = 100
 _FAILED = ("failure", "timed_out")
+_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+        pageInfo { hasNextPage endCursor }
+      }
+    }
+  }
+}
+"""
 
 
 @asynccontextmanager
@@ -81,6 +93,26 @@ class GitHub(RestForge):
         return comments + [
             as_comment("G", c) async for c in self.pages(f"{self.here}/issues/{number}/comments")
         ]
+
+    async def resolved(self, number: int) -> set[int]:
+        """Only the GraphQL API knows. Where that is refused, every thread counts as open."""
+        owner, _, name = self.name.partition("/")
+        url = f"{str(self._client.config.base_url).rstrip('/').removesuffix('/v3')}/graphql"
+        variables, found = {"owner": owner, "name": name, "number": number}, set[int]()
+        with ignoring(403, 404):
+            for _page in range(MAX_PAGES):
+                said = await self.json("POST", url, {"query": _THREADS, "variables": variables})
+                if any(error.get("type", "").startswith("RATE_LIMIT") for error in said.get("errors", ())):
+                    raise Down(f"The rate limit of {self.url} is reached.")
+                if "errors" in said:
+                    break
+                threads = said["data"]["repository"]["pullRequest"]["reviewThreads"]
+                for thread in (thread for thread in threads["nodes"] if thread["isResolved"]):
+                    found |= {int(first["fullDatabaseId"]) for first in thread["comments"]["nodes"]}
+                if not threads["pageInfo"]["hasNextPage"]:
+                    break
+                variables["after"] = threads["pageInfo"]["endCursor"]
+        return found
 
     async def reply(self, number: int, thread: int, text: str) -> None:
         if thread:

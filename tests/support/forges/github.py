@@ -23,7 +23,7 @@ class GitHub:
         self.tokens = {account: f"token-of-the-{account}-0123" for account in ACCOUNTS}
         self.requests, self.violations, self.unchanged, self.logs = [], [], 0, {}
         self.fault = lambda request: None  # may return `status`, `headers`, `message` and `takes_effect`
-        self.stacks, self.has_stacks = {}, True
+        self.stacks, self.has_stacks, self.resolved = {}, True, set()  # the texts that start such threads
         self._pulls, self._ids = {}, itertools.count(100)
         self._reviews, self._lines, self._said = defaultdict(list), defaultdict(list), defaultdict(list)
         self._statuses, self._runs = defaultdict(dict), defaultdict(list)
@@ -123,6 +123,21 @@ class GitHub:
                 if not self._git("rev-list", "-1", f"{pull['base']}..{head}"):
                     pull["state"] = "merged"
 
+    def threads(self, number, after="0", **_):
+        """The answer to the one GraphQL query, with one thread in a page."""
+        firsts, start = [found for found in self._lines[number] if "in_reply_to_id" not in found], int(after)
+        nodes = [
+            {
+                "isResolved": c["body"] in self.resolved,
+                "comments": {"nodes": [{"fullDatabaseId": str(c["id"])}]},
+            }
+            for c in firsts[start : start + 1]
+        ]
+        page = {"hasNextPage": start + 1 < len(firsts), "endCursor": str(start + 1)}
+        return {
+            "data": {"repository": {"pullRequest": {"reviewThreads": {"nodes": nodes, "pageInfo": page}}}}
+        }
+
     def handle(self, operation, values, account, query, body):
         owner, _, *values = (int(value) if value.isdigit() and len(value) < 40 else value for value in values)
         route = operation.route.removeprefix("/repos/{owner}/{repo}")
@@ -167,7 +182,9 @@ class GitHub:
             case "GET", "/commits/{ref}/check-runs", commit:
                 return {"check_runs": self._runs[commit]}
             case "GET", "/actions/jobs/{job_id}/logs", job:
-                raise Refusal(302, "", {"Location": f"{self.url}/logs/{job}"})
+                raise Refusal(
+                    302, "", {"Location": f"{self.url.replace('127.0.0.1', 'localhost')}/logs/{job}"}
+                )
         raise AssertionError(f"rootrun has no reason to {operation.method} {operation.route}")
 
     def _handle_stacks(self, method, route, values, query, body):

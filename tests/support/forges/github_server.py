@@ -41,7 +41,11 @@ class _Handler(BaseHTTPRequestHandler):
                 if ".git/" in url.path:
                     status, headers, body = self._git(github, url, data, account)
                 elif url.path.startswith("/logs/"):
+                    assert not secret, "Logs are on another host, which must not get the token."
                     status, headers, body = 200, {}, github.logs[int(url.path[6:])].encode()
+                elif url.path == "/api/graphql" and account:
+                    found = github.threads(**json.loads(data)["variables"])
+                    status, headers, body = 200, {}, json.dumps(found).encode()
                 elif url.path.startswith("/api/v3/"):
                     status, headers, body = self._api(github, url, data, account)
                     headers |= {"X-GitHub-Enterprise-Version": "3.20.0", "Content-Type": "application/json"}
