@@ -106,7 +106,9 @@ class Publisher:
         self._refuse_to_undo_pushes(heads, parts, tip)
         manifest = self._manifest(parts, live, branch, status)
         refs = {f"refs/heads/{head}": commit for head, commit in heads.items()}
-        refs |= self._notes([pick for part in parts for pick in part.picks]) | {tip_ref(name): tip}
+        refs[tip_ref(name)] = tip
+        if not run.dry_run:
+            refs |= self._notes([pick for part in parts for pick in part.picks])
         commit = write_manifest(repo, self._project.graph, manifest)
         if not (run.manifest_commit and repo.tree(commit) == repo.tree(run.manifest_commit)):
             refs[manifest_ref(name)] = commit

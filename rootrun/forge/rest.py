@@ -124,8 +124,13 @@ class RestForge(ABC):
         return None
 
     async def job_log(self, job: int) -> str:
-        with ignoring(403, 404, 410):
-            return (await self.request("GET", f"{self.here}/actions/jobs/{job}/logs")).text
+        """Logs are kept on another host. If a firewall blocks that, the rest of `sync` must still work."""
+        try:
+            with ignoring(403, 404, 410):
+                return (await self.request("GET", f"{self.here}/actions/jobs/{job}/logs")).text
+        except Down as down:
+            if down.until:
+                raise
         return ""
 
     async def statuses(self, commit: str) -> list[Check]:

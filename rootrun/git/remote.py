@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -47,7 +48,7 @@ class Login:
 class Remote:
     def __init__(self, repo: Repo, name: str) -> None:
         """`name` may also be a URL, for a remote that is only read."""
-        self._repo, self.name = repo, name
+        self._repo, self.name = repo, re.sub(r"//[^/]*@", "//", name)  # a URL may hold a password
         self.login: Login | None = None
         self.url = git(repo.root, "remote", "get-url", "--push", "--", name, check=False) or name
         fetched = git(repo.root, "remote", "get-url", "--", name, check=False)
@@ -77,7 +78,7 @@ class Remote:
 
     def _has(self, ref: str, commit: str) -> bool:
         """A drain reads the remote-tracking branch, so an outdated one is fetched in any case."""
-        tracked = ref.startswith("refs/heads/") and self._source == self.name != self.url
+        tracked = ref.startswith("refs/heads/") and self._source != self.url
         known = self._repo.ref(ref.replace("refs/heads", f"refs/remotes/{self.name}", 1)) if tracked else None
         return commit in self._repo.objects and known in (None, commit)
 

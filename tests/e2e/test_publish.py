@@ -20,7 +20,9 @@ def test_the_description_says_why_and_what_and_keeps_what_people_add(world, forg
     world.on("c.implement.1", answer(status="blocked", message="Which one?"))
     team.drain(code=3)
     log = api.events(api.load("graph.yaml", repository=world.repo))
+    refs = world.git("for-each-ref")
     assert "People lose" in team.publish("--dry-run", "--stack")
+    assert world.git("for-each-ref") == refs
     assert (forge.pulls(), "rootrun" in world.git("ls-remote", "origin")) == ({}, False)
     assert api.events(api.load("graph.yaml", repository=world.repo)) == log
 

@@ -1,10 +1,15 @@
 import shutil
 
+import anyio
 import pytest
 
 from rootrun.base.forge_text import closing_nothing, markdown
+from rootrun.errors import RootrunError
 from rootrun.forge.locate import Place, place_of
+from rootrun.forge.rest import Response, RestForge
 from rootrun.forge.section import is_our_title, with_section
+from rootrun.git.remote import Remote
+from rootrun.git.repo import Repo
 
 
 @pytest.mark.parametrize(
@@ -30,6 +35,21 @@ def test_an_ssh_alias_leads_to_its_host(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     for address in ("git@Work:team/notes.git", "ssh://git@Work:2222/team/notes"):
         assert place_of(address) == Place("https://github.com", "team/notes")
+
+
+def test_an_error_does_not_show_the_password_in_a_url(world):
+    with pytest.raises(RootrunError) as raised:
+        anyio.run(Remote(Repo(world.repo), f"file://owner:secret@{world.root}/none.git").fetch, "HEAD")
+    assert "secret" not in raised.value.cause
+
+
+def test_a_log_that_cannot_be_reached_is_done_without(monkeypatch):
+    class Blocked(RestForge):
+        async def send(self, *_):
+            return Response(0, "ConnectError")
+
+    monkeypatch.setattr("rootrun.forge.rest.FIRST_PAUSE", 0)
+    assert anyio.run(Blocked("", "team/notes", "").job_log, 1) == ""
 
 
 def test_a_commit_message_closes_only_what_its_node_was_asked_to():
