@@ -90,9 +90,8 @@ class FeedbackReader:
 
     def _is_changing(self, number: int, part: PublishedPart, head: str) -> bool:
         """Whether a push is to come, which will be checked afresh."""
-        publication, records = self._publication, [self._project.log.state.nodes[id] for id in part.nodes]
-        in_hand = (heard for heard in publication.heard.values() if heard.source not in publication.concluded)
-        return any(heard.pull == number and heard.revisions for heard in in_hand) or any(
+        records = [self._project.log.state.nodes[id] for id in part.nodes]
+        return any(heard.pull == number for heard in self._publication.in_hand()) or any(
             record.revisions or not record.landed or not self._run.repo.contains(head, record.landed.commit)
             for record in records
         )
@@ -104,10 +103,8 @@ class FeedbackReader:
                 if (author := comment.author.lower()) not in self._may_direct:
                     self._may_direct[author] = await self._forge.can_write(comment.author)
                 (trusted if self._may_direct[author] else others).append(comment)
-        if any(c.thread and c.source not in self._taken for c in (*trusted, *others)):
-            resolved = await self._forge.resolved(number)
-        else:
-            resolved = set()
+        has_new_threads = any(c.thread and c.source not in self._taken for c in (*trusted, *others))
+        resolved = await self._forge.resolved(number) if has_new_threads else set()
         left = (c for c in others if c.source not in self._taken and c.thread not in resolved)
         for author, count in Counter(c.author for c in left).items():
             why = "who cannot write to the repository"
@@ -203,18 +200,18 @@ class FeedbackReader:
 async def request_revisions(project: Project, outcome: Outcome) -> None:
     """Each revision's event names its source, so none is asked for twice."""
     state = project.log.state
-    for source, heard in state.publication.heard.items():
-        for id, text in heard.revisions.items() if source not in state.publication.concluded else ():
+    for heard in state.publication.in_hand():
+        for id, text in heard.revisions.items():
             record, gone = (
                 state.nodes[id],
                 id not in project.graph.nodes or id in dropped_nodes(project.graph, state),
             )
-            if (source, id) in state.publication.notes or gone or record.skipped:
+            if (heard.source, id) in state.publication.notes or gone or record.skipped:
                 continue
             if record.escalation:  # a revision would answer that in the user's place
                 outcome.notes.append(f"A revision from #{heard.pull} waits until you have answered {id}.")
             else:
-                await revise(project, id, text, source=source)
+                await revise(project, id, text, source=heard.source)
                 what = "a failed check" if heard.checks else "a comment"
                 outcome.changes.append(f"Asked {id} for a revision, because of {what} on #{heard.pull}.")
 

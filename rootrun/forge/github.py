@@ -96,11 +96,11 @@ class GitHub(RestForge):
 
     async def resolved(self, number: int) -> set[int]:
         """Only the GraphQL API knows. Where that is refused, every thread counts as open."""
-        owner, _, name = self.name.partition("/")
+        owner, name = self.name.split("/")
         url = f"{str(self._client.config.base_url).rstrip('/').removesuffix('/v3')}/graphql"
         variables, found = {"owner": owner, "name": name, "number": number}, set[int]()
         with ignoring(403, 404):
-            for _page in range(MAX_PAGES):
+            for _ in range(MAX_PAGES):
                 said = await self.json("POST", url, {"query": _THREADS, "variables": variables})
                 if any(error.get("type", "").startswith("RATE_LIMIT") for error in said.get("errors", ())):
                     raise Down(f"The rate limit of {self.url} is reached.")

@@ -125,8 +125,7 @@ class Incoming:
 
     def _is_revision_due(self) -> bool:
         state = self._project.log.state
-        in_hand = (h for h in state.publication.heard.values() if h.source not in state.publication.concluded)
-        return any(h.revisions for h in in_hand) or any(record.revisions for record in state.nodes.values())
+        return bool(state.publication.in_hand()) or any(record.revisions for record in state.nodes.values())
 
     def _brings_work(self, commit: str) -> bool:
         return not walks.merged_by(self._repo, commit) or self._remerge(commit)[0] != self._repo.tree(commit)

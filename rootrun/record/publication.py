@@ -31,6 +31,10 @@ class Publication:
         own = (p for p in self.pulls.values() if p.branch == branch and p.state != "merged")
         return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
+    def in_hand(self) -> list[ev.Heard]:
+        """The comments and checks whose revisions are not published yet."""
+        return [h for h in self.heard.values() if h.revisions and h.source not in self.concluded]
+
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.Publishing():
