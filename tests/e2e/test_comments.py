@@ -237,7 +237,9 @@ def die_at(number, everywhere):
     def after_calling(original):
         return lambda *args: (original(*args), step(everywhere))[0]
 
-    RestForge.request = after_awaiting(RestForge.request, lambda _, method, *rest: method != "GET")
+    RestForge.request = after_awaiting(
+        RestForge.request, lambda _, method, path, *rest: method != "GET" and "graphql" not in path
+    )
     Remote.push = after_awaiting(Remote.push, lambda *_: True)
     Log.append, Repo.set_ref, Branch.move = map(after_calling, (Log.append, Repo.set_ref, Branch.move))
 
