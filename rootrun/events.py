@@ -96,6 +96,7 @@ class DrainStarted(Event):
     config: str = ""  # the config file in the same form, if one was named
     branch: str = ""  # empty means rootrun/<name>
     only: list[str] = field(default_factory=list)  # the nodes that --only named
+    budget_given: bool = False  # `budget_usd` came from --budget, and not from the config
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import ExitStack, aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -88,6 +88,7 @@ async def _run_drain(
     used = roles, __version__, prompts.version, prompts.hashes, limits.model_dump()
     where = *project.whereabouts(), project.graph.branch or "", only
     started = DrainStarted(start.base, limits.jobs, limits.budget_usd, *used, *where)
+    started = replace(started, budget_given=options.budget_usd is not None)
     if start.nodes and committer.signs:  # a signer that waits for a passphrase must not cost any agent's work
         await committer.commit(repo.tree(start.tip), start.tip, "Try signing")
 

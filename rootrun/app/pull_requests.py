@@ -35,7 +35,7 @@ WATCH_SECONDS = 60
 class SyncOptions:
     choices: Choices = Choices()  # noqa: RUF009 - it is frozen
     jobs: int | None = None
-    budget_usd: float | None = None  # by default, that of the run's last drain
+    budget_usd: float | None = None  # by default, the last drain's --budget, or else the config's
     watch_seconds: float | None = None
 
 
@@ -181,7 +181,8 @@ class Sync:
 
     def _budget(self) -> float | None:
         last = self._project.log.state.drain
-        return last.budget_usd if last and self._options.budget_usd is None else self._options.budget_usd
+        given = self._options.budget_usd
+        return last.budget_usd if given is None and last and last.budget_given else given
 
     def _reread(self) -> None:
         self._project.reread()

@@ -16,7 +16,7 @@ from rootrun.record.phases import Phase, entered
 from rootrun.record.timeline import Timeline
 
 _USAGE = ("calls", "input_tokens", "cached_tokens", "output_tokens", "subscription_calls")
-_NOT_SETTINGS = ("base", "jobs", "budget_usd", "name", "graph", "config", "only")
+_NOT_SETTINGS = ("base", "jobs", "budget_usd", "budget_given", "name", "graph", "config", "only")
 _REVIEWS = ("reviews", "raised", "upheld")
 _RESULTS = ("runs", "green", "red", "rewrote", "void")
 _EARLY = entered("", Phase.IMPLEMENT, early=True).doing

@@ -1,5 +1,7 @@
 """`sync`: merges, a moved base and colleagues' commits."""
 
+import re
+
 import pytest
 
 from tests.support.forges.gitea import WORKFLOW
@@ -222,3 +224,15 @@ def test_watch_goes_on_until_all_is_merged_and_asks_only_for_what_has_changed(wo
     assert "rootrun will try again" in (world.root / "output").read_text()
     assert (team.remote("show", "forge/main:a.txt"), world.steps("a").count("revise")) == ("more", 1)
     assert forge.unchanged
+
+
+def test_sync_follows_the_configs_budget_unless_a_drain_was_given_one(world, team):
+    def budget_of_sync():
+        world.revise("a", "Again.")
+        return re.search(r"Spent \S+ of (\S+)\.", team.sync())[1]
+
+    team.start("a")
+    world.config(limits={"budget_usd": 3})
+    assert budget_of_sync() == "$3.00"
+    world.drain("--budget", "2")
+    assert budget_of_sync() == "$2.00"
