@@ -1,3 +1,5 @@
+import os
+
 import anyio
 import pytest
 
@@ -49,3 +51,9 @@ def pytest_terminal_summary(terminalreporter):
     }
     if missing := sorted(reason.removeprefix("needs ") for reason in reasons if reason.startswith("needs ")):
         terminalreporter.write_line(f"Tests were skipped for lack of: {', '.join(missing)}. See .ci/run.")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Stories spend much of their time waiting for other processes, so each core gets two."""
+    cores = os.cpu_count() or 1
+    return cores if all("unit" in path for path in config.args) else min(2 * cores, max(8, cores))
