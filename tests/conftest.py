@@ -54,6 +54,10 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_xdist_auto_num_workers(config):
-    """Stories spend much of their time waiting for other processes, so each core gets two."""
-    cores = os.cpu_count() or 1
-    return cores if all("unit" in path for path in config.args) else min(2 * cores, max(8, cores))
+    """Stories spend some of their time waiting for other processes, which one more worker makes use of."""
+    return (os.cpu_count() or 1) + (not all("unit" in path for path in config.args))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("ROOTRUN_TEST_SLOW"):
+        pytest.skip("set ROOTRUN_TEST_SLOW=1")

@@ -46,6 +46,7 @@ def notices(world):
 @apart
 @pytest.mark.parametrize("cluster", [True], indirect=True, ids=["apart"])
 @pytest.mark.parametrize("fault", ["kill", "cut", "freeze", "coordinator"])
+@pytest.mark.slow
 def test_each_node_lands_once_and_green_through_a_fault_mid_gate(world, cluster, fault):
     cluster.add("w1", "w2")
     cluster.config(silence=60 if fault in ("kill", "coordinator") else 5)
@@ -169,6 +170,7 @@ def test_a_cluster_that_cannot_work_says_why(world, cluster):
     assert world.lines("turns") == []
 
 
+@pytest.mark.slow
 def test_a_cluster_that_cannot_be_reached_leaves_the_run_as_it_was(world):
     world.graph(node("a"))
     world.drain()
@@ -236,6 +238,7 @@ def test_a_plain_drain_never_imports_dask(world):
     assert not imported & {"dask", "distributed"}
 
 
+@pytest.mark.slow
 def test_notify_hears_that_the_cluster_cannot_be_reached(world):
     world.config(notify=["sh", "-c", 'cat >> "$STAGE/told"'])
     world.graph(node("a"))

@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from rootrun import __version__
 from rootrun.config import Config, load_config
 from tests.support.world import node
@@ -26,6 +28,7 @@ def test_the_demo_shows_what_it_promises(world):
         )
 
 
+@pytest.mark.slow
 def test_init_leads_to_a_gate_that_a_drain_uses(world):
     for path in ("rootrun.yaml", ".git/hooks/pre-commit"):
         (world.repo / path).unlink()

@@ -70,6 +70,7 @@ def test_the_shipped_cases_cover_each_kind(world):
 
 
 @pytest.mark.parametrize("pattern", ["drain-*", "review-[a-o]*", "review-[!a-o]*"])
+@pytest.mark.slow
 def test_every_shipped_case_fails_at_its_start_and_passes_with_its_solution(world, pattern):
     assert set(json.loads(world.rootrun("eval", "--check", "--json", pattern))["flaws"].values()) == {None}
 
@@ -91,6 +92,7 @@ def test_an_unsound_case_is_named_with_its_flaw(world):
     assert all(flaw in said.partition(f"{n}: ")[2].splitlines()[0] for n, flaw in enumerate(flaws))
 
 
+@pytest.mark.slow
 def test_a_good_agent_is_told_from_a_bad_one(lab):
     shutil.copy(lab.repo / "rootrun.yaml", lab.repo / "good.yaml")
     cast(lab, "bad", "bad", setup="false", notify="false")  # neither may reach a case

@@ -40,6 +40,7 @@ def test_the_harness_notices_harm():
         assert run.finish() == {"lost": 5, "doubled": 1, "ungated": 1, "disturbed": 1, "uncounted": 1}
 
 
+@pytest.mark.slow
 def test_spend_as_the_server_counts_it_stays_under_the_ceiling_in_a_storm(world):
     """Replies nearly fill max_tokens, so that there is little slack in a reservation."""
     storm = [Fail(429), Fail(529), Fail(200, "overloaded_error"), Fail(200, "cut"), Fail(200, "silent")]

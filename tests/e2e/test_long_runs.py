@@ -126,6 +126,7 @@ def drain_on_virtual_clock(path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_a_day_with_outages_and_quota_pauses_ends_in_bounded_memory(world):
     (path := world.stage / "clock").write_bytes(bytes(8))
     clock, megabytes = VirtualClock(path), []

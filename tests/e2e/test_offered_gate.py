@@ -326,6 +326,7 @@ def test_a_change_to_a_crate_fails_the_crates_that_use_it(repo):
 
 
 @needs_tool("go")
+@pytest.mark.slow
 def test_a_go_module_is_vetted_and_tested(repo):
     repo.env["PATH"] += f"{os.pathsep}{Path(tool('go')).parent}"
     repo.env |= {"CGO_ENABLED": "0", "GOCACHE": str(ROOT / ".pytest_cache/go"), "GOTOOLCHAIN": "local"}

@@ -250,6 +250,7 @@ def test_other_commands_do_not_import_the_server(world):
     assert not any(name in imported for name in ("fastapi", "uvicorn", "rootrun.web"))
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(world):
     world.graph(node("a"), node("b"), node("c", approve=True))
     world.on("b.implement", BLOCKED)

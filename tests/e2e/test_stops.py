@@ -11,6 +11,7 @@ from tests.support.world import local_only, node, wait_for
 
 @local_only
 @pytest.mark.parametrize("hook_stops_too", [False, True])
+@pytest.mark.slow
 def test_time_that_passes_during_a_stop_does_not_fail_the_hook(world, hook_stops_too):
     world.config(limits={"gate_minutes": 0.1, "fixes": 0})
     world.hook('touch "$STAGE/began"; until [ -e "$STAGE/go" ]; do sleep 0.05; done')
