@@ -183,6 +183,11 @@ class Repo:
     def snapshot(self, tree: str, *parents: str) -> str:
         return self.commit(_signature(), _signature(), "rootrun snapshot", tree, *parents)
 
+    def edited(self, work: str, tree: str) -> str:
+        """A snapshot that follows `work`. It takes that one's time, so asking again writes nothing new."""
+        same = self.objects[work].peel(pygit2.Commit).committer
+        return self.commit(same, same, "rootrun snapshot", tree, self.parent(work), work)
+
     def commit(
         self, author: pygit2.Signature, committer: pygit2.Signature, message: str, tree: str, *parents: str
     ) -> str:

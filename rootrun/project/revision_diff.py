@@ -10,7 +10,7 @@ def current_work(project: Project, id: str, node: NodeStatus) -> str | None:
     """The node's commit, or its work in hand. A dropped node still has the commit that was taken off."""
     removed = (commit for commit, ids in project.log.state.removed.items() if id in ids)
     kept = [commit for commit in removed if commit in project.repo.objects]
-    return node.commit or work_in_hand(project, id) or (kept[-1] if kept else None)
+    return node.commit or node.work or work_in_hand(project, id) or (kept[-1] if kept else None)
 
 
 def diff_since_revision(project: Project, id: str, node: NodeStatus) -> str:

@@ -29,6 +29,7 @@ class NodeStatus:
     worktree: str | None = None
     question: Question | None = None  # if it is escalated over what a person has done to the branch
     edited: bool = False  # it waits for approval, but its worktree no longer has the diff that passed
+    work: str | None = None  # what its worktree held when `edited` was decided
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,16 @@ class Status:
 
 
 def read_status(project: Project) -> Status:
+    """This also reads the worktrees that wait for approval, which is too slow for a drain's live table."""
     status = status_of(read_view(project, is_running(project.repo, project.graph.name)))
     for id in status.having("escalated"):
         if (escalation := (node := status.nodes[id]).record.escalation) and escalation.approval:
-            with suppress(RootrunError):  # edits that cannot be read are edits too
-                if (
-                    not (work := work_in_hand(project, id))
-                    or project.repo.fingerprint(work) == escalation.approval
-                ):
-                    continue
-            status.nodes[id] = replace(node, reason=_EDITED, edited=True)
+            work, edited = None, True  # edits that cannot be read are edits too
+            with suppress(RootrunError):
+                work = work_in_hand(project, id)
+                edited = work is not None and project.repo.fingerprint(work) != escalation.approval
+            reason = _EDITED if edited else node.reason
+            status.nodes[id] = replace(node, reason=reason, edited=edited, work=work)
     return status
 
 

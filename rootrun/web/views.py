@@ -35,6 +35,7 @@ def overview(run: OpenRun) -> Json:
     texts = {
         "problem": run.problem and error_json(run.problem),
         "ended": state.ended and asdict(state.ended),
+        # The run's name works from any folder, and puts no path of this machine into an exported page.
         "stopped": stop and asdict(stop) | {"command": f"rootrun drain {shlex.quote(project.graph.name)}"},
         "nothing_to_drain": why_nothing_to_drain(status),
         "asleep": asdict(times.slept) if asleep and times.slept else None,

@@ -200,9 +200,7 @@ class Worktree:
                 files = twin._write_tree(None, twin._look_inside)
             except (GitError, OSError) as error:
                 raise RootrunError(f"The edits in {self.path} cannot be read. {error}") from None
-        return (
-            self.repo.snapshot(files, self.repo.parent(work), work) if files != self.repo.tree(work) else work
-        )
+        return work if files == self.repo.tree(work) else self.repo.edited(work, files)
 
     async def write_tree(self, new_files: list[str] | None = None) -> str:
         """Write the files as a tree, with these new files, or by default all that git does not ignore."""

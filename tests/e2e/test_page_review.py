@@ -1,5 +1,7 @@
 """Reviewing and answering on the page: what is read there is what lands."""
 
+import time
+
 from playwright.sync_api import expect
 
 from tests.support.browser import card, confirm, needs_chromium, press, tab
@@ -157,7 +159,10 @@ def test_the_diff_is_what_would_land_with_a_persons_edits(world, page):
     expect(page.locator(".need")).to_contain_text("Accept it to send the edits to the hook")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     assert "Accept it" in world.status()["nodes"]["a"]["reason"]
+    objects = world.git("count-objects")
+    time.sleep(1)  # a commit's time is in seconds
     assert "rootrun approve" not in world.rootrun("status", "graph")
+    assert world.git("count-objects") == objects
 
     page.get_by_role("button", name="I have read the changes").click()
     page.get_by_role("button", name="Accept").click()
