@@ -29,6 +29,7 @@ S = TypeVar("S", bound="Section")
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+AnyCase = Annotated[T, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 
 _QUOTE = "Put quotes around text that contains ': ', or that starts with * ` @ [ or {."
 _INDENT = "Check the indentation and the space after each colon."

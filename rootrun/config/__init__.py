@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from rootrun.base.writeset import Pattern
-from rootrun.base.yamlfile import Many, Section, Text, YamlFile, invalid
+from rootrun.base.yamlfile import AnyCase, Many, Section, Text, YamlFile, invalid
 from rootrun.config.acp_agents import ACP_AGENTS, CliName
 from rootrun.config.forge import ForgeConfig
 from rootrun.config.vendors import VENDORS, Protocol, family_of
@@ -51,7 +51,7 @@ class Price(Section):
 class AgentConfig(Section):
     model: Text | None = None
     command: Command = ()
-    cli: CliName | None = None
+    cli: AnyCase[CliName] | None = None
     acp: Command = ()
     family: Text | None = None
     base_url: Annotated[Text, Field(pattern="^https?://")] | None = None
@@ -273,7 +273,7 @@ class Config(Section):
     deny: Many[Pattern] = DENY
     mcp: dict[ToolName, McpServer] = Field(default_factory=dict)
     scripts: dict[ToolName, ScriptRule] = Field(default_factory=dict)
-    sandbox: Literal["auto", "required", "off"] = "auto"
+    sandbox: AnyCase[Literal["auto", "required", "off"]] = "auto"
     confine: Confine = Confine()
     cluster: ClusterConfig = ClusterConfig()
     forge: ForgeConfig = ForgeConfig()

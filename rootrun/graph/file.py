@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import AfterValidator
 from rootrun.base.writeset import WriteSet
 from rootrun.base.yamlfile import Section, Text, Where, YamlFile, invalid
 from rootrun.config import Config
-from rootrun.errors import suggest
+from rootrun.errors import FileError, Problem, suggest
 from rootrun.graph.implied import Layout
 from rootrun.graph.nodes import Graph, Node, Parent
 
@@ -46,6 +47,17 @@ class _Entry:
     within: tuple[str, ...]  # the ids of its parents, outermost first
 
 
+def _read(path: Path) -> YamlFile:
+    """A plan is easily given in place of its graph, and YAML's own errors would not say so."""
+    if path.suffix.lower() != ".md":
+        return YamlFile(path, named=["nodes"])
+    with suppress(FileError):
+        if "nodes" in (file := YamlFile(path, named=["nodes"])).data:
+            return file
+    hint = "If it is a plan, make a graph from it with `rootrun graph PLAN -o GRAPH`."
+    raise FileError(str(path), [Problem(1, "This is a Markdown document, and not a graph.", hint)])
+
+
 def load_graph(
     path: Path,
     root: Path,
@@ -61,7 +73,7 @@ def load_graph(
     If `copy` is given, it is read in place of `path`.
     A `fetched` graph came from a remote. Its documents are beside it, so that it cannot name a user's file.
     """
-    file = YamlFile(copy or path, named=["nodes"])
+    file = _read(copy or path)
     stem = re.sub(r"[^\w.+-]+", "-", path.stem).strip("-.")
     header = file.section(Header, {"name": stem} | file.data, ())
     entries: dict[str, _Entry] = {}

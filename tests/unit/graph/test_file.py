@@ -237,6 +237,11 @@ def test_keys_may_be_in_any_case_but_names_keep_theirs(load, config):
     assert (found.agents["env"].family, found.mcp["M"].env) == ("Mine", {"KEY": "v"})
 
 
+def test_a_choice_may_be_in_any_case(config):
+    typed = "agents: {a: {cli: OpenCode, family: x}}\nforge: {kind: GitHub}\nsandbox: Off\n"
+    assert config(typed) == config(typed.lower())
+
+
 @pytest.mark.parametrize(
     ("text", "line", "words"),
     [
@@ -249,3 +254,14 @@ def test_what_pasting_leaves_behind_is_named(load, text, line, words):
     with pytest.raises(FileError) as raised:
         load(text)
     assert any(problem.line == line and words in problem.cause for problem in raised.value.problems)
+
+
+@pytest.mark.parametrize(
+    "text", ["# Plan\n\nAdd search.\n\n- One: a: b\n```sh\n```\n", "# Plan\n\nGoal: x\n"]
+)
+def test_a_plan_in_place_of_a_graph_is_named(tmp_path, text):
+    (plan := tmp_path / "PLAN.md").write_text(text)
+    with pytest.raises(FileError, match="Markdown document"):
+        load_graph(plan, tmp_path, Config())
+    plan.write_text(GRAPH)
+    assert list(load_graph(plan, tmp_path, Config()).nodes) == ["café", "2.10"]
