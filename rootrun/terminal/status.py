@@ -23,7 +23,7 @@ def summary(project: Project, status: Status) -> None:
     for id, state in status.parents.items():
         members = ", ".join(project.graph.members[id])
         say(f"{id} holds {members}: {'complete' if state == 'landed' else state}", "dim")
-    _pull_requests(project, list(status.nodes))
+    _pull_requests(project, list(status.nodes), whole_run=True)
     for id in status.having("escalated"):
         _escalation(project, status, id)
     for id, node in status.nodes.items():
@@ -71,11 +71,14 @@ def detail(project: Project, status: Status, id: str) -> None:
         _answers(project, id, node, asked)
 
 
-def _pull_requests(project: Project, ids: list[str]) -> None:
+def _pull_requests(project: Project, ids: list[str], whole_run: bool = False) -> None:
     nodes: dict[tuple[str, str], list[str]] = {}
     for id in ids:
         if pull := project.log.state.publication.pull_of(id):
             nodes.setdefault((pull.url, pull.state), []).append(id)
+    for pull in project.log.state.publication.pulls.values() if whole_run else ():
+        if pull.state != "merged":  # it may hold only people's commits
+            nodes.setdefault((pull.url, pull.state), [])
     lines = aligned([[*pull, ", ".join(own)] for pull, own in nodes.items()])
     _section("Pull requests", "\n".join(lines), wrap=False)
 

@@ -1,11 +1,12 @@
 """`sync`: merges, a moved base and colleagues' commits."""
 
 import re
+import shlex
 
 import pytest
 
 from tests.support.forges.gitea import WORKFLOW
-from tests.support.forges.team import on_both, on_either
+from tests.support.forges.team import on_both, on_either, on_gitea
 from tests.support.world import BRANCH, answer, node, wait_for
 
 STACK = {1: ("main", ["Add a"]), 2: ("a", ["Add b"]), 3: ("b", ["Add c"])}
@@ -236,3 +237,40 @@ def test_sync_follows_the_configs_budget_unless_a_drain_was_given_one(world, tea
     assert budget_of_sync() == "$3.00"
     world.drain("--budget", "2")
     assert budget_of_sync() == "$2.00"
+
+
+def test_a_pull_request_that_holds_only_a_colleagues_commit_is_shown(world, forge, team):
+    team.start("a", "--stack")
+    team.add_file(BRANCH, "theirs.txt")
+    forge.merge(1, "squash")
+    team.sync()
+    assert team.shape() == {2: ("main", ["Write theirs.txt"])}
+    assert re.search(r"/2 +open", world.rootrun("status", "graph"))
+
+
+@pytest.mark.slow
+@on_gitea
+def test_a_run_is_merged_over_ssh_into_a_default_branch_of_another_name(world, forge, team):
+    key, hosts = world.root / "key", world.root / "known_hosts"
+    options = [f"UserKnownHostsFile={hosts}", "StrictHostKeyChecking=accept-new", "IdentitiesOnly=yes"]
+    ssh = ["ssh", "-F", "none", "-i", str(key), *(f"-o{option}" for option in options)]
+    world.git("config", "core.sshCommand", shlex.join(ssh))
+    world.git("remote", "set-url", "origin", forge.ssh_address(key))
+    world.config(forge={"url": forge.url})
+    world.git("push", "-q", "origin", "main:trunk")
+    wait_for(lambda: forge.call("GET", f"{forge.here}/branches/trunk", expect=False))
+    forge.call("PATCH", forge.here, default_branch="trunk")
+    world.graph(node("a"), node("b", "a"))
+    world.drain()
+    team.publish("--stack")
+    assert team.shape() == {1: ("trunk", ["Add a"]), 2: ("a", ["Add b"])}
+
+    forge.review(2, "writer", lines=[("b.txt", 1, "Spell it out, please.")])
+    world.on("b.revise", "echo bee > b.txt")
+    forge.merge(1, "squash")
+    team.sync()
+    assert team.shape() == {2: ("trunk", ["Add b"])}
+    forge.merge(2, "rebase")
+    team.sync("--watch")
+    assert world.git("rev-parse", BRANCH) == team.remote("rev-parse", "forge/trunk")
+    assert (world.file("b.txt"), len(forge.replies(2))) == ("bee", 1)

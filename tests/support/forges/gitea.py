@@ -1,4 +1,4 @@
-"""A real Gitea on loopback."""
+"""A real Gitea on loopback. It is served under a path, as many companies serve theirs."""
 
 import itertools
 import os
@@ -22,8 +22,15 @@ RUN_USER = {user}
 [server]
 HTTP_ADDR = 127.0.0.1
 HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
-DISABLE_SSH = true
+ROOT_URL = http://127.0.0.1:{port}/git/
+USE_SUB_URL_PATH = true
+LOCAL_ROOT_URL = http://127.0.0.1:{port}/git/
+START_SSH_SERVER = true
+BUILTIN_SSH_SERVER_USER = git
+SSH_DOMAIN = 127.0.0.1
+SSH_LISTEN_HOST = 127.0.0.1
+SSH_PORT = {ssh_port}
+SSH_SERVER_HOST_KEYS = {folder}/host_key
 OFFLINE_MODE = true
 [database]
 DB_TYPE = sqlite3
@@ -47,12 +54,13 @@ WORKFLOW = {
 def running_gitea():
     """Yields a function that makes a new repository."""
     user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())  # it refuses to be root
-    with tempfile.TemporaryDirectory(prefix="rootrun-gitea-") as name, socket.socket() as probe:
+    with tempfile.TemporaryDirectory(prefix="rootrun-gitea-") as name:
         folder = Path(name)
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
-        (folder / "app.ini").write_text(SETTINGS.format(folder=folder, port=port, user=user.pw_name))
+        with socket.create_server(("127.0.0.1", 0)) as web, socket.create_server(("127.0.0.1", 0)) as ssh:
+            port, ssh_port = web.getsockname()[1], ssh.getsockname()[1]
+        settings = SETTINGS.format(folder=folder, port=port, ssh_port=ssh_port, user=user.pw_name)
+        (folder / "app.ini").write_text(settings)
+        _make_key(folder / "host_key")
         program = shutil.copy(tool("gitea"), folder)  # that account may be unable to reach the original
         for path in (folder, *folder.iterdir()):
             os.chown(path, user.pw_uid, -1)
@@ -67,7 +75,7 @@ def running_gitea():
             tokens[account] = re.search(
                 "[0-9a-f]{40}", subprocess.check_output([*gitea, *create], text=True, **how)
             )[0]
-        url, numbers = f"http://127.0.0.1:{port}", itertools.count()
+        url, numbers = f"http://127.0.0.1:{port}/git", itertools.count()
         with subprocess.Popen(
             [*gitea, "web"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **how
         ) as server:
@@ -77,6 +85,10 @@ def running_gitea():
                     yield lambda: Gitea(client, url, tokens, f"project{next(numbers)}")
             finally:
                 server.kill()
+
+
+def _make_key(path):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
 
 
 def _is_up(client):
@@ -105,6 +117,12 @@ class Gitea:
         """Of the repository, or of an account's fork. With `by`, it holds that account's credentials."""
         url = self.url.replace("//", f"//{by}:{self.tokens[by]}@") if by else self.url
         return f"{url}/{account}/{self.name}.git"
+
+    def ssh_address(self, key):
+        """Make a key at this path, and let the owner log in with it."""
+        _make_key(key)
+        self.call("POST", "/user/keys", title=self.name, key=Path(f"{key}.pub").read_text())
+        return self.call("GET", self.here)["ssh_url"]
 
     def fork(self, account):
         self.call("POST", f"{self.here}/forks", by=account, name=self.name)

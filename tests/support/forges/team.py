@@ -13,6 +13,7 @@ from tests.support.launch import Launched
 from tests.support.world import BRANCH, needs_tool, node
 
 _GITEA = pytest.param("gitea", marks=needs_tool("gitea"))
+on_gitea = pytest.mark.parametrize("forge", [_GITEA], indirect=True)
 on_both = pytest.mark.parametrize("forge", ["github", _GITEA], indirect=True)
 # Gitea takes a second for each push, so most stories meet it only on request.
 on_either = on_both if os.environ.get("ROOTRUN_TEST_GITEA") else lambda test: test
