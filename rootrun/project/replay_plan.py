@@ -53,8 +53,10 @@ def start_replay(project: Project, plan: Carrying, branch: BranchState) -> None:
     if plan.removed:
         nodes = dict.fromkeys(id for ids in plan.removed.values() for id in ids)
         text.append(f"Taking {', '.join(nodes)} off the branch.")
-    if plan.commits or not plan.in_place:
+    if plan.commits:
         text.append(f"Replaying {plural(len(plan.commits), 'commit')} onto {plan.onto[:10]}.")
+    elif not plan.in_place:
+        text.append(f"The branch moves to {plan.onto[:10]}, and has no commit to replay.")
     if plan.onto != tip:
         project.repo.set_ref(backup := project.new_backup(), tip)
         text.append(f"The old branch is kept as {backup}")

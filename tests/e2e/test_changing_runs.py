@@ -265,7 +265,7 @@ def test_what_the_new_base_already_has_is_not_replayed(world, merge):
     world.commit({"new.txt": "upstream\n"})
     world.sh(merge)
     world.graph(node("a"), node("b", "a", "a.txt"), node("c", "b"))
-    assert "Replaying 0 commits" in world.drain("--onto", "main")
+    assert "has no commit to replay" in world.drain("--onto", "main")
     assert len(world.lines("turns")) == 6
 
 
