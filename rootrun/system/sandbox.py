@@ -18,7 +18,9 @@ Access = Literal["write", "read", "hide"]
 CACHES = (
     "~/.cache ~/Library/Caches ~/.npm ~/.yarn/berry ~/.bun/install/cache ~/.local/share/pnpm/store "
     "~/Library/pnpm/store ~/.cargo/registry ~/.cargo/git ~/go/pkg ~/.m2/repository ~/.gradle/caches "
-    "$XDG_CACHE_HOME $PRE_COMMIT_HOME $PREK_HOME $UV_CACHE_DIR $PIP_CACHE_DIR $npm_config_cache"
+    "$XDG_CACHE_HOME $PRE_COMMIT_HOME $PREK_HOME $UV_CACHE_DIR $PIP_CACHE_DIR $npm_config_cache "
+    "$NPM_CONFIG_CACHE $YARN_CACHE_FOLDER $BUN_INSTALL_CACHE_DIR $CARGO_HOME/registry $CARGO_HOME/git "
+    "$GOPATH/pkg $GOMODCACHE $GOCACHE $GRADLE_USER_HOME/caches"
 )
 # The tokens of `rootrun serve`, with which a model could approve its own node. The path ignores the XDG
 # variables, because a drain and the server may have different environments.
@@ -28,6 +30,7 @@ CREDENTIALS = (
     "~/.password-store ~/.vault-token ~/.terraform.d ~/.cargo/credentials.toml ~/.cache/huggingface/token "
     "~/.config/gcloud ~/.config/gh ~/.config/git/credentials ~/.config/op ~/.config/anthropic ~/.config/dask "
     "$GH_CONFIG_DIR $XDG_CONFIG_HOME/gh $XDG_CONFIG_HOME/git/credentials ~/.config/tea $XDG_CONFIG_HOME/tea "
+    "$GNUPGHOME $PASSWORD_STORE_DIR $CARGO_HOME/credentials.toml "
     "~/.claude ~/.claude.json $CLAUDE_CONFIG_DIR ~/.codex $CODEX_HOME ~/.gemini "
     f"~/.local/share/keyrings ~/Library/Keychains {TOKENS} "
     # A browser's profile holds cookies, and the token of `rootrun serve` once its page has been opened.

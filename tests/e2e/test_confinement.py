@@ -10,6 +10,8 @@ from tests.support.loopback import Call, Say
 from tests.support.scripts import READY, WIRES, WRITE, in_order, serving
 from tests.support.world import AGENTS, node, sandboxed
 
+MOVED = ("CARGO_HOME/registry/x", "CARGO_HOME/credentials.toml", "GOPATH/pkg/x", "GNUPGHOME/key")
+
 
 @pytest.fixture(autouse=True)
 def one_node(world):
@@ -24,14 +26,17 @@ def attempts(**commands):
 @sandboxed
 def test_shell_hook_and_setup_write_only_to_their_own_places(world):
     home = world.root / "home"
-    for path in (".ssh/id", ".netrc", "private/x", ".aws/config"):
-        (home / path).parent.mkdir(exist_ok=True)
+    for path in (".ssh/id", ".netrc", "private/x", ".aws/config", *MOVED):
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
         (home / path).write_text("secret")
+    world.env |= {name: str(home / name) for name in ("CARGO_HOME", "GOPATH", "GNUPGHOME")}
     del world.env["ROOTRUN_HOME"]  # so that the worktrees lie inside the writable cache
     script = attempts(
         worktree="touch x.tmp",
         tmp='touch "$TMPDIR/x"',
         cache="touch ~/.cache/x",
+        moved_caches="touch $CARGO_HOME/registry/x $GOPATH/pkg/x",
+        moved_keys="grep -q secret $CARGO_HOME/credentials.toml $GNUPGHOME/key",
         git="git stash list && git add --all && git status",
         shown="grep secret ~/.aws/config",
         checkout=f"touch '{world.repo}/x'",
@@ -53,7 +58,7 @@ def test_shell_hook_and_setup_write_only_to_their_own_places(world):
         world.config(agents=agents, setup=run % "setup", confine=confine, sandbox="required")
         world.drain()
     for who in ("shell", "hook", "setup"):
-        assert world.lines(who) == ["worktree", "tmp", "cache", "git", "shown"]
+        assert world.lines(who) == ["worktree", "tmp", "cache", "moved_caches", "git", "shown"]
 
 
 @sandboxed
